@@ -1,0 +1,1 @@
+"""TraceHub: pooled traces of batch workflows, and estimates for the next run."""

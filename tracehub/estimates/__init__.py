@@ -1,0 +1,1 @@
+"""Estimates: snapshots of the models, live evidence, and the answers made from both."""

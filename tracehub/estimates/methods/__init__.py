@@ -1,0 +1,1 @@
+"""How an estimate is computed. Nothing here touches the database."""

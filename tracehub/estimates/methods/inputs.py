@@ -1,0 +1,108 @@
+"""What the methods are given: plans, the runs that match them, and the runs to train on."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tracehub.workflow.dag import Dag, build_dag
+from tracehub.workflow.fingerprints import Fingerprint, fingerprint, shape_fingerprint
+from tracehub.workflow.types import Metadata, Task, Workflow
+
+
+@dataclass
+class Graph:
+    """A checked, anonymized workflow, with what follows from its tasks worked out on demand."""
+
+    workflow: Workflow
+
+    @cached_property
+    def dag(self) -> Dag:
+        return build_dag(self.workflow.tasks)
+
+    @cached_property
+    def fingerprint(self) -> Fingerprint:
+        return fingerprint(self.workflow, self.dag)
+
+    @cached_property
+    def shape(self) -> Fingerprint:
+        return shape_fingerprint(self.workflow, self.dag)
+
+
+@dataclass
+class TrainingRun(Graph):
+    """A shared trace. `account` and `workspace` are opaque numbers."""
+
+    account: int = 0
+    workspace: int = 0
+
+
+@dataclass
+class PastRun:
+    """A stored trace. Its tasks are unpacked only if `graph` is read; plans in one batch share the object."""
+
+    account: int
+    runtime_s: float | None  # only that of a whole, successful run
+    started_at: float | None
+    metadata: Metadata
+    fingerprint: int
+    unpack: Callable[[], Workflow]
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.unpack())
+
+    @cached_property
+    def tasks_by_id(self) -> dict[str, Task]:
+        return {task.id: task for task in self.graph.workflow.tasks}
+
+    @cached_property
+    def tasks_by_place(self) -> dict[int, list[Task]]:
+        places: dict[int, list[Task]] = {}
+        for place, task in zip(self.graph.fingerprint.tasks, self.graph.workflow.tasks, strict=True):
+            places.setdefault(place, []).append(task)
+        return places
+
+
+@dataclass
+class ToolRun:
+    """One task of another workspace's shared trace that named its tool."""
+
+    account: int
+    task: Task
+    sampled_peaks: bool = False
+
+
+@dataclass
+class Evidence:
+    """The stored runs that match a plan, read live, newest first, all in the plan's memory unit.
+
+    Plans of one batch that match the same runs share one `Evidence`, so work on it can be cached by identity.
+    """
+
+    # The workspace's runs of this workflow, private ones included.
+    own: Sequence[PastRun] = ()
+    # Its runs that have many of the plan's task names, but too few to say how long the whole takes.
+    own_partial: Sequence[PastRun] = ()
+    # Whether the own runs matched by task pseudonyms; otherwise they have the plan's fingerprint.
+    by_name: bool = False
+    # Other workspaces' shared runs with the plan's fingerprint, at most a fixed number from each account.
+    shared: Sequence[PastRun] = ()
+    tools: Mapping[str, Sequence[ToolRun]] = field(default_factory=dict)
+
+
+@dataclass
+class Query(Graph):
+    """A plan to answer. It has no outcomes, except the finished tasks of a running workflow."""
+
+    evidence: Evidence = field(default_factory=Evidence)
+
+    def own_tasks(self, index: int, run: PastRun) -> Sequence[Task]:
+        """The tasks of one of the workspace's runs that correspond to the plan's task at `index`."""
+        if not self.evidence.by_name:
+            return self.tasks_in_place(index, run)
+        task = run.tasks_by_id.get(self.workflow.tasks[index].id)
+        return [task] if task else []
+
+    def tasks_in_place(self, index: int, run: PastRun) -> Sequence[Task]:
+        """The same, for any run with the plan's fingerprint."""
+        return run.tasks_by_place.get(self.fingerprint.tasks[index], ())

@@ -1,0 +1,1 @@
+"""What every engine has in common: workflows, their checks, fingerprints and pseudonyms."""

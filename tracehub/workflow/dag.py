@@ -1,0 +1,84 @@
+"""A workflow's edges, by task position."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.limits import MAX_EDGES
+from tracehub.workflow.types import Task
+
+
+class Dag(Struct, gc=False):
+    parents: list[list[int]]
+    children: list[list[int]]
+    order: list[int]  # parents before children
+    depths: list[int]  # the longest path from a root, in edges
+
+    def longest_path(self, weights: Sequence[float]) -> list[int]:
+        """The tasks, first to last, on the path whose weights add up to the most."""
+        totals = list(weights)
+        before: dict[int, int] = {}
+        for task in self.order:
+            if self.parents[task]:
+                before[task] = max(self.parents[task], key=totals.__getitem__)
+                totals[task] += totals[before[task]]
+        path = [max(reversed(self.order), key=totals.__getitem__)]
+        while path[-1] in before:
+            path.append(before[path[-1]])
+        return path[::-1]
+
+
+def build_dag(tasks: Sequence[Task]) -> Dag:
+    """Raises `InvalidWorkflow` for a repeated id, an unknown parent or a cycle."""
+    parents = _parent_positions(tasks)
+    children: list[list[int]] = [[] for _ in tasks]
+    for task, its_parents in enumerate(parents):
+        for parent in its_parents:
+            children[parent].append(task)
+    waiting = [len(its_parents) for its_parents in parents]
+    order = [task for task, count in enumerate(waiting) if not count]
+    depths = [0] * len(tasks)
+    for task in order:
+        for child in children[task]:
+            waiting[child] -= 1
+            if not waiting[child]:
+                # The queue is in order of depth, so the last parent to arrive is the deepest.
+                depths[child] = depths[task] + 1
+                order.append(child)
+    if len(order) < len(tasks):
+        raise _cycle_error(parents, waiting)
+    return Dag(parents, children, order, depths)
+
+
+def _parent_positions(tasks: Sequence[Task]) -> list[list[int]]:
+    positions: dict[str, int] = {}
+    for position, task in enumerate(tasks):
+        first = positions.setdefault(task.id, position)
+        if first != position:
+            raise InvalidWorkflow(f"repeated id: tasks[{first}] has it too", task_index=position, field="id")
+    if sum(len(task.parents) for task in tasks) > MAX_EDGES:
+        raise InvalidWorkflow(f"more than the limit of {MAX_EDGES:,} edges", field="tasks")
+    parents = []
+    for position, task in enumerate(tasks):
+        try:
+            parents.append([positions[parent] for parent in dict.fromkeys(task.parents)])
+        except KeyError as unknown:
+            field = f"parents[{task.parents.index(unknown.args[0])}]"
+            raise InvalidWorkflow(
+                "unknown parent: no task has this id", task_index=position, field=field
+            ) from None
+    return parents
+
+
+def _cycle_error(parents: list[list[int]], waiting: list[int]) -> InvalidWorkflow:
+    task = next(task for task, count in enumerate(waiting) if count)
+    steps: dict[int, int] = {}
+    while task not in steps:
+        steps[task] = len(steps)
+        task = next(parent for parent in parents[task] if waiting[parent])
+    cycle = [*list(steps)[steps[task] :], task]
+    shown = " waits for ".join(f"tasks[{member}]" for member in cycle[:6]) + (
+        " ..." if len(cycle) > 6 else ""
+    )
+    return InvalidWorkflow(f"the tasks form a cycle: {shown}", task_index=task, field="parents")

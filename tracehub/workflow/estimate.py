@@ -1,0 +1,73 @@
+"""The hub's answer about one plan. Whatever has no evidence is `None`, and `basis` says why."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from tracehub.workflow.types import MemoryUnit
+
+ResourceClass = Literal["low", "medium", "high"]
+RESOURCE_CLASSES: tuple[ResourceClass, ...] = ("low", "medium", "high")
+
+
+class Quantiles(Struct, gc=False):
+    p10: float
+    p50: float
+    p90: float
+
+
+class NearestCluster(Struct, gc=False):
+    id: int
+    size: int
+    median_runtime_s: float
+    distance: float
+    member: bool
+
+
+class TimeEstimate(Struct, gc=False):
+    """Seconds that one instance takes, and the time limit to ask for."""
+
+    p10: float | None = None
+    p50: float | None = None
+    p90: float | None = None
+    recommended: float | None = None
+
+
+class ResourceEstimate(Struct, gc=False):
+    """What one instance uses: cores, or memory in the plan's unit."""
+
+    resource_class: ResourceClass | None = field(default=None, name="class")
+    probabilities: dict[ResourceClass, float] | None = None
+    expected: float | None = None
+    recommended: float | None = None
+    recommended_per_instance: list[float] | None = None
+
+
+class TaskEstimate(Struct, gc=False):
+    id: str
+    finished: bool = False
+    runtime_s: TimeEstimate = field(default_factory=TimeEstimate)
+    cpu: ResourceEstimate = field(default_factory=ResourceEstimate)
+    memory: ResourceEstimate = field(default_factory=ResourceEstimate)
+    # The evidence behind the recommendations, in words; `None` where the task keeps its request.
+    basis: str | None = None
+
+
+class Estimate(Struct, kw_only=True, gc=False):
+    run_id: str | None = None
+    model_version: int | None = None
+    runtime_s: Quantiles | None = None
+    remaining_s: Quantiles | None = None
+    novel: bool = True
+    basis: str = ""
+    cluster: NearestCluster | None = None
+    memory_unit: MemoryUnit = "bytes"
+    next_tasks: list[str] = []
+    tasks: list[TaskEstimate]
+
+
+class Refusal(Struct, gc=False):
+    """Stands in an estimate's place where the plan was invalid."""
+
+    run_id: str | None
+    error: str

@@ -1,0 +1,32 @@
+"""Putting other ids on a workflow's tasks, or on an estimate's."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.types import Workflow
+
+
+def rename_tasks(workflow: Workflow, names: Mapping[str, str]) -> Workflow:
+    """An id that `names` lacks stays as it is."""
+    tasks = [
+        replace(
+            task,
+            id=names.get(task.id, task.id),
+            parents=[names.get(parent, parent) for parent in task.parents],
+        )
+        for task in workflow.tasks
+    ]
+    return replace(workflow, tasks=tasks)
+
+
+def restore_names(estimate: Estimate, plan: Workflow) -> Estimate:
+    """The estimate of the anonymized `plan`, under the plan's own ids."""
+    names = {answer.id: task.id for answer, task in zip(estimate.tasks, plan.tasks, strict=True)}
+    return replace(
+        estimate,
+        run_id=plan.run_id,
+        next_tasks=[names[task] for task in estimate.next_tasks],
+        tasks=[replace(answer, id=names[answer.id]) for answer in estimate.tasks],
+    )

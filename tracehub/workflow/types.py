@@ -1,0 +1,103 @@
+"""The native format, `tracehub/1`. Units are seconds, cores and bytes; `None` means unknown."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct, field
+
+Status = Literal["succeeded", "failed", "running", "planned"]
+MemoryUnit = Literal["bytes", "machine_percent"]
+Outcome = Literal["succeeded", "failed", "out_of_memory", "timeout"]
+MetadataValue = int | float | str | bool
+Metadata = dict[str, MetadataValue]
+Column = list[float | None]
+
+
+class Requested(Struct, omit_defaults=True, frozen=True, gc=False):
+    """What each instance of a task asks for."""
+
+    cpu_cores: float | None = None
+    memory: float | None = None
+    runtime_s: float | None = None
+
+
+class Measured(Struct, omit_defaults=True, gc=False):
+    """Columns of equal length, with one entry for each attempt."""
+
+    runtime_s: Column | None = None
+    cpu_mean_cores: Column | None = None
+    cpu_peak_cores: Column | None = None
+    memory_mean: Column | None = None
+    memory_peak: Column | None = None
+    memory_granted: Column | None = None
+    outcome: list[Outcome | None] | None = None
+    instance: list[int | None] | None = None
+    execution_id: list[str | None] | None = None
+    cached: list[bool | None] | None = None
+
+    @property
+    def columns(self) -> dict[str, list]:
+        return {
+            name: column for name in self.__struct_fields__ if (column := getattr(self, name)) is not None
+        }
+
+    @property
+    def attempts(self) -> int:
+        return max(map(len, self.columns.values()), default=0)
+
+
+# A default made by a lambda is written out even under `omit_defaults`, which keeps documents explicit.
+class Task(Struct, omit_defaults=True, gc=False):
+    """A node of the DAG, which runs as one or more instances."""
+
+    id: str
+    parents: list[str] = field(default_factory=lambda: [])
+    instances: int = field(default_factory=lambda: 1)
+    tool: str | None = None
+    requested: Requested | None = None
+    input_bytes: Column | None = None
+    start_offset_s: float | None = None
+    runtime_s: float | None = None
+    measured: Measured | None = None
+
+    @property
+    def has_outcome(self) -> bool:
+        return self.runtime_s is not None or (self.measured is not None and self.measured.attempts > 0)
+
+
+class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="schema", tag="tracehub/1"):
+    """A plan or, with what was measured, a trace."""
+
+    engine: str = field(default_factory=lambda: "custom")
+    run_id: str | None = None
+    status: Status = field(default_factory=lambda: "succeeded")
+    started_at: float | str | None = None
+    runtime_s: float | None = None
+    memory_unit: MemoryUnit = field(default_factory=lambda: "bytes")
+    metadata: Metadata = {}
+    resumed: bool = False
+    edges_known: bool = True
+    sampled_peaks: bool = False
+    pseudonym_key_id: str | None = None
+    # Whether the ids merely numbered the tasks (`M1`, `stage 0`) before they became pseudonyms.
+    positional_ids: bool = False
+    # Real names by pseudonym, for the workspace's own eyes. Sent only on request.
+    task_names: dict[str, str] | None = None
+    tasks: list[Task]
+
+    @property
+    def start_time(self) -> float | None:
+        """`started_at` in Unix seconds. A time without a zone is UTC."""
+        if not isinstance(self.started_at, str):
+            return self.started_at
+        moment = datetime.fromisoformat(self.started_at)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+    @property
+    def has_outcome(self) -> bool:
+        return self.runtime_s is not None or any(task.has_outcome for task in self.tasks)
+
+    @property
+    def full_runtime_s(self) -> float | None:
+        """The runtime, if it is that of a whole and successful run."""
+        return self.runtime_s if self.status == "succeeded" and not self.resumed else None
