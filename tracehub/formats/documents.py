@@ -1,0 +1,121 @@
+"""Decoding JSON within limits, with errors that quote none of it."""
+
+import json
+import math
+import re
+from itertools import accumulate
+from typing import Any, TypeVar
+
+import msgspec
+
+from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_JSON_VALUES, size_text
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.types import Measured, Requested, Task, Workflow
+
+_T = TypeVar("_T")
+
+STRING = rb'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?'
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_STEPS = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
+_TOO_DEEP = f"nested deeper than the limit of {MAX_JSON_DEPTH} levels"
+_NOT_FINITE = "must be finite: write null for an unknown number"
+# Any other key is the user's own text.
+_FIELDS = {name for struct in (Workflow, Task, Requested, Measured) for name in struct.__struct_fields__}
+_CHOICES = {
+    "status": "succeeded, failed, running or planned",
+    "memory_unit": "bytes or machine_percent",
+    "outcome": "succeeded, failed, out_of_memory or timeout",
+    "schema": "tracehub/1",
+}
+
+
+class Malformed(InvalidWorkflow):
+    """Not JSON at all. `offset` is that of the faulty byte."""
+
+    def __init__(self, cause: str, offset: int) -> None:
+        super().__init__(cause, field=f"byte {offset + 1}")
+        self.offset = offset
+
+
+def decode(document: bytes, decoder: msgspec.json.Decoder[_T]) -> _T:
+    """Raises `InvalidWorkflow`."""
+    check_size(document)
+    try:
+        return decoder.decode(document)
+    except msgspec.ValidationError as error:
+        raise _mismatch(str(error)) from None
+    except msgspec.DecodeError as error:
+        raise _malformed(document, str(error)) from None
+    except UnicodeDecodeError:
+        raise InvalidWorkflow("the text is not UTF-8: save it as UTF-8") from None
+    except RecursionError:
+        raise InvalidWorkflow(_TOO_DEEP) from None
+
+
+def check_size(document: bytes) -> None:
+    if len(document) > MAX_DOCUMENT_BYTES:
+        raise InvalidWorkflow(f"larger than the limit of {size_text(MAX_DOCUMENT_BYTES)} for one document")
+    containers = document.count(b"[") + document.count(b"{")
+    if containers * 8 + document.count(b",") > MAX_JSON_VALUES:
+        raise InvalidWorkflow(f"more than the limit of {MAX_JSON_VALUES:,} values in one document")
+    if containers > MAX_JSON_DEPTH and _is_too_deep(document):
+        raise InvalidWorkflow(_TOO_DEEP)
+
+
+def _is_too_deep(document: bytes) -> bool:
+    def exceeds(text: bytes) -> bool:
+        brackets = text.translate(None, _NOT_BRACKETS).replace(b"[]", b"")
+        return max(accumulate(map(_STEPS.__getitem__, brackets)), default=0) > MAX_JSON_DEPTH
+
+    # Brackets in strings do not nest, but finding the strings is slow and seldom matters.
+    return exceeds(document) and exceeds(re.sub(STRING, b"", document))
+
+
+def loosely(document: bytes) -> Any:
+    """Whatever a faulty document holds, `NaN` included, or `None`."""
+    try:
+        check_size(document)
+        return json.loads(document)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _mismatch(message: str) -> InvalidWorkflow:
+    text, _, path = message.rpartition(" - at `$") if message.endswith("`") else ("", "", "")
+    text, path = text or message, path.removesuffix("`").removeprefix(".")
+    if not text.startswith(("Expected `", "Object missing", "Number out", "Invalid")):
+        text = "not a valid value"
+    if text.startswith("Invalid"):
+        choices = _CHOICES.get(re.sub(r".*\.|\[\d+\]", "", path))
+        text = f"must be {choices}" if choices else "not a valid value"
+    elif text.startswith("Number out"):
+        text = _NOT_FINITE
+    return _located(text[0].lower() + text[1:], path.replace("[...]", ""))
+
+
+def _malformed(document: bytes, message: str) -> InvalidWorkflow:
+    position = re.search(r"\(byte (\d+)\)", message)
+    if position is None:
+        return Malformed("the JSON is cut short" if document.strip() else "the JSON is empty", len(document))
+    offset = int(position[1])
+    if document.startswith((b"NaN", b"Infinity"), offset):
+        return _located(_NOT_FINITE, _path_to_non_finite(loosely(document)) or f"byte {offset + 1}")
+    return Malformed(f"not valid JSON: {message[: position.start()].partition(': ')[2].strip()}", offset)
+
+
+def _path_to_non_finite(value: Any, path: str = "") -> str | None:
+    if isinstance(value, float) and not math.isfinite(value):
+        return path.removeprefix(".")
+    if isinstance(value, list):
+        steps = ((f"[{position}]", item) for position, item in enumerate(value))
+    elif isinstance(value, dict):
+        steps = ((f".{key}" if key in _FIELDS else "", item) for key, item in value.items())
+    else:
+        return None
+    return next(filter(None, (_path_to_non_finite(item, path + step) for step, item in steps)), None)
+
+
+def _located(cause: str, path: str) -> InvalidWorkflow:
+    if task := re.fullmatch(r"tasks\[(\d+)\]\.?(.*)", path):
+        return InvalidWorkflow(cause, task_index=int(task[1]), field=task[2])
+    return InvalidWorkflow(cause, field=path)

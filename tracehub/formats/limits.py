@@ -1,0 +1,29 @@
+"""How large an input may be. The limits on one workflow are in `tracehub.workflow.limits`."""
+
+from dataclasses import dataclass
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+MAX_ARCHIVE_DEPTH = 3
+MAX_ARCHIVE_MEMBERS = 200_000  # over all archives that are read together
+MAX_ARCHIVE_INDEX_BYTES = 32 * MIB  # a zip's list of members, or a tar member's extra header
+MAX_DOCUMENT_BYTES = 128 * MIB  # one JSON document or line, or a file that is read whole
+MAX_ROW_LENGTH = 4 * MIB  # one line of a table or of a log
+MAX_JSON_DEPTH = 64
+MAX_JSON_VALUES = 10_000_000  # of one document; an object or array counts as eight
+
+
+@dataclass(frozen=True)
+class Limits:
+    expanded_bytes: int  # over all compressed files that are read together
+
+
+# The whole Alibaba trace expands to about 110 GB.
+LOCAL_LIMITS = Limits(expanded_bytes=1024 * GIB)
+HUB_LIMITS = Limits(expanded_bytes=2 * GIB)
+
+
+def size_text(size: int) -> str:
+    unit, name = next(pair for pair in ((GIB, "GiB"), (MIB, "MiB"), (1, "bytes")) if size >= pair[0])
+    return f"{size / unit:,g} {name}"

@@ -1,0 +1,78 @@
+"""From sources to checked workflows."""
+
+import os
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import PurePath
+
+from tracehub.formats.errors import PastLimit, UnreadableFile
+from tracehub.formats.found import Placed
+from tracehub.formats.limits import LOCAL_LIMITS, Limits
+from tracehub.formats.recognition import Group, Recognizer
+from tracehub.formats.sources import Source, from_paths
+from tracehub.workflow.checks import check
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.problems import Problem
+from tracehub.workflow.types import Workflow
+
+# What a reader raises when a file breaks one of its assumptions. A full disk is not among them.
+_SURPRISES = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+
+
+def read_paths(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Workflow | Problem]:
+    return read(from_paths(paths))
+
+
+def read(sources: Iterable[Source], *, limits: Limits = LOCAL_LIMITS) -> Iterator[Workflow | Problem]:
+    """Checked workflows under their real names, in input order. Bad input gives problems, never errors."""
+    with ExitStack() as cleanup:
+        recognizer = Recognizer(limits, cleanup)
+        try:
+            for source in sources:
+                recognizer.add(source)
+            for entry in recognizer.entries:
+                yield from [entry] if isinstance(entry, Problem) else _read_group(entry)
+        except PastLimit as error:
+            yield Problem("unreadable", error.cause, file=error.file)
+        if foreign := recognizer.foreign:
+            others = f" (and so do {len(foreign) - 1:,} more files)" if len(foreign) > 1 else ""
+            yield Problem("skipped", f"holds something other than a run's records{others}", file=foreign[0])
+
+
+def _read_group(group: Group) -> Iterator[Workflow | Problem]:
+    name = group.files[0].name
+    try:
+        for found in group.engine.read(group.files):
+            if isinstance(found, Problem):
+                found.file = found.file or name
+                yield found
+            elif isinstance(found, Placed):
+                yield _checked(found.workflow, found.place, found.file or name)
+            else:
+                yield _checked(found, "", name)
+    except PastLimit as error:
+        error.file = name
+        raise
+    except UnreadableFile as error:
+        yield Problem("unreadable", error.cause, error.place, error.file or name)
+    except _SURPRISES as error:
+        yield Problem("unreadable", _surprise_text(error), file=name)
+    yield from (Problem("unreadable", file.damage, file=file.name) for file in group.files if file.damage)
+
+
+def _checked(workflow: Workflow, place: str, file: str) -> Workflow | Problem:
+    try:
+        check(workflow)
+    except InvalidWorkflow as error:
+        task_id = None if error.task_index is None else workflow.tasks[error.task_index].id
+        place = ", ".join(filter(None, [place, error.place]))
+        return Problem("invalid", error.cause, place, file, workflow.run_id, task_id)
+    return workflow
+
+
+def _surprise_text(error: Exception) -> str:
+    # The error's own message may quote the input.
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{PurePath(frame.filename).name}:{frame.lineno}"
+    return f"the content is not laid out as its format says ({type(error).__name__} in {where})"

@@ -1,0 +1,148 @@
+"""Sorting the input into groups of files, each for one engine to read."""
+
+import io
+from collections.abc import Generator, Hashable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, islice
+from types import ModuleType
+from typing import IO
+
+from tracehub.formats import archives, native, streams
+from tracehub.formats.errors import PastLimit, UnreadableFile
+from tracehub.formats.files import CUT_SHORT, File
+from tracehub.formats.limits import GIB, MAX_ARCHIVE_DEPTH, MIB, Limits
+from tracehub.formats.registry import engine_for
+from tracehub.formats.sources import Source
+from tracehub.workflow.problems import Problem
+
+_UNKNOWN = (
+    "unknown format: TraceHub reads its own JSON and the records of Nextflow, Snakemake, Spark, "
+    "Slurm (sacct), WfFormat and Alibaba's cluster trace"
+)
+# An archive that merely lies in a folder is given up after this much that no engine knows.
+_PATIENCE_BYTES = 16 * MIB
+# Enough of a member that is itself compressed to give its head.
+_PREVIEW_CHUNKS = 4
+# A larger member is read from its archive again, as temporary space may be short.
+_LARGEST_SPOOLED = GIB
+
+
+@dataclass
+class Group:
+    engine: ModuleType
+    files: list[File] = field(default_factory=list)
+
+
+class Recognizer:
+    def __init__(self, limits: Limits, cleanup: ExitStack) -> None:
+        self.entries: list[Group | Problem] = []  # in input order
+        self.foreign: list[str] = []
+        self._limits = limits
+        self._budget = streams.Budget(limits)
+        self._spool = archives.Spool(cleanup)
+        self._groups: dict[Hashable, Group] = {}
+
+    def add(self, source: Source) -> None:
+        self._add(File(source, self._budget), depth=0)
+
+    def _add(self, file: File, depth: int) -> bool:
+        """Whether the file held anything for an engine."""
+        try:
+            if archives.is_archive(file):
+                return self._add_archive(file, depth)
+            engine = _engine(file)
+            if engine is None:
+                self._pass_over(file, _why_unknown(file))
+                return False
+        except UnreadableFile as error:
+            if isinstance(error, PastLimit):
+                error.file = file.name
+                raise
+            self.entries.append(Problem("unreadable", error.cause, error.place, file.name))
+            return False
+        key = (engine, engine.group(file)) if hasattr(engine, "group") else file
+        if key not in self._groups:
+            self._groups[key] = Group(engine)
+            self.entries.append(self._groups[key])
+        self._groups[key].files.append(file)
+        file.forget_head()
+        return True
+
+    def _pass_over(self, file: File, cause: str) -> None:
+        if file.source.in_folder:
+            self.foreign.append(file.name)
+        else:
+            self.entries.append(Problem("unreadable", cause, file=file.name))
+
+    def _add_archive(self, archive: File, depth: int) -> bool:
+        if depth == MAX_ARCHIVE_DEPTH:
+            raise UnreadableFile(f"archives are nested deeper than the limit of {MAX_ARCHIVE_DEPTH}")
+        useful, seen_bytes, foreign_before = False, 0, len(self.foreign)
+        with closing(archives.members(archive, self._budget)) as members:
+            for position, (name, size, content) in enumerate(members):
+                if not archives.is_foreign(name):
+                    member = self._member(archive, position, name, size, content)
+                    useful |= member is not None and self._add(member, depth + 1)
+                seen_bytes += size
+                if archive.source.in_folder and not useful and seen_bytes > _PATIENCE_BYTES:
+                    break
+        if not useful:
+            del self.foreign[foreign_before:]
+            self._pass_over(archive, archive.damage or "the archive holds no file in a known format")
+        elif archive.damage:
+            self.entries.append(Problem("unreadable", archive.damage, file=archive.name))
+        return useful
+
+    def _member(
+        self, archive: File, position: int, name: str, size: int, content: Iterator[bytes]
+    ) -> File | None:
+        """The member as a file of its own, unless its start shows it to be foreign."""
+        name = f"{archive.name}/{name}"
+        start = b"".join(islice(content, _PREVIEW_CHUNKS))
+        preview = File(Source(name, partial(io.BytesIO, start), True), self._budget)
+        if not (archives.is_archive(preview) or _engine(preview)):
+            self.foreign.append(name)
+            return None
+        if size > _LARGEST_SPOOLED and not archives.is_archive(preview):
+            return File(Source(name, partial(self._reopen, archive, position), True), self._budget)
+        opener, kept = self._spool.keep(chain([start], content))
+        member = File(Source(name, opener, True), self._budget)
+        member.damage = CUT_SHORT if kept < size else None
+        return member
+
+    def _reopen(self, archive: File, position: int) -> IO[bytes]:
+        def chunks() -> Generator[bytes, None, None]:
+            # The members were counted when they were listed.
+            with closing(archives.members(archive, streams.Budget(self._limits))) as members:
+                for _, size, content in islice(members, position, position + 1):
+                    for chunk in content:
+                        size -= len(chunk)
+                        yield chunk
+                    if size:
+                        raise EOFError
+
+        return streams.as_file(chunks())
+
+
+def _engine(file: File) -> ModuleType | None:
+    if b"\0" in file.head[:1024]:
+        return None
+    engine = engine_for(file)
+    # JSON that was named and is no engine's is taken as native, whose errors say what it lacks.
+    if engine is None and not file.source.in_folder and native.is_json(file):
+        return native
+    return engine
+
+
+def _why_unknown(file: File) -> str:
+    if file.damage:
+        return file.damage
+    if not file.head.strip():
+        return "the file is empty"
+    if file.head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "the text is UTF-16: save it as UTF-8"
+    if file.head.startswith((b"LZ4Block", b"\x82SNAPPY", b"ZV\x01", b"BZh", b"\xfd7zXZ")):
+        return "only gzip and zstd are expanded (for Spark, set spark.eventLog.compression.codec=zstd)"
+    return _UNKNOWN

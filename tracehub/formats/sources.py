@@ -1,0 +1,69 @@
+"""Where input comes from: files that were named, and files found in folders."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+from typing import IO
+
+_FOREIGN_FOLDERS = {"node_modules", "__pycache__", "__MACOSX", "site-packages", "conda-meta"}
+_ENVIRONMENT_MARKS = {"conda-meta", "pyvenv.cfg"}
+_is_hash_prefix = re.compile(r"[0-9a-f]{2}").fullmatch
+_is_hash_rest = re.compile(r"[0-9a-f]{30}").fullmatch
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # a POSIX path, which groups a run's files and labels messages; nothing is opened by it
+    open: Callable[[], IO[bytes]]  # gives a fresh, seekable file
+    in_folder: bool = False  # found rather than named, so it may well hold something else
+
+
+def from_paths(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
+    """A path that cannot be opened is still a source, and reading it reports why."""
+    sources: list[Source] = []
+    for path in map(Path, paths):
+        if path.is_dir():
+            found = [Source(file.as_posix(), partial(file.open, "rb"), True) for file in _walk(path)]
+            sources += found or [Source(path.as_posix(), partial(path.open, "rb"))]
+        elif path.is_fifo():
+            # A pipe gives its bytes once, and readers look at a file's head before they read it.
+            sources.append(Source(path.as_posix(), partial(BytesIO, path.read_bytes())))
+        else:
+            sources.append(Source(path.as_posix(), partial(path.open, "rb")))
+    return sources
+
+
+def is_foreign_folder(parent: str, name: str) -> bool:
+    """Whether a folder is known to hold no run's records, such as `.git` or a Nextflow task's own."""
+    if parent == ".snakemake":
+        return name not in ("log", "metadata", "incomplete")
+    if name.startswith("."):
+        return name not in (".", "..", ".snakemake")
+    return name in _FOREIGN_FOLDERS or bool(_is_hash_prefix(parent) and _is_hash_rest(name))
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts `part_2` before `part_10`."""
+    parts = re.split(r"([0-9]{1,30})", name)
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)]
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: natural_order(entry.name))
+    except OSError:
+        return
+    if any(entry.name in _ENVIRONMENT_MARKS for entry in entries):
+        return
+    for entry in entries:
+        path = folder / entry.name
+        # Links to folders are not followed: they lead to reference data, or in a circle.
+        if entry.is_dir(follow_symlinks=False):
+            if not is_foreign_folder(folder.name, entry.name):
+                yield from _walk(path)
+        elif os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises for a link that may not be followed)
+            yield path
