@@ -1,0 +1,78 @@
+"""A Nextflow config, in the subset of Groovy that its strict syntax allows."""
+
+import re
+from collections.abc import Iterator
+
+from tracehub.exports.settings import ATTEMPTS, MINUTE, RETRY_POLICY, Setting, Steps
+from tracehub.workflow.units import MIB
+
+FILENAME = "tracehub.config"
+
+
+def lines(settings: list[Setting]) -> Iterator[str]:
+    yield f"// Resources recommended by TraceHub. Use them with: nextflow run PIPELINE -c {FILENAME}"
+    yield f"// {RETRY_POLICY}"
+    yield "process {"
+    # A bare name also selects that process inside every subworkflow, unless a qualified name overrules it.
+    namesakes: dict[str, list[Setting]] = {}
+    for setting in settings:
+        if ":" in setting.name:
+            namesakes.setdefault(setting.name.rpartition(":")[2], []).append(setting)
+    overruling = {
+        other.name for setting in settings if setting.changes for other in namesakes.get(setting.name, ())
+    }
+    for position, setting in enumerate(settings):
+        if position:
+            yield ""
+        yield from (f"    // {note}" for note in setting.notes)
+        if setting.changes or setting.name in overruling:
+            yield from _block(setting, namesakes.get(setting.name, []))
+    yield "}"
+
+
+def _block(setting: Setting, namesakes: list[Setting]) -> Iterator[str]:
+    yield f"    withName: '{_selector(setting.name)}' {{"
+    for name, value in _directives(setting).items():
+        if all(name in _directives(other) for other in namesakes):
+            yield f"        {name} = {value}"
+        else:
+            yield f"        // No {name}: it would also apply to a subworkflow's process of this name."
+    if setting.failure_tolerated:
+        yield "        // The run outlived a failure of this process, so it keeps its own errorStrategy."
+    yield "    }"
+
+
+def _directives(setting: Setting) -> dict[str, str]:
+    directives = {}
+    if setting.cores:
+        directives["cpus"] = str(setting.cores)
+    if setting.memory:
+        directives["memory"] = _growing(setting.memory.steps(MIB), "MB")  # Nextflow's MB is 1,024 KB
+    if setting.time:
+        directives["time"] = _growing(setting.time.steps(MINUTE), "m")
+    if not setting.failure_tolerated:
+        # Any failure is retried: a tool that sizes itself from task.memory dies with an exit code of its own.
+        directives |= {"errorStrategy": "'retry'", "maxRetries": str(ATTEMPTS - 1)}
+    return directives
+
+
+def _growing(steps: Steps, unit: str) -> str:
+    value = f"{steps.first}.{unit} * task.attempt"
+    if steps.cap:
+        value = f"[{value}, {steps.cap}.{unit}].min()"
+    elif steps.last > steps.first * ATTEMPTS:
+        value = f"task.attempt < {ATTEMPTS} ? {value} : {steps.last}.{unit}"
+    return f"{{ {value} }}"
+
+
+def _selector(name: str) -> str:
+    """A Java regular expression for exactly `name`, spelled for a Groovy string.
+
+    Hex escapes, because Nextflow trims a selector and reads a leading `!` as negation.
+    """
+
+    def escape(letter: re.Match[str]) -> str:
+        code = ord(letter[0])
+        return rf"\\x{code:02x}" if code < 0x100 else rf"\\x{{{code:x}}}"
+
+    return re.sub(r"[^A-Za-z0-9_:-]", escape, name)

@@ -1,0 +1,79 @@
+"""`#SBATCH` lines for each job name, in a script that can also submit a job and retry it after a kill."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from tracehub.exports.settings import ATTEMPTS, MINUTE, RETRY_POLICY, Amount, Setting
+from tracehub.workflow.units import MIB
+
+FILENAME = "tracehub-slurm.sh"
+
+_HEADER = f"""\
+#!/bin/bash
+# Resources recommended by TraceHub, for jobs of one task. Copy a job's lines into its script, or run
+#   bash {FILENAME} JOB_NAME SCRIPT [ARGUMENT...]
+# which submits the script, waits, and submits again whatever Slurm killed for memory or time.
+# {RETRY_POLICY}"""
+
+# Slurm cannot requeue a job with larger limits, so each attempt is a new job.
+_SUBMIT = f"""\
+  *) echo "usage: bash $0 JOB_NAME SCRIPT [ARGUMENT...], with a job name from this file" >&2; exit 2 ;;
+esac
+elements= failed=0
+for ((attempt = 0; attempt < {ATTEMPTS}; attempt++)); do
+  job=$(sbatch --parsable --wait --job-name "$1" ${{cores:+-c $cores}} ${{mib:+--mem ${{mib[attempt]}}M}} \\
+    ${{minutes:+-t ${{minutes[attempt]}}}} ${{elements:+--array $elements}} "${{2:?name the script}}" "${{@:3}}") &&
+    exit $failed
+  [[ $job ]] || exit 1
+  # Accounting can lag behind the job's end.
+  while states=$(sacct -nPX -o JobID,State -j "${{job%%;*}}"); [[ $states == *RUNNING* ]]; do sleep 5; done
+  killed=$(grep -E 'OUT_OF_MEMORY|TIMEOUT' <<<"$states") || exit 1
+  grep -qvE 'OUT_OF_MEMORY|TIMEOUT|COMPLETED' <<<"$states" && failed=1
+  elements=$(sed -nE 's/^[0-9]+_([0-9]+).*/\\1/p' <<<"$killed" | paste -sd, -)
+done
+exit 1"""
+
+
+def lines(settings: list[Setting]) -> Iterator[str]:
+    jobs = [_time_only(setting) if setting.spans_machines else setting for setting in settings]
+    yield _HEADER
+    for job in jobs:
+        yield ""
+        yield from (f"# {note}" for note in job.notes)
+        yield f"#SBATCH --job-name={_directive_text(job.name)}"
+        if job.cores:
+            yield f"#SBATCH --cpus-per-task={job.cores}"
+        if job.memory:
+            yield f"#SBATCH --mem={job.memory.steps(MIB).first}M"
+        if job.time:
+            yield f"#SBATCH --time={_clock(job.time.steps(MINUTE).first)}"
+    yield ""
+    yield 'case "$1" in'
+    for job in jobs:
+        amounts = f"mib=({_each_attempt(job.memory, MIB)}) minutes=({_each_attempt(job.time, MINUTE)})"
+        yield f"  ({shlex.quote(job.name)}) cores={job.cores or ''} {amounts} ;;"
+    yield _SUBMIT
+
+
+def _time_only(setting: Setting) -> Setting:
+    note = "It spans machines, so it keeps its own layout of cores and memory."
+    return replace(setting, cores=None, memory=None, notes=[*setting.notes, note])
+
+
+def _each_attempt(amount: Amount | None, unit: int) -> str:
+    if amount is None:
+        return ""
+    return " ".join(str(amount.steps(unit).at(attempt)) for attempt in range(1, ATTEMPTS + 1))
+
+
+def _clock(minutes: int) -> str:
+    days, rest = divmod(minutes, 24 * 60)
+    return f"{f'{days}-' if days else ''}{rest // 60:02}:{rest % 60:02}:00"
+
+
+def _directive_text(name: str) -> str:
+    # sbatch splits at spaces, reads quotes and `#`, and starts a new component at "hetjob" or "packjob".
+    return re.sub(r"""[\s"'#\\]|(?<=het)j|(?<=pack)j""", r"\\\g<0>", name, flags=re.IGNORECASE)

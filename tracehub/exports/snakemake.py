@@ -1,0 +1,51 @@
+"""A Snakemake profile."""
+
+import json
+from collections.abc import Iterator
+
+from tracehub.exports.settings import ATTEMPTS, MINUTE, RETRY_POLICY, Setting, Steps
+
+FILENAME = "config.yaml"
+_MEGABYTE = 10**6
+
+
+def lines(settings: list[Setting]) -> Iterator[str]:
+    yield f"# Resources recommended by TraceHub. Save this as profiles/tracehub/{FILENAME} and run:"
+    yield "#   snakemake --workflow-profile profiles/tracehub"
+    yield f"# {RETRY_POLICY}"
+    yield f"retries: {ATTEMPTS - 1}"
+    rules = [setting for setting in settings if setting.changes and _addressable(setting.name)]
+    if threads := [f"  {_key(rule)}: {rule.cores}" for rule in rules if rule.cores]:
+        yield from ("", "set-threads:", *threads)
+    yield ""
+    if any(rule.memory or rule.time for rule in rules):
+        yield "set-resources:"
+    for setting in settings:
+        yield from (f"  # {note}" for note in setting.notes)
+        if not _addressable(setting.name):
+            yield "  # A profile cannot name this rule: set its resources in the Snakefile."
+        elif setting.changes and (setting.memory or setting.time):
+            yield f"  {_key(setting)}:"
+            if setting.memory:
+                yield f"    mem_mb: {_growing(setting.memory.steps(_MEGABYTE))}"
+            if setting.time:
+                yield f"    runtime: {_growing(setting.time.steps(MINUTE))}"
+
+
+def _addressable(name: str) -> bool:
+    # Snakemake turns each entry into a command-line word, RULE:RESOURCE=VALUE.
+    return name.isprintable() and not name.startswith("-") and ":" not in name and "=" not in name
+
+
+def _key(setting: Setting) -> str:
+    # Always quoted, or YAML would read a rule called `on` or `null` as no text at all.
+    return json.dumps(setting.name, ensure_ascii=False)
+
+
+def _growing(steps: Steps) -> str:
+    value = f"{steps.first} * attempt"
+    if steps.cap:
+        value = f"min({value}, {steps.cap})"
+    elif steps.last > steps.first * ATTEMPTS:
+        value = f"{value} if attempt < {ATTEMPTS} else {steps.last}"
+    return f'"{value}"'

@@ -1,0 +1,52 @@
+"""Reports as CSV."""
+
+import csv
+import io
+from collections.abc import Iterable
+
+from msgspec.structs import astuple
+
+from tracehub.exports.report import Report
+
+_COLUMNS = (
+    *("run_id", "task", "instances", "killed"),
+    *(
+        f"{size}_{resource}"
+        for resource in ("cores", "memory", "runtime_s")
+        for size in ("requested", "used", "recommended")
+    ),
+    *("memory_unit", "wasted_core_hours", "wasted_gib_hours", "critical_path", "unusual", "basis"),
+)
+
+
+def text_cell(text: str) -> str:
+    """`text` as a cell that a spreadsheet shows, and does not evaluate."""
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r", "\n"))
+    return f"'{text}" if is_formula else text
+
+
+def to_csv(reports: Iterable[Report]) -> str:
+    """One row for each task; an unknown figure is an empty cell."""
+    output = io.StringIO()
+    # Text is always quoted, so it stays one cell where a spreadsheet also splits at semicolons.
+    writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    output.write(",".join(_COLUMNS) + "\n")
+    for report in reports:
+        unusual: dict[str, list[str]] = {}
+        for found in report.unusual:
+            unusual.setdefault(found.task_id, []).append(found.text)
+        for task in report.tasks:
+            row = (
+                *(report.run_id, task.id, task.instances, task.killed),
+                *(*astuple(task.cpu), *astuple(task.memory), *astuple(task.runtime_s)),
+                *(report.memory_unit, task.wasted_core_hours, task.wasted_gib_hours),
+                *("yes" if task.critical else "no", "; ".join(unusual.get(task.id, ())), task.basis),
+            )
+            writer.writerow(map(_cell, row))
+    return output.getvalue()
+
+
+def _cell(value: str | float | None) -> str | float | None:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else round(value, 6)
+    return text_cell(value) if isinstance(value, str) else value
