@@ -21,7 +21,7 @@ _Entry = tuple[int, str, list[bytes]]  # where the key first appeared, the key, 
 
 
 def gather(pieces: Iterable[tuple[str, bytes]], largest: int) -> Iterator[list[bytes]]:
-    """Each key's pieces, by first appearance. Those of a key past `largest` bytes end with an empty one."""
+    """Each key's pieces, by first appearance. A key past `largest` bytes has an empty one among them."""
     entries = ((position, key, [piece]) for position, (key, piece) in enumerate(pieces))
     return (its_pieces for _, _, its_pieces in _gather(entries, largest, level=0))
 
@@ -48,10 +48,11 @@ def _gather_on_disk(entries: Iterator[_Entry], largest: int, level: int) -> Iter
         partitions = [_Tape(cleanup) for _ in range(_PARTITIONS)]
         for entry in entries:
             partitions[blake2b(entry[1].encode()).digest()[level] % _PARTITIONS].write(entry)
-        gathered = [_Tape(cleanup) for _ in partitions]
-        for partition, tape in zip(partitions, gathered, strict=True):
+        gathered = []
+        for partition in partitions:
+            gathered.append(_Tape(cleanup))
             for entry in _gather(partition.play(), largest, level + 1):
-                tape.write(entry)
+                gathered[-1].write(entry)
         yield from heapq.merge(*(tape.play() for tape in gathered))
 
 

@@ -2,8 +2,8 @@
 
 - `claims(file) -> str | None`: a word for the file's role, such as "trace", if its head shows it to be the
   engine's. The word is kept as `file.role`.
-- `read(files) -> Iterator[Found]`: the workflows in one group of claimed files, and what the user should know.
-  It may raise `UnreadableFile`. The framework checks each workflow, and fills in a problem's `file`.
+- `read(files) -> Iterator[Found]`: the workflows and problems in one group of claimed files. It may raise
+  `UnreadableFile`. The framework checks each workflow, and fills in a problem's `file`.
 - optionally `group(file) -> Hashable`: files with equal keys are read together. Without it each is alone.
 """
 

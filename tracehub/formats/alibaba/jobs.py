@@ -1,0 +1,223 @@
+"""One job's rows as a workflow."""
+
+import math
+import re
+from functools import lru_cache
+
+from tracehub.formats import tables
+from tracehub.formats.alibaba.rows import STATUSES, TASKS, USED, Job
+from tracehub.formats.errors import UnreadableFile
+from tracehub.formats.files import File
+from tracehub.formats.found import Found, Placed
+from tracehub.formats.limits import MAX_DOCUMENT_BYTES, size_text
+from tracehub.workflow.problems import Problem
+from tracehub.workflow.types import Measured, Requested, Status, Task, Workflow
+
+_UNFINISHED = {"running", "waiting", "ready"}
+_NUMBERED = re.compile(r"[A-Za-z](\d+)((?:_+\d+)*)(?:_.*)?")
+_USAGE = ("runtime_s", "cpu_mean_cores", "cpu_peak_cores", "memory_mean", "memory_peak")
+_Cells = tuple[str, ...]
+
+
+def to_workflow(job: Job, *, is_cut: bool) -> Found:
+    place, file = f"line {job.line}", job.file.name
+    if is_cut:
+        return Problem("invalid", "the file breaks off in this job's rows", place, file, job.name)
+    if job.is_too_large:
+        cause = f"the job's rows are larger than the limit of {size_text(MAX_DOCUMENT_BYTES)}"
+        return Problem("invalid", cause, place, file, job.name)
+    builder = _Builder()
+    for source, rows in job.runs():
+        add = builder.add_task if source.role == TASKS else builder.add_instance
+        for line, cells in rows:
+            if cells is None:
+                cause = "the row has too few or too many columns"
+                return Problem("invalid", cause, f"line {line}", source.name, job.name)
+            try:
+                add(cells, source)
+            except ValueError:
+                column, cause = _fault(dict(zip(USED[source.role], cells, strict=True)))
+                return Problem("invalid", cause, f"line {line}, {column}", source.name, job.name, cells[0])
+    return Placed(builder.finish(job), place, file)
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self._tasks: list[Task] = []
+        self._starts: list[float | None] = []
+        self._last_end: float | None = 0.0
+        self._statuses: set[str] = set()
+        self._unfinished: set[str] = set()
+        self._seen: dict[_Cells, File] = {}
+        self._usage: dict[str, _Usage] = {}
+
+    def add_task(self, cells: _Cells, file: File) -> None:
+        # A table may lie beside a copy of itself, such as the archive that it came from.
+        if self._seen.setdefault(cells, file) is not file:
+            return
+        name, status_text, start_text, end_text, count, cpu, memory = cells
+        status, start, end = _status(status_text), _time(start_text), _time(end_text)
+        task = Task(name, [], _count(count), None, _requested(cpu, memory))
+        if status == "terminated" and start and end:
+            task.runtime_s = end - start
+            if self._last_end is not None and end > self._last_end:
+                self._last_end = end
+        else:
+            self._last_end = None
+            if status in _UNFINISHED:
+                self._unfinished.add(name)
+        self._statuses.add(status)
+        self._starts.append(start)
+        self._tasks.append(task)
+
+    def add_instance(self, cells: _Cells, file: File) -> None:
+        usage = self._usage.get(cells[0]) or self._usage.setdefault(cells[0], _Usage())
+        usage.add(cells, file)
+
+    def finish(self, job: Job) -> Workflow:
+        if not job.is_listed:
+            self._tasks = [Task(name) for name in self._usage]
+            self._unfinished = {name for name, usage in self._usage.items() if usage.is_unfinished}
+        first_start = min(
+            filter(None, self._starts or [usage.start for usage in self._usage.values()]), default=None
+        )
+        for task, start in zip(self._tasks, self._starts, strict=False):
+            if start and first_start:
+                task.start_offset_s = start - first_start
+        status: Status = "running" if self._unfinished else "succeeded"
+        if not self._statuses <= {"terminated", *_UNFINISHED}:
+            status = "failed"
+        for task in self._tasks if self._usage else ():
+            # In a running workflow, a task with measurements counts as finished.
+            if task.id in self._usage and not (status == "running" and task.id in self._unfinished):
+                self._usage[task.id].apply(task)
+        _link(self._tasks)
+        return Workflow(
+            engine="alibaba",
+            run_id=job.name,
+            status=status,
+            started_at=first_start,
+            runtime_s=self._last_end - first_start if self._last_end and first_start else None,
+            memory_unit="machine_percent",
+            positional_ids=True,
+            tasks=self._tasks,
+        )
+
+
+class _Usage:
+    """The attempts of one task's instances."""
+
+    def __init__(self) -> None:
+        self.start: float | None = None
+        self.is_unfinished = False
+        self._instances: dict[str, tuple[int, File]] = {}
+        self._attempts: list[tuple] = []
+
+    def add(self, cells: _Cells, file: File) -> None:
+        _, status_text, start_text, end_text, name, cpu_mean, cpu_peak, memory_mean, memory_peak = cells
+        status, start, end = _status(status_text), _time(start_text), _time(end_text)
+        instance, first_file = self._instances.setdefault(name, (len(self._instances), file))
+        if first_file is not file:
+            return
+        if start and (self.start is None or start < self.start):
+            self.start = start
+        if status in _UNFINISHED:
+            self.is_unfinished = True
+            return
+        outcome = "succeeded" if status == "terminated" else "failed"
+        runtime = end - start if start and end and end >= start else None
+        usage = _cores(cpu_mean), _cores(cpu_peak), _percent(memory_mean), _percent(memory_peak)
+        self._attempts.append((instance, outcome, runtime, *usage))
+
+    def apply(self, task: Task) -> None:
+        task.instances = max(task.instances, len(self._instances))
+        if not self._attempts:
+            return
+        instances, outcomes, *columns = map(list, zip(*self._attempts, strict=True))
+        known = {name: column for name, column in zip(_USAGE, columns, strict=True) if set(column) != {None}}
+        task.measured = Measured(
+            **known,
+            outcome=outcomes if "failed" in outcomes else None,
+            instance=instances if instances != list(range(len(instances))) else None,
+        )
+
+
+def _link(tasks: list[Task]) -> None:
+    """`J5_3_4` is task 5, after tasks 3 and 4. A missing parent keeps its number, and fails the check."""
+    numbered = [_numbers(task.id) for task in tasks]
+    names = {number: task.id for task, (number, _) in zip(tasks, numbered, strict=True)}
+    for task, (_, parents) in zip(tasks, numbered, strict=True):
+        if parents:
+            task.parents = [names.get(parent, parent) for parent in parents]
+
+
+@lru_cache(maxsize=1 << 14)
+def _numbers(name: str) -> tuple[str, tuple[str, ...]]:
+    match = _NUMBERED.fullmatch(name)
+    return (match[1], tuple(dict.fromkeys(filter(None, match[2].split("_"))))) if match else ("", ())
+
+
+@lru_cache(maxsize=64)
+def _status(text: str) -> str:
+    if text.lower() not in STATUSES:
+        raise ValueError
+    return text.lower()
+
+
+def _number(text: str) -> float | None:
+    value = tables.number(text) if text else None
+    if value is not None and not math.isfinite(value):
+        raise ValueError
+    return value
+
+
+def _time(text: str) -> float | None:
+    """A time of 0 is unknown."""
+    value = float(text) if text.isdecimal() else _number(text)
+    if value and value < 0:
+        raise ValueError
+    return value or None
+
+
+@lru_cache(maxsize=1 << 12)
+def _count(text: str) -> int:
+    value = _number(text) or 1
+    if value != int(value):
+        raise ValueError
+    return int(value)
+
+
+@lru_cache(maxsize=1 << 12)
+def _cores(text: str) -> float | None:
+    value = _number(text)
+    return None if value is None or value == -1 else value / 100
+
+
+@lru_cache(maxsize=1 << 12)
+def _percent(text: str) -> float | None:
+    value = _number(text)
+    return None if value in (-1, 101) else value
+
+
+@lru_cache(maxsize=1 << 12)
+def _requested(cpu: str, memory: str) -> Requested | None:
+    requested = Requested(_cores(cpu), _percent(memory))
+    return None if requested == Requested() else requested
+
+
+def _fault(cells: dict[str, str]) -> tuple[str, str]:
+    """The column that could not be read, and what it must hold."""
+    rules = {
+        "status": (_status, "must be a status of the trace, such as Terminated"),
+        "start_time": (_time, "must be seconds, finite and not negative"),
+        "end_time": (_time, "must be seconds, finite and not negative"),
+        "instance_num": (_count, "must be a whole number"),
+    }
+    for column, text in cells.items():
+        parse, cause = rules.get(column, (_number, "must be a finite number"))
+        try:
+            if not column.endswith("_name"):
+                parse(text)
+        except ValueError:
+            return column, cause
+    raise UnreadableFile("a row cannot be read")
