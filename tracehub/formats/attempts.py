@@ -1,0 +1,87 @@
+"""From an engine's record of each attempt to a task with columns."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from tracehub.workflow.types import Measured, Outcome, Requested, Task
+
+_MEASURED = (
+    "runtime_s",
+    "cpu_mean_cores",
+    "memory_peak",
+    "memory_granted",
+    "outcome",
+    "instance",
+    "execution_id",
+    "cached",
+)
+
+
+class Attempt(Struct, kw_only=True, gc=False):
+    """One try at one instance. `start` and `end` are Unix seconds."""
+
+    instance: int = 0
+    requested: Requested = Requested()
+    input_bytes: float | None = None
+    start: float | None = None
+    end: float | None = None
+    runtime_s: float | None = None
+    cpu_mean_cores: float | None = None
+    memory_peak: float | None = None
+    memory_granted: float | None = None
+    # `None` for an attempt that is only planned, or has not ended.
+    outcome: Outcome | None = None
+    execution_id: str | None = None
+    cached: bool | None = None
+
+
+def build_task(name: str, attempts: Sequence[Attempt], origin: float | None) -> Task:
+    """`attempts` are in order, with instances numbered from 0 as they appear. `origin` is the run's start."""
+    first = list({attempt.instance: attempt for attempt in reversed(attempts)}.values())
+    sizes: list[float | None] = [None] * len(first)
+    for attempt in attempts:
+        if attempt.input_bytes is not None:
+            sizes[attempt.instance] = attempt.input_bytes
+    # Where instances ask for different amounts, only the largest is safe for all of them.
+    requested = Requested(
+        *(
+            _largest(getattr(attempt.requested, key) for attempt in first)
+            for key in Requested.__struct_fields__
+        )
+    )
+    task = Task(
+        id=name,
+        instances=len(first),
+        requested=None if requested == Requested() else requested,
+        input_bytes=_column(sizes),
+    )
+    if ended := [attempt for attempt in attempts if attempt.outcome]:
+        columns = {key: _column([getattr(attempt, key) for attempt in ended]) for key in _MEASURED}
+        task.measured = Measured(**columns)
+        fresh = [attempt for attempt in ended if not attempt.cached]
+        start = earliest(attempt.start for attempt in fresh)
+        task.start_offset_s = elapsed(origin, start)
+        task.runtime_s = elapsed(start, last_end(fresh))
+    return task
+
+
+def earliest(times: Iterable[float | None]) -> float | None:
+    return min((time for time in times if time is not None), default=None)
+
+
+def last_end(attempts: Iterable[Attempt]) -> float | None:
+    return _largest(attempt.end for attempt in attempts)
+
+
+def elapsed(start: float | None, end: float | None) -> float | None:
+    """Never negative: the clocks of a cluster's machines disagree."""
+    return None if start is None or end is None else round(max(0.0, end - start), 3)
+
+
+def _largest(values: Iterable[float | None]) -> float | None:
+    return max((value for value in values if value is not None), default=None)
+
+
+def _column(values: list) -> list | None:
+    return values if any(value is not None for value in values) else None

@@ -1,0 +1,201 @@
+"""From a row of the trace or the report, with raw or readable values, to one attempt."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from tracehub.formats import tables
+from tracehub.formats.attempts import Attempt
+from tracehub.workflow import limits
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.problems import Problem
+from tracehub.workflow.types import Outcome, Requested
+from tracehub.workflow.units import parse_bytes, parse_duration
+
+Row = dict[str, str]
+
+MAX_ROWS = 500_000
+STATUSES = {"COMPLETED", "CACHED", "FAILED", "ABORTED", "NEW", "SUBMITTED", "RUNNING"}
+_UNKNOWN = {"", "-", "null", "NA", "N/A"}
+_LONGEST_VALUE = 64
+_KILLED = 137  # SIGKILL: the kernel, Docker and Kubernetes end a task that outgrows its memory so
+_WARNED = 140  # SIGUSR2: Slurm and Grid Engine send it shortly before the time limit
+_NEAR_LIMIT = 0.95
+_DAY_FIRST = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})")
+
+
+class Execution(Attempt, kw_only=True, gc=False):
+    process: str
+    name: str  # with its tag, which often names a sample
+    number: float | None
+    hash: str
+    attempt: float | None
+    action: str | None
+    submitted: float | None
+    aborted: bool
+    sampled: bool
+
+
+def _amount(text: str) -> float:
+    value = tables.number(text)
+    if not abs(value) <= limits.MAX_NUMBER:
+        raise ValueError
+    return value
+
+
+def _bytes(text: str) -> float:
+    return parse_bytes(text.replace(",", ".")) if text[-1].isalpha() else _amount(text)
+
+
+def _seconds(text: str) -> float:
+    if text.startswith("-"):
+        return -1
+    if (text[-1].isdigit() and ":" not in text) or text.endswith("ms"):
+        return _amount(text.removesuffix("ms")) / 1000
+    return parse_duration(text.replace(",", "."))
+
+
+def _cores(text: str) -> float:
+    return round(_amount(text.removesuffix("%")) / 100, 4)
+
+
+def _time(text: str) -> float:
+    """A readable time names no zone, and is taken as UTC."""
+    if ":" not in text:
+        return _amount(text) / 1000
+    day, _, clock = text.replace("T", " ").partition(" ")
+    if day_first := _DAY_FIRST.fullmatch(day):
+        day = f"{day_first[3]}-{day_first[2]:0>2}-{day_first[1]:0>2}"
+    moment = datetime.fromisoformat(f"{day.replace('/', '-')}T{clock}")
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+_TIME = "a time such as 2024-06-08 11:42:58.339, or Unix milliseconds"
+_SPAN = "a duration such as 1m 30s, or milliseconds"
+_SIZE = "a size such as 1.5 GB, or bytes"
+# `input_size` and `memory_adapted` come from the Common Workflow Scheduler's plugin.
+_AMOUNTS: dict[str, tuple[Callable[[str], float], str]] = {
+    **dict.fromkeys(["task_id", "exit", "attempt", "cpus"], (_amount, "a number")),
+    **dict.fromkeys(["submit", "start", "complete"], (_time, _TIME)),
+    **dict.fromkeys(["duration", "realtime", "time"], (_seconds, _SPAN)),
+    **dict.fromkeys(["memory", "memory_adapted", "peak_rss", "rss", "input_size"], (_bytes, _SIZE)),
+    "%cpu": (_cores, "a percentage"),
+}
+AMOUNT_FIELDS = tuple(_AMOUNTS)
+FIELDS = ("process", "name", "tag", "hash", "status", "error_action", *AMOUNT_FIELDS)
+
+
+class RowParser:
+    """Leaves out a row that makes no sense, takes a value that cannot be read as unknown, and reports both."""
+
+    def __init__(self, unit: str) -> None:
+        self.lost: list[int] = []
+        self._unit = unit
+        self._faults: dict[str, int] = {}
+
+    def parse(self, rows: Iterable[tuple[int, Row | None]]) -> list[Execution]:
+        executions = []
+        for count, (place, fields) in enumerate(rows):
+            if count == MAX_ROWS:
+                raise InvalidWorkflow(f"more than the limit of {MAX_ROWS:,} rows in one Nextflow run")
+            row = {field: text for field, text in (fields or {}).items() if text not in _UNKNOWN}
+            # `name` is the process, followed by a tag in brackets.
+            process = (row.get("process") or row.get("name", "")).partition("(")[0].strip()
+            status = row.get("status", "COMPLETED").upper()
+            if process and status in STATUSES:
+                executions.append(_execution(sys.intern(process), status, row, self._amounts(row, place)))
+            elif fields is None or len(row) > 2:
+                self.lost.append(place)
+        return executions
+
+    def problems(self, file: str) -> Iterator[Problem]:
+        if self.lost:
+            cause = (
+                f"rows that are cut short or do not fit the header are left out ({len(self.lost):,} in all)"
+            )
+            yield Problem("unreadable", cause, f"{self._unit} {self.lost[0]}", file)
+        for field, place in self._faults.items():
+            cause = f"a value of {field} is not {_AMOUNTS[field][1]}, and counts as unknown"
+            yield Problem("unreadable", cause, f"{self._unit} {place}", file)
+
+    def _amounts(self, row: Row, place: int) -> dict[str, float]:
+        amounts = {}
+        for field, text in row.items():
+            if field in _AMOUNTS:
+                value = _parse(field, text) if len(text) <= _LONGEST_VALUE else None
+                if value is None:
+                    self._faults.setdefault(field, place)
+                elif value >= 0:
+                    amounts[field] = value
+        return amounts
+
+
+def _execution(process: str, status: str, row: Row, amounts: dict[str, float]) -> Execution:
+    get = amounts.get
+    submitted, runtime = get("submit") or None, get("realtime")
+    start, end = _span(amounts)
+    # Before 2019 there was only `rss`, read now and then by `ps`. A peak of 0 was not measured.
+    sampled = "peak_rss" not in row and bool(get("rss"))
+    execution = Execution(
+        process=process,
+        name=row.get("name") or row.get("tag", ""),
+        number=get("task_id"),
+        hash=row.get("hash", "").lower(),
+        attempt=get("attempt"),
+        action=row.get("error_action", "").upper() or None,
+        submitted=submitted,
+        aborted=status not in ("COMPLETED", "CACHED", "FAILED"),
+        sampled=sampled,
+        requested=Requested(get("cpus") or None, get("memory") or None, get("time") or None),
+        input_bytes=get("input_size"),
+        start=start,
+        end=end,
+        runtime_s=runtime,
+        cpu_mean_cores=get("%cpu"),
+        memory_peak=get("rss" if sampled else "peak_rss") or None,
+        memory_granted=get("memory_adapted") or get("memory") or None,
+        cached=status == "CACHED",
+    )
+    # The short hash has 32 bits, too few to tell apart all of a workspace's executions.
+    execution.execution_id = f"{process}/{execution.hash}" if execution.hash else None
+    if status == "FAILED":
+        execution.outcome = _failure(execution, get("exit"))
+    else:
+        execution.outcome = "failed" if execution.aborted else "succeeded"
+    return execution
+
+
+@lru_cache(maxsize=4096)
+def _parse(field: str, text: str) -> float | None:
+    try:
+        return _AMOUNTS[field][0](text)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _span(amounts: dict[str, float]) -> tuple[float | None, float | None]:
+    """`duration` runs from submission to the end, and so includes the queue. `realtime` does not."""
+    submitted, start, end = (amounts.get(field) or None for field in ("submit", "start", "complete"))
+    runtime = amounts.get("realtime", 0)
+    if end is None and submitted and "duration" in amounts:
+        end = submitted + amounts["duration"]
+    elif end is None and (begun := start or submitted) and "realtime" in amounts:
+        end = begun + runtime
+    if start is None and end is not None:
+        start = max(end - runtime, submitted or 0) if "realtime" in amounts else submitted
+    # Some executors round their times to the second.
+    return start, end if start is None or end is None else max(end, start + runtime)
+
+
+def _failure(execution: Execution, exit_code: float | None) -> Outcome:
+    time_limit, runtime = execution.requested.runtime_s, execution.runtime_s or 0
+    if time_limit and runtime >= _NEAR_LIMIT * time_limit:
+        return "timeout"
+    if exit_code == _WARNED and runtime >= (time_limit or 0) / 2:
+        return "timeout"
+    peak, granted = execution.memory_peak, execution.memory_granted
+    if exit_code == _KILLED or (peak and granted and peak >= _NEAR_LIMIT * granted):
+        return "out_of_memory"
+    return "failed"

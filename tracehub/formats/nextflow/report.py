@@ -1,0 +1,57 @@
+"""`execution_report.html`: the trace's rows with every field as a raw number, and how the run ended."""
+
+import re
+
+import msgspec
+from msgspec import Struct
+
+from tracehub.formats.nextflow.executions import FIELDS, Row
+from tracehub.workflow.errors import InvalidWorkflow
+
+_TITLE = re.compile(r"Nextflow workflow report", re.IGNORECASE)
+_ENDING = re.compile(r"Workflow execution completed (un)?successfully!")
+_DATA = re.compile(r'window\.data = \{\s*"trace":\s*(null|\[)')
+# A quote inside a JavaScript string is always escaped, so this cannot occur in a task's script.
+_AFTER_DATA = re.compile(r'\],\s*"summary"\s*:')
+
+# Decoding into just these fields leaves scripts and environments unread.
+_Record = msgspec.defstruct(
+    "_Record",
+    [
+        (f"field{index}", str | None, msgspec.field(default=None, name=name))
+        for index, name in enumerate(FIELDS)
+    ],
+)
+_decode = msgspec.json.Decoder(list[_Record]).decode  # type: ignore[valid-type]
+
+
+class Report(Struct):
+    succeeded: bool | None
+    # `None` where Nextflow left the table out, as it does beyond `report.maxTasks`.
+    rows: list[Row] | None
+
+
+def is_report(head: str) -> bool:
+    return "<html" in head.lower() and _TITLE.search(head) is not None
+
+
+def parse_report(text: str) -> Report:
+    data = _DATA.search(text)
+    end = data and _AFTER_DATA.search(text, data.end())
+    ending = _ENDING.search(text)
+    succeeded = None if ending is None else not ending[1]
+    if data and data[1] == "null":
+        return Report(succeeded, None)
+    if not data or not end:
+        raise InvalidWorkflow("the Nextflow report is cut short: its table of tasks is missing or incomplete")
+    # JSON lacks JavaScript's `\'`. Escaped backslashes are respelled first, so that `\\'` stays whole.
+    literal = text[data.start(1) : end.start() + 1].replace("\\\\", "\\u005c").replace("\\'", "'")
+    try:
+        records = _decode(literal)
+    except (msgspec.DecodeError, RecursionError):
+        raise InvalidWorkflow("the Nextflow report's table of tasks is damaged") from None
+    rows = [
+        {name: value for name, value in zip(FIELDS, msgspec.structs.astuple(record), strict=True) if value}
+        for record in records
+    ]
+    return Report(succeeded, rows)
