@@ -1,0 +1,137 @@
+"""Filling in each task's recommendations: from the workspace's runs, else from others', else its request."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from tracehub.estimates.methods.inputs import Query
+from tracehub.estimates.methods.sizing import needs, others
+from tracehub.estimates.methods.sizing.basis import others_basis, own_basis
+from tracehub.estimates.methods.sizing.history import History
+from tracehub.estimates.methods.sizing.reading import Reader, total_input
+from tracehub.estimates.methods.sizing.tradeoff import Demand, allocate
+from tracehub.estimates.methods.sizing.trend import Inputs, project
+from tracehub.workflow.estimate import Estimate, TaskEstimate
+from tracehub.workflow.types import Requested, Workflow
+
+_NO_REQUEST = Requested()
+
+
+def recommend(queries: Sequence[Query], estimates: Sequence[Estimate]) -> None:
+    readers: dict[int, Reader] = {}
+    for query, estimate in zip(queries, estimates, strict=True):
+        plan, evidence = query.workflow, query.evidence
+        if evidence.own or evidence.own_partial or evidence.shared or evidence.tools:
+            if id(evidence) not in readers:
+                # The spans in a cluster trace include waiting for parents, and so give no time limit.
+                readers[id(evidence)] = Reader(evidence, spans_count=plan.memory_unit == "bytes")
+            if not (reader := readers[id(evidence)]).is_empty:
+                inputs = _inputs(plan, reader)
+                _from_own_runs(query, reader, inputs, estimate.tasks)
+                _from_other_accounts(query, reader, inputs, estimate.tasks)
+        for task, answer in zip(plan.tasks, estimate.tasks, strict=True):
+            if requested := task.requested:
+                answer.cpu.recommended = answer.cpu.recommended or requested.cpu_cores
+                answer.memory.recommended = answer.memory.recommended or requested.memory
+                answer.runtime_s.recommended = answer.runtime_s.recommended or requested.runtime_s
+
+
+def _inputs(plan: Workflow, reader: Reader) -> list[Inputs]:
+    total = total_input(plan.metadata)
+    scale = 1.0
+    if total and (summed := _summed_sizes(plan)):
+        # A past trace that serves as the plan for a larger input still carries its old per-instance sizes.
+        totals = [
+            total_input(run.metadata) for run in reader.whole if _summed_sizes(run.graph.workflow) == summed
+        ]
+        scale = max(total / max(filter(None, totals), default=total), 1)
+    return [
+        Inputs(
+            task.input_bytes and [size and size * scale for size in task.input_bytes],
+            total and total / task.instances,
+        )
+        for task in plan.tasks
+    ]
+
+
+def _summed_sizes(workflow: Workflow) -> int:
+    return sum(int(size) for task in workflow.tasks for size in task.input_bytes or () if size)
+
+
+def _from_own_runs(query: Query, reader: Reader, inputs: list[Inputs], answers: list[TaskEstimate]) -> None:
+    if not reader.whole and not reader.partial:
+        return
+    plan = query.workflow
+    demands = {}
+    for index, (task, answer) in enumerate(zip(plan.tasks, answers, strict=True)):
+        history, requested = reader.own(query, index), task.requested or _NO_REQUEST
+        answer.cpu.recommended = needs.cores_for(history, requested.cpu_cores)
+        projection = None
+        if history.time.samples:
+            projection = project(history.time.samples, inputs[index])
+            answer.runtime_s.recommended = needs.time_for(
+                projection, history.time, requested, answer.cpu.recommended
+            )
+        if history.memory.samples:
+            projection = project(history.memory.samples, inputs[index])
+            seconds = fmean([sample.value for sample in history.time.samples] or [1])
+            demands[index] = Demand(
+                projection, task.instances, max(seconds, 1), not history.memory.open_kills
+            )
+        if projection or history.cores:
+            answer.basis = own_basis(history, projection, plan.memory_unit)
+    for (index, demand), allocated in zip(demands.items(), allocate(list(demands.values())), strict=True):
+        task = plan.tasks[index]
+        requested, series = task.requested or _NO_REQUEST, reader.own(query, index).memory
+        amounts = needs.memory_for(allocated, demand.projection, series, requested.memory, plan.memory_unit)
+        answers[index].memory.recommended = max(amounts)
+        if task.input_bytes:
+            answers[index].memory.recommended_per_instance = amounts
+
+
+def _from_other_accounts(
+    query: Query, reader: Reader, inputs: list[Inputs], answers: list[TaskEstimate]
+) -> None:
+    plan = query.workflow
+    for index, (task, answer) in enumerate(zip(plan.tasks, answers, strict=True)):
+        cpu, memory, time = answer.cpu, answer.memory, answer.runtime_s
+        if cpu.recommended and memory.recommended and time.recommended:
+            continue
+        requested = task.requested or _NO_REQUEST
+        same_plan = _figures(reader.same_plan(query, index), inputs[index], requested, plan)
+        # Another workflow's sizes may measure something else, such as a reference genome.
+        same_tool = _figures(reader.same_tool(task.tool), Inputs(None, None), requested, plan)
+        if not same_plan and not same_tool:
+            continue
+        before = cpu.recommended, memory.recommended, time.recommended
+        cores, amounts, seconds = (
+            [[figure for figures in source if (figure := figures[kind])] for source in (same_plan, same_tool)]
+            for kind in range(3)
+        )
+        cpu.recommended = cpu.recommended or others.pool_cores(cores[0], cores[1], requested.cpu_cores)
+        memory.recommended = memory.recommended or others.pool(amounts[0], amounts[1], requested.memory)
+        time.recommended = time.recommended or others.pool(seconds[0], seconds[1], requested.runtime_s)
+        if before != (cpu.recommended, memory.recommended, time.recommended):
+            answer.basis = "; ".join(
+                filter(None, [answer.basis, others_basis(len(same_plan), len(same_tool))])
+            )
+
+
+def _figures(
+    histories: dict[int, History], inputs: Inputs, requested: Requested, plan: Workflow
+) -> list[tuple[float | None, float | None, float | None]]:
+    """Cores, memory and time, for each account that measured any."""
+    figures = []
+    for history in histories.values():
+        cores = needs.cores_for(history, requested.cpu_cores)
+        memory = seconds = None
+        if history.memory.samples:
+            projection = project(history.memory.samples, inputs)
+            allocated = projection.ceilings() * others.MARGIN
+            memory = max(
+                needs.memory_for(allocated, projection, history.memory, requested.memory, plan.memory_unit)
+            )
+        if history.time.samples:
+            seconds = needs.time_for(project(history.time.samples, inputs), history.time, requested, cores)
+        if cores or memory or seconds:
+            figures.append((cores, memory, seconds))
+    return figures
