@@ -1,0 +1,157 @@
+"""The Python client. Whatever it sends has been anonymized on this machine."""
+
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from tracehub.client.connection import Connection
+from tracehub.client.credentials import find_login, read_key
+from tracehub.client.errors import ClientError
+from tracehub.client.estimates import Answer, Asker
+from tracehub.client.journal import Journal
+from tracehub.client.reading import Input, Inputs, Reading
+from tracehub.client.replies import Page, Refresh, Workspace, WorkspaceKey
+from tracehub.client.streaming import OnProgress
+from tracehub.client.uploads import Uploader, UploadSummary, anonymized_lines
+from tracehub.workflow.estimate import Estimate, Refusal
+from tracehub.workflow.pseudonyms import Pseudonymizer
+from tracehub.workflow.types import MetadataValue
+
+PATIENCE_S = 120
+
+
+class Client:
+    """Talks to one hub. Every failure of the hub or the network is a `ClientError`.
+
+    `url` and `token` default to TRACEHUB_URL and TRACEHUB_TOKEN, then to the saved login. A request is
+    retried for `patience_s` seconds.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        key_file: str | os.PathLike[str] | None = None,
+        patience_s: float = PATIENCE_S,
+        on_progress: OnProgress = lambda *_: None,
+    ) -> None:
+        self.login = find_login(url, token)
+        self._own_key = read_key(key_file)
+        self._connection = Connection(self.login, patience_s)
+        self._on_progress = on_progress
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+
+    @cached_property
+    def pseudonymizer(self) -> Pseudonymizer:
+        if self._own_key:
+            return Pseudonymizer(self._own_key)
+        reply = self._connection.request("GET", "workspace/key/", WorkspaceKey)
+        return Pseudonymizer(bytes.fromhex(reply.pseudonym_key))
+
+    def workspace(self) -> Workspace:
+        return self._connection.request("GET", "workspace/", Workspace)
+
+    def upload(
+        self,
+        inputs: Inputs | Reading,
+        *,
+        private: bool = False,
+        tool_names: bool = False,
+        task_names: bool = False,
+        wait: bool = False,
+    ) -> UploadSummary:
+        """Sends every valid workflow, and counts the others. An interrupted upload of files resumes."""
+        reading = Reading.of(inputs)
+        options = {
+            "visibility": "private" if private else "shared",
+            "tool_names": str(tool_names).lower(),
+            "task_names": str(task_names).lower(),
+        }
+        name = repr((self.login.url, self.login.token, options, reading.paths)) if reading.paths else None
+        lines = anonymized_lines(reading, self.pseudonymizer, tool_names=tool_names, task_names=task_names)
+        summary = Uploader(self._connection, options, Journal(name), self._on_progress).run(lines, wait=wait)
+        summary.rejected += reading.rejected
+        summary.problems = reading.problems + summary.problems
+        return summary
+
+    def estimate(self, plan: Input | Reading, *, tool_names: bool = False) -> Estimate:
+        """The estimate of one plan, under its own task names."""
+        return self._asker(tool_names).ask_one(Reading.of(plan).only_workflow())
+
+    def estimates(
+        self, inputs: Inputs | Reading, *, tool_names: bool = False
+    ) -> Iterator[Estimate | Refusal]:
+        """One result for each workflow, in input order."""
+        return (answer.estimate for answer in self.answers(inputs, tool_names=tool_names))
+
+    def answers(self, inputs: Inputs | Reading, *, tool_names: bool = False) -> Iterator[Answer]:
+        """As `estimates`, each beside the workflow that it is about."""
+        return self._asker(tool_names).ask(Reading.of(inputs))
+
+    def refresh(self, *, wait: bool = False) -> Refresh:
+        """Staff only: has the hub train and publish a snapshot."""
+        refresh = self._connection.request("POST", "refreshes/", Refresh)
+        if not wait:
+            return refresh
+        return self._connection.wait(
+            f"refreshes/{refresh.id}/",
+            Refresh,
+            lambda running: self._on_progress(running.stage or running.status, running.progress, 1),
+        )
+
+    def traces(self, **filters: str | int | bool) -> Iterator[dict[str, Any]]:
+        """The traces that the token may see, filtered as `GET /api/v1/traces/` allows."""
+        return self._pages("traces/", filters)
+
+    def trace(self, trace_id: str) -> dict[str, Any]:
+        return self._connection.request("GET", _trace_route(trace_id), dict[str, Any])
+
+    def change_trace(
+        self,
+        trace_id: str,
+        *,
+        metadata: Mapping[str, MetadataValue | None] | None = None,
+        visibility: str | None = None,
+    ) -> dict[str, Any]:
+        """`metadata` sets its keys, or removes those that are `None`. The other keys stay."""
+        changes = {"metadata": metadata, "visibility": visibility}
+        body = msgspec.json.encode({name: value for name, value in changes.items() if value is not None})
+        return self._connection.request("PATCH", _trace_route(trace_id), dict[str, Any], body=body)
+
+    def withdraw(self, trace_id: str) -> None:
+        self._connection.request("DELETE", _trace_route(trace_id), type(None))
+
+    def clusters(self) -> Iterator[dict[str, Any]]:
+        return self._pages("clusters/", {})
+
+    def models(self) -> Iterator[dict[str, Any]]:
+        return self._pages("models/", {})
+
+    def _asker(self, tool_names: bool) -> Asker:
+        return Asker(self._connection, self.pseudonymizer, tool_names=tool_names)
+
+    def _pages(self, route: str, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        while True:
+            page = self._connection.request("GET", route, Page, query=query)
+            yield from page.results
+            if page.next is None:
+                return
+            # Behind a proxy the link can name another host, to which the token must not go.
+            query = dict(httpx.URL(page.next).params)
+
+
+def _trace_route(trace_id: str) -> str:
+    if not trace_id.strip("."):
+        raise ClientError(f"{trace_id!r} is not a trace's id")
+    return f"traces/{quote(trace_id, safe='')}/"

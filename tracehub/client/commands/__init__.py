@@ -1,0 +1,1 @@
+"""What the commands do: read the options, call the client, and print."""

@@ -1,0 +1,65 @@
+"""Reading the files that a command names, and `convert`."""
+
+import sys
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from tracehub.client.commands.display import print_json, with_progress
+from tracehub.client.commands.messages import say
+from tracehub.client.errors import ClientError
+from tracehub.client.reading import Reading
+from tracehub.workflow.problems import Problem
+from tracehub.workflow.types import Metadata, MetadataValue
+
+_LABELS = {"invalid": "Rejected", "unreadable": "Unreadable", "skipped": "Skipped", "note": "Note"}
+_SHOWN_ON_A_TERMINAL = 20  # of each kind
+
+
+def read(paths: list[Path], meta: list[str] | None) -> Reading:
+    seen: Counter[str] = Counter()
+
+    def tell(problem: Problem) -> None:
+        if problem in reading.lost_files[-1:]:
+            return  # `conclude` tells of it
+        seen[problem.kind] += 1
+        if seen[problem.kind] <= _SHOWN_ON_A_TERMINAL or not sys.stderr.isatty():
+            say(f"{_LABELS[problem.kind]}: {problem}")
+        elif seen[problem.kind] == _SHOWN_ON_A_TERMINAL + 1:
+            say(f"{_LABELS[problem.kind]}: more follow. To see them all, add 2>problems.txt")
+
+    reading = Reading(paths, metadata=parse_metadata(meta or []), on_problem=tell)
+    return reading
+
+
+def conclude(reading: Reading) -> None:
+    """Once all the rest is done, fails if there was nothing to work on or a named file was lost."""
+    if reading.lost_files:
+        raise ClientError("; ".join(map(str, reading.lost_files)))
+    if not reading.valid:
+        raise ClientError("no valid workflow was found")
+
+
+def convert(reading: Reading) -> None:
+    for workflow in with_progress(reading.workflows(), "Converting"):
+        print_json(workflow)
+    conclude(reading)
+
+
+def parse_metadata(pairs: list[str]) -> Metadata:
+    metadata = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not key.strip() or not equals:
+            raise ClientError(f"--meta takes KEY=VALUE, such as machine_count=4, not {pair!r}")
+        metadata[key.strip()] = _value(text.strip())
+    return metadata
+
+
+def _value(text: str) -> MetadataValue:
+    """As JSON would read it, so `8e9` is a number, while `007`, `nan` and `"1.10"` stay text."""
+    with suppress(msgspec.DecodeError, UnicodeEncodeError):
+        return msgspec.json.decode(text, type=MetadataValue)
+    return text

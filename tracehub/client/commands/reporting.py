@@ -1,0 +1,84 @@
+"""`report`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from tracehub.client.client import Client
+from tracehub.client.commands.display import print_json, print_line, print_table, with_progress
+from tracehub.client.commands.estimating import run_title, told
+from tracehub.client.commands.files import conclude
+from tracehub.client.commands.messages import say
+from tracehub.client.errors import NotLoggedIn
+from tracehub.client.reading import Reading
+from tracehub.exports.report import Report, Sizes, TaskReport, build_report
+from tracehub.exports.spreadsheet import to_csv
+from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.types import MemoryUnit
+from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory
+
+
+def report(reading: Reading, key_file: Path | None, *, tool_names: bool, as_json: bool, as_csv: bool) -> None:
+    reports = with_progress(_reports(reading, key_file, tool_names), "Reporting")
+    if as_csv:
+        sys.stdout.buffer.write(to_csv(reports).encode())
+    else:
+        for each in reports:
+            (print_json if as_json else _print_report)(each)
+    conclude(reading)
+
+
+def _reports(reading: Reading, key_file: Path | None, tool_names: bool) -> Iterator[Report]:
+    try:
+        client = Client(key_file=key_file)
+    except NotLoggedIn:
+        say("Note: no hub is known, so nothing is recommended or compared with history.")
+        yield from (build_report(trace, None) for trace in reading.workflows())
+        return
+    with client:
+        for trace, estimate in told(client.answers(reading, tool_names=tool_names)):
+            if trace is not None:
+                yield build_report(trace, estimate if isinstance(estimate, Estimate) else None)
+
+
+def _print_report(report: Report) -> None:
+    print_line(f"{run_title(report.run_id)} ({report.engine}), runtime {format_duration(report.runtime_s)}")
+    print_line("Cores, memory and time are per instance: requested / used / recommended.")
+    print_line()
+    print_table(
+        ["Task", "Instances", "Cores", "Memory", "Time", "Wasted core-h", "Wasted GiB-h"],
+        (_row(task, report.memory_unit) for task in report.tasks),
+    )
+    print_line()
+    for unit, wasted, requested in (
+        ("core-hours", report.wasted_core_hours, report.requested_core_hours),
+        ("GiB-hours", report.wasted_gib_hours, report.requested_gib_hours),
+    ):
+        if wasted is not None and requested:
+            print_line(f"Wasted {_hours(wasted)} of {_hours(requested)} {unit} ({wasted / requested:.0%}).")
+    if report.critical_path:
+        print_line(f"Critical path: {' -> '.join(report.critical_path)}")
+    for unusual in report.unusual:
+        print_line(f"Unusual: {unusual.task_id}: {unusual.text}")
+    print_line()
+
+
+def _row(task: TaskReport, unit: MemoryUnit) -> list[str]:
+    return [
+        task.id,
+        f"{task.instances:,} ({task.killed:,} killed)" if task.killed else f"{task.instances:,}",
+        _sizes(task.cpu, format_cores),
+        _sizes(task.memory, partial(format_memory, unit=unit)),
+        _sizes(task.runtime_s, format_duration),
+        _hours(task.wasted_core_hours),
+        _hours(task.wasted_gib_hours),
+    ]
+
+
+def _sizes(sizes: Sizes, spell: Callable[[float | None], str]) -> str:
+    return " / ".join(map(spell, (sizes.requested, sizes.used, sizes.recommended)))
+
+
+def _hours(hours: float | None) -> str:
+    return UNKNOWN if hours is None else f"{hours:,.2f}"

@@ -1,0 +1,99 @@
+"""Asking about plans: a few one by one, and many in batches that the hub's workers answer."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from http import HTTPStatus
+from typing import NamedTuple
+
+import msgspec
+
+from tracehub.client.connection import Connection
+from tracehub.client.errors import ClientError, HubRefused
+from tracehub.client.replies import Batch
+from tracehub.client.streaming import chunked, overlapped
+from tracehub.workflow.estimate import Estimate, Refusal
+from tracehub.workflow.outcomes import as_plan
+from tracehub.workflow.pseudonyms import Pseudonymizer
+from tracehub.workflow.renaming import restore_names
+from tracehub.workflow.types import Workflow
+
+BATCH_PLANS = 1_000
+FEW_PLANS = 20  # answered by the web process sooner than a worker would wake
+_BATCHES_IN_FLIGHT = 3
+
+
+class Answer(NamedTuple):
+    workflow: Workflow | None  # `None` where it was invalid
+    estimate: Estimate | Refusal
+
+
+class _Question(NamedTuple):
+    item: Workflow | Refusal
+    document: bytes  # empty for a refusal, which only keeps its place
+
+
+class Asker:
+    def __init__(self, connection: Connection, pseudonymizer: Pseudonymizer, *, tool_names: bool) -> None:
+        self._connection = connection
+        self._pseudonymizer = pseudonymizer
+        self._tool_names = tool_names
+
+    def ask_one(self, plan: Workflow) -> Estimate:
+        return restore_names(self._request_one(self._question(plan).document), plan)
+
+    def ask(self, items: Iterable[Workflow | Refusal]) -> Iterator[Answer]:
+        chunks = chunked(map(self._question, items), lambda question: len(question.document), BATCH_PLANS)
+        for answers in overlapped(self._answer, (chunk for chunk, _ in chunks), _BATCHES_IN_FLIGHT):
+            yield from answers
+
+    def _question(self, item: Workflow | Refusal) -> _Question:
+        if isinstance(item, Refusal):
+            return _Question(item, b"")
+        plan = self._pseudonymizer.anonymize(as_plan(item), keep_tools=self._tool_names)
+        return _Question(item, msgspec.json.encode(plan))
+
+    def _answer(self, questions: list[_Question]) -> Iterator[Answer]:
+        documents = [question.document for question in questions if question.document]
+        if len(documents) <= FEW_PLANS:
+            return _pair(questions, iter([self._estimate_or_refusal(document) for document in documents]))
+        return _pair(questions, map(_decode_result, self._request_batch(documents)))
+
+    def _request_one(self, document: bytes) -> Estimate:
+        return self._connection.request("POST", "estimates/", Estimate, body=document)
+
+    def _estimate_or_refusal(self, document: bytes) -> Estimate | Refusal:
+        try:
+            return self._request_one(document)
+        except HubRefused as refusal:
+            if refusal.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE):
+                raise
+            return Refusal(None, str(refusal))
+
+    def _request_batch(self, documents: list[bytes]) -> list[msgspec.Raw]:
+        body = b'{"plans":[%b]}' % b",".join(documents)
+        batch = self._connection.request("POST", "estimate-batches/", Batch, body=body)
+        route = f"estimate-batches/{batch.id}/"
+        batch = self._connection.wait(route, Batch)
+        # The hub would forget it anyway, when it expires.
+        with suppress(HubRefused):
+            self._connection.request("DELETE", route, type(None))
+        if batch.results is None:
+            raise ClientError(f"the hub could not answer a batch of plans: {batch.error}")
+        return batch.results
+
+
+def _pair(questions: list[_Question], results: Iterator[Estimate | Refusal]) -> Iterator[Answer]:
+    for item, _ in questions:
+        if isinstance(item, Refusal):
+            yield Answer(None, item)
+        elif isinstance(result := next(results), Refusal):
+            yield Answer(item, Refusal(item.run_id, result.error))
+        else:
+            yield Answer(item, restore_names(result, item))
+
+
+def _decode_result(result: msgspec.Raw) -> Estimate | Refusal:
+    try:
+        return msgspec.json.decode(result, type=Estimate)
+    except msgspec.ValidationError:
+        return msgspec.json.decode(result, type=Refusal)

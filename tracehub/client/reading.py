@@ -1,0 +1,128 @@
+"""Whatever a caller hands over, as a stream of checked workflows."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any, cast
+
+from msgspec.structs import replace
+
+from tracehub.client.errors import ClientError
+from tracehub.formats import native, read_paths
+from tracehub.workflow.checks import check, check_metadata
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.estimate import Refusal
+from tracehub.workflow.problems import Problem
+from tracehub.workflow.types import Metadata, Workflow
+
+# A path, a native document as a dictionary, or a workflow.
+Input = str | os.PathLike[str] | Mapping[str, Any] | Workflow
+Inputs = Input | Iterable[Input]
+
+_KEPT_PROBLEMS = 1_000
+
+
+class Reading:
+    """One pass over the inputs, with a refusal in the place of each invalid workflow.
+
+    `metadata` is added to every workflow. The counts and `problems` fill as the pass goes on.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        *,
+        metadata: Metadata | None = None,
+        on_problem: Callable[[Problem], None] = lambda _: None,
+    ) -> None:
+        is_single = isinstance(inputs, str | os.PathLike | Mapping | Workflow)
+        self._inputs = cast(Iterable[Any], [inputs] if is_single else inputs)
+        self._metadata = metadata or {}
+        try:
+            check_metadata(self._metadata)
+        except InvalidWorkflow as error:
+            raise ClientError(f"{error.place}: {error.cause}") from None
+        self._on_problem = on_problem
+        self.valid = 0
+        self.rejected = 0
+        self.problems: list[Problem] = []  # the first thousand
+        self.lost_files: list[Problem] = []  # of files that were named, not found in a folder
+
+    @classmethod
+    def of(cls, inputs: "Inputs | Reading") -> "Reading":
+        return inputs if isinstance(inputs, Reading) else cls(inputs)
+
+    @property
+    def paths(self) -> list[str]:
+        """The absolute paths among the inputs, where they can be listed ahead of the pass."""
+        listed = self._inputs if isinstance(self._inputs, list | tuple) else ()
+        return [str(Path(path).absolute()) for path in listed if _is_path(path)]
+
+    def __iter__(self) -> Iterator[Workflow | Refusal]:
+        for item in self._items():
+            if self._metadata and isinstance(item, Workflow):
+                item = self._with_metadata(item)
+            if isinstance(item, Workflow):
+                self.valid += 1
+                yield item
+                continue
+            self._on_problem(item)
+            if len(self.problems) < _KEPT_PROBLEMS:
+                self.problems.append(item)
+            if item.kind == "invalid":
+                self.rejected += 1
+                yield Refusal(item.run_id, str(replace(item, run_id=None)))
+
+    def workflows(self) -> Iterator[Workflow]:
+        return (item for item in self if isinstance(item, Workflow))
+
+    def only_workflow(self) -> Workflow:
+        items = list(islice(self, 2))
+        if len(items) > 1:
+            raise ClientError("this holds several workflows: ask with `estimates`")
+        if not items:
+            raise ClientError("; ".join(map(str, self.problems)) or "this holds no workflow")
+        if isinstance(items[0], Refusal):
+            raise ClientError(items[0].error)
+        return items[0]
+
+    def _items(self) -> Iterator[Workflow | Problem]:
+        # Paths are read together, as several files may make up one run.
+        for are_paths, inputs in groupby(self._inputs, _is_path):
+            if are_paths:
+                yield from self._read_files(inputs)
+            else:
+                yield from map(_checked, inputs)
+
+    def _read_files(self, inputs: Iterable[str | os.PathLike[str]]) -> Iterator[Workflow | Problem]:
+        paths = list(map(Path, inputs))
+        named = {path.as_posix() for path in paths}
+        for item in read_paths(paths):
+            if isinstance(item, Problem) and item.kind == "unreadable" and item.file in named:
+                self.lost_files.append(item)
+            yield item
+
+    def _with_metadata(self, workflow: Workflow) -> Workflow | Problem:
+        metadata = workflow.metadata | self._metadata
+        try:
+            check_metadata(metadata)
+        except InvalidWorkflow as error:
+            return Problem("invalid", error.cause, error.place, run_id=workflow.run_id)
+        return replace(workflow, metadata=metadata)
+
+
+def _is_path(item: object) -> bool:
+    return isinstance(item, str | os.PathLike)
+
+
+def _checked(item: Mapping[str, Any] | Workflow) -> Workflow | Problem:
+    run_id = item.run_id if isinstance(item, Workflow) else item.get("run_id")
+    try:
+        # Python's encoder keeps a NaN, to be refused; msgspec's would turn it into "unknown".
+        workflow = item if isinstance(item, Workflow) else native.decode(json.dumps(item).encode())
+        check(workflow)
+    except InvalidWorkflow as error:
+        return Problem("invalid", error.cause, error.place, run_id=run_id)
+    return workflow
