@@ -36,7 +36,7 @@ def read(sources: Iterable[Source], *, limits: Limits = LOCAL_LIMITS) -> Iterato
         except PastLimit as error:
             yield Problem("unreadable", error.cause, file=error.file)
         if foreign := recognizer.foreign:
-            others = f" (and so do {len(foreign) - 1:,} more files)" if len(foreign) > 1 else ""
+            others = f" (files like it: {len(foreign) - 1:,} more)" if len(foreign) > 1 else ""
             yield Problem("skipped", f"holds something other than a run's records{others}", file=foreign[0])
 
 

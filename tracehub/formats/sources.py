@@ -27,13 +27,13 @@ def from_paths(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
     sources: list[Source] = []
     for path in map(Path, paths):
         if path.is_dir():
-            found = [Source(file.as_posix(), partial(file.open, "rb"), True) for file in _walk(path)]
-            sources += found or [Source(path.as_posix(), partial(path.open, "rb"))]
+            found = [Source(file.as_posix(), _opener(file), True) for file in _walk(path)]
+            sources += found or [Source(path.as_posix(), _opener(path))]
         elif path.is_fifo():
             # A pipe gives its bytes once, and readers look at a file's head before they read it.
             sources.append(Source(path.as_posix(), partial(BytesIO, path.read_bytes())))
         else:
-            sources.append(Source(path.as_posix(), partial(path.open, "rb")))
+            sources.append(Source(path.as_posix(), _opener(path)))
     return sources
 
 
@@ -50,6 +50,10 @@ def natural_order(name: str) -> list[str | int]:
     """A sort key that puts `part_2` before `part_10`."""
     parts = re.split(r"([0-9]{1,30})", name)
     return [int(part) if position % 2 else part for position, part in enumerate(parts)]
+
+
+def _opener(path: Path) -> Callable[[], IO[bytes]]:
+    return lambda: path.open("rb")
 
 
 def _walk(folder: Path) -> Iterator[Path]:

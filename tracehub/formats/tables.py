@@ -4,11 +4,13 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from tracehub.formats.files import File
 
 SEPARATORS = "\t|;,"
 _LINES_SEARCHED = 20
+_SPELLED_DATE = re.compile(r"(\d{4}|\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d?),? (\d\d?)(:[\d:.]+) ?([AaPp][Mm])?")
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?:([,.' \u00a0\u202f])\d{3})(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 
 
@@ -83,3 +85,24 @@ def number(text: str) -> float:
         if grouped and (grouped[1] != "," or text.count(",") > 1 or "." in text):
             text = text.replace(grouped[1], "")
         return float(text.replace(",", "."))
+
+
+def moment(text: str) -> float:
+    """Unix seconds, from those or from a date and time. One without a zone is UTC. Raises `ValueError`."""
+    if re.fullmatch(r"\d{9,10}", text):
+        return float(text)
+    if spelled := _SPELLED_DATE.fullmatch(text):
+        first, mark, second, third, hour, rest, half = spelled.groups("")
+        year, month, day = int(first), int(second), int(third)
+        if len(third) == 4:
+            year, day = day, year
+            # With dots the day comes first. With slashes only the numbers can tell.
+            if mark != "." and day != month and max(day, month) <= 12:
+                raise ValueError("day and month cannot be told apart")
+            day, month = (month, day) if month > 12 else (day, month)
+        hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
+        text = f"{year:04}-{month:02}-{day:02}T{hours:02}{rest}"
+    parsed = datetime.fromisoformat(text)
+    if not 1970 <= parsed.year < 3000:
+        raise ValueError("out of range")
+    return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()

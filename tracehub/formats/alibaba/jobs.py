@@ -2,11 +2,11 @@
 
 import math
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 from tracehub.formats import tables
 from tracehub.formats.alibaba.rows import STATUSES, TASKS, USED, Job
-from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES, size_text
@@ -173,7 +173,7 @@ def _number(text: str) -> float | None:
 
 def _time(text: str) -> float | None:
     """A time of 0 is unknown."""
-    value = float(text) if text.isdecimal() else _number(text)
+    value = float(text) if text.isdecimal() and len(text) < 12 else _number(text)
     if value and value < 0:
         raise ValueError
     return value or None
@@ -207,17 +207,23 @@ def _requested(cpu: str, memory: str) -> Requested | None:
 
 def _fault(cells: dict[str, str]) -> tuple[str, str]:
     """The column that could not be read, and what it must hold."""
-    rules = {
+    rules: dict[str, tuple[Callable[[str], object], str]] = {
         "status": (_status, "must be a status of the trace, such as Terminated"),
         "start_time": (_time, "must be seconds, finite and not negative"),
         "end_time": (_time, "must be seconds, finite and not negative"),
         "instance_num": (_count, "must be a whole number"),
     }
-    for column, text in cells.items():
-        parse, cause = rules.get(column, (_number, "must be a finite number"))
-        try:
-            if not column.endswith("_name"):
-                parse(text)
-        except ValueError:
-            return column, cause
-    raise UnreadableFile("a row cannot be read")
+    checks = (
+        (column, *rules.get(column, (_number, "must be a finite number")))
+        for column in cells
+        if "_name" not in column
+    )
+    return next((column, cause) for column, parse, cause in checks if _rejects(parse, cells[column]))
+
+
+def _rejects(parse: Callable[[str], object], text: str) -> bool:
+    try:
+        parse(text)
+    except ValueError:
+        return True
+    return False

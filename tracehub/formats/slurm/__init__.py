@@ -1,0 +1,106 @@
+"""The output of Slurm's `sacct`. Each job or array is a workflow of one task."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import msgspec
+
+from tracehub.formats import grouping
+from tracehub.formats.files import File
+from tracehub.formats.found import Found, Placed
+from tracehub.formats.limits import MAX_DOCUMENT_BYTES, size_text
+from tracehub.formats.slurm import jobs, table, values
+from tracehub.formats.slurm.jobs import Allocation
+from tracehub.workflow.problems import Problem
+
+COMMAND = (
+    "sacct --parsable2 --format=JobID,JobName,Cluster,State,Submit,Start,End,Elapsed,Timelimit,"
+    "AllocCPUS,NNodes,NTasks,ReqMem,AllocTRES,TotalCPU,MaxRSS,TRESUsageInTot"
+)
+_NEEDED = {
+    "job names": {"jobname"},
+    "states, and so the runtimes of whole runs": {"state"},
+    "runtimes": {"elapsed", "elapsedraw", "end"},
+    "time limits": {"timelimit", "timelimitraw"},
+    "memory requests": {"reqmem", "reqtres", "alloctres"},
+}
+_decode = msgspec.msgpack.Decoder(Allocation).decode
+
+
+def claims(file: File) -> str | None:
+    return "sacct" if table.is_sacct(file) else None
+
+
+def read(files: list[File]) -> Iterator[Found]:
+    (file,) = files
+    reader = _Reader(file)
+    found: Counter[str] = Counter()
+    pieces = ((f"{one.job} {one.name}", msgspec.msgpack.encode(one)) for one in reader.allocations())
+    for gathered in grouping.gather(pieces, MAX_DOCUMENT_BYTES):
+        allocations = [_decode(piece) for piece in gathered if piece]
+        first = allocations[0]
+        fault = next((allocation.fault for allocation in allocations if allocation.fault), None)
+        if not all(gathered):
+            fault = f"the array's rows are larger than the limit of {size_text(MAX_DOCUMENT_BYTES)}", ""
+        if fault:
+            yield Problem("invalid", *fault, run_id=first.job, task_id=first.name or None)
+            continue
+        workflow = jobs.to_workflow(allocations)
+        found.update(["jobs", *(measured.columns if (measured := workflow.tasks[0].measured) else ())])
+        found["cut names"] += first.name.endswith("+")
+        yield Placed(workflow, f"line {first.line}")
+    if reader.first_stray:
+        cause = "rows that belong to no job were left out, starting with this one"
+        yield Problem("unreadable", cause, f"line {reader.first_stray}")
+    elif not reader.columns:
+        yield Problem("skipped", "the table lists no job: give sacct a --starttime")
+    if found["jobs"]:
+        yield _note(found, reader.columns)
+
+
+class _Reader:
+    def __init__(self, file: File) -> None:
+        self._file = file
+        self.columns: set[str] = set()
+        self.first_stray = 0
+
+    def allocations(self) -> Iterator[Allocation]:
+        """sacct lists a job's steps right after it."""
+        current: Allocation | None = None
+        for line, row, is_whole in table.rows(self._file):
+            self.columns = self.columns or set(row)
+            parts = values.JOB_ID.fullmatch(row.get("jobid") or row.get("jobidraw", ""))
+            if parts is None:
+                self.first_stray = self.first_stray or line
+                continue
+            job = "/".join(filter(None, [row.get("cluster"), parts["job"]]))
+            is_step = bool(parts["step"] or (parts["cut"] and row.get("jobname") in ("batch", "extern")))
+            if not is_step:
+                yield from filter(None, [current])
+                # Elements whose numbers sacct has cut are told apart by their rows.
+                element = f"{parts['element'] or ''}{f'%{line}' if parts['cut'] else ''}"
+                current = Allocation(job, element, row.get("jobname", ""), line)
+            if current is None or current.job != job:
+                self.first_stray = self.first_stray or line
+            elif not is_whole:
+                current.fault = "the row has too few or too many columns", f"line {line}"
+            else:
+                try:
+                    (jobs.read_step_row if is_step else jobs.read_job_row)(current, row)
+                except values.BadValue as error:
+                    current.fault = str(error), f"line {line}, {error.column}"
+        if current and self._file.damage:
+            current.fault = "the file breaks off in this job's rows", f"line {current.line}"
+        yield from filter(None, [current])
+
+
+def _note(found: Counter[str], columns: set[str]) -> Problem:
+    missing = [what for what, needed in _NEEDED.items() if not needed & columns]
+    if not found["cpu_mean_cores"]:
+        missing.append("CPU use")
+    if not found["memory_peak"]:
+        missing.append("memory use (it is on step rows, so leave out -X, and needs a JobAcctGatherType)")
+    if found["cut names"]:
+        missing.append("the ends of long job names")
+    advice = f"; missing: {'; '.join(missing)}. Record all with: {COMMAND}" if missing else ""
+    return Problem("note", f"jobs or arrays found: {found['jobs']:,}{advice}")

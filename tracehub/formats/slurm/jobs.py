@@ -1,0 +1,143 @@
+"""A job's or an array's rows as a workflow of one task."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from tracehub.formats import tables
+from tracehub.formats.attempts import Attempt, build_task, earliest, elapsed
+from tracehub.formats.slurm import values
+from tracehub.formats.slurm.table import Row
+from tracehub.formats.slurm.values import cell
+from tracehub.workflow.types import Outcome, Requested, Status, Workflow
+
+_OUTCOMES: dict[str, Outcome] = {
+    "COMPLETED": "succeeded",
+    "OUT_OF_MEMORY": "out_of_memory",
+    "TIMEOUT": "timeout",
+}
+# Slurm gives these to jobs that were not named, so they say nothing about what ran.
+_DEFAULT_NAMES = {"", "wrap", "sbatch", "bash", "sh", "zsh", "interactive", "allocation", "(null)", "python"}
+
+
+class Allocation(Struct, gc=False):
+    """One job row, with what its steps add: an attempt at a job or an array's element."""
+
+    job: str
+    element: str
+    name: str
+    line: int
+    state: str | None = None
+    submit: float | None = None
+    nodes: float | None = None
+    attempt: Attempt | None = None
+    fault: tuple[str, str] | None = None  # cause and place
+
+
+def read_job_row(allocation: Allocation, row: Row) -> None:
+    state = allocation.state = cell(row, values.state, "state")
+    allocation.submit = cell(row, tables.moment, "submit")
+    allocation.nodes = _count(row, "node", "nnodes", "allocnodes")
+    cores = _count(row, "cpu", "alloccpus", "ncpus", "reqcpus")
+    minutes = cell(row, values.size, "timelimitraw")
+    time_limit = cell(row, values.duration, "timelimit") or (minutes and minutes * 60)
+    requested = Requested(cores, _requested_memory(row, cores, allocation.nodes), time_limit or None)
+    attempt = allocation.attempt = Attempt(requested=requested)
+    if state in values.WAITING:
+        return
+    attempt.start, attempt.end = cell(row, tables.moment, "start"), cell(row, tables.moment, "end")
+    runtime = cell(row, values.duration, "elapsed")
+    if runtime is None:
+        runtime = cell(row, values.size, "elapsedraw")
+    if runtime is None:
+        runtime = elapsed(attempt.start, attempt.end)
+    if state == "CANCELLED" and runtime == 0:
+        attempt.start = attempt.end = None
+    elif state not in values.ACTIVE:
+        attempt.outcome = _OUTCOMES.get(state or "COMPLETED", "failed")
+        attempt.runtime_s = runtime
+        if attempt.end is None and attempt.start is not None and runtime is not None:
+            attempt.end = attempt.start + runtime
+        # No CPU time at all means that none was recorded.
+        cpu_time = cell(row, values.duration, "totalcpu")
+        attempt.cpu_mean_cores = cpu_time / runtime if cpu_time and runtime else None
+        attempt.memory_granted = values.tres(row, "mem", "alloctres") or requested.memory
+        attempt.memory_peak = cell(row, values.size, "maxrss") or None
+
+
+def read_step_row(allocation: Allocation, row: Row) -> None:
+    attempt = allocation.attempt
+    if attempt is None:
+        return
+    peak = cell(row, values.size, "maxrss") or 0
+    # MaxRSS is that of a step's largest process, and the job needs room for all of them.
+    if (processes := cell(row, values.size, "ntasks") or 1) > 1:
+        peak = max(peak, values.tres(row, "mem", "tresusageintot") or peak * processes)
+    attempt.memory_peak = max(peak, attempt.memory_peak or 0) or None
+    if attempt.outcome == "failed" and cell(row, values.state, "state") == "OUT_OF_MEMORY":
+        attempt.outcome = "out_of_memory"
+
+
+def to_workflow(allocations: list[Allocation]) -> Workflow:
+    """A job that was requeued has several allocations, of which the last decides."""
+    first = allocations[0]
+    latest = {allocation.element: allocation for allocation in allocations}
+    instances = {element: position for position, element in enumerate(latest)}
+    attempts = []
+    for allocation in allocations:
+        attempt = allocation.attempt or Attempt()
+        attempt.instance = instances[allocation.element]
+        if moment := attempt.start or allocation.submit:
+            attempt.execution_id = f"{allocation.job}_{allocation.element}@{moment:.0f}"
+        attempts.append(attempt)
+    start = earliest(attempt.start for attempt in attempts)
+    task = build_task(first.name or "job", attempts, start)
+    task.instances = sum(map(values.element_count, latest))
+    status = _status(allocation.state for allocation in latest.values())
+    if status == "running":
+        task.runtime_s = None
+    elif len(attempts) == 1:
+        # Unlike the end less the start, this leaves out a suspension, and a change of the clocks.
+        task.runtime_s = attempts[0].runtime_s
+    if first.state is None and task.measured:
+        task.measured.outcome = None
+    submit = earliest(allocation.submit for allocation in allocations)
+    nodes = max(allocation.nodes or 0 for allocation in allocations)
+    return Workflow(
+        engine="slurm",
+        run_id=f"{first.job}@{_mark(submit or start) or task.id}",
+        status=status,
+        started_at=start or (submit if task.measured else None),
+        runtime_s=task.runtime_s if first.state else None,
+        metadata={"machine_count": int(nodes)} if nodes else {},
+        sampled_peaks=bool(task.measured and task.measured.memory_peak),
+        positional_ids=first.name in _DEFAULT_NAMES,
+        tasks=[task],
+    )
+
+
+def _mark(moment: float | None) -> str | None:
+    """Slurm reuses its job numbers, so a run's id needs more."""
+    return None if moment is None else f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%S}"
+
+
+def _status(states: Iterable[str | None]) -> Status:
+    distinct = set(states)
+    if distinct <= set(values.WAITING):
+        return "planned"
+    if distinct & {*values.WAITING, *values.ACTIVE, "REQUEUED"}:
+        return "running"
+    return "succeeded" if distinct <= {"COMPLETED", None} else "failed"
+
+
+def _count(row: Row, resource: str, *columns: str) -> float | None:
+    # What is allocated is 0 until the job starts.
+    counts = (cell(row, values.size, column) for column in columns)
+    return next(filter(None, counts), None) or values.tres(row, resource, "alloctres", "reqtres")
+
+
+def _requested_memory(row: Row, cores: float | None, nodes: float | None) -> float | None:
+    amount, scope = cell(row, values.memory_request, "reqmem") or (0, "")
+    total = amount * {"c": cores or 0, "n": nodes or 1}.get(scope, 1)
+    return total or values.tres(row, "mem", "reqtres", "alloctres") or None

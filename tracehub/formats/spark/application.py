@@ -1,0 +1,109 @@
+"""Following one application's events, and making a workflow of them."""
+
+from tracehub.formats.attempts import elapsed
+from tracehub.formats.errors import UnreadableFile
+from tracehub.formats.spark import events
+from tracehub.formats.spark.stages import Stage, link
+from tracehub.workflow.limits import MAX_ATTEMPTS, MAX_TASKS
+from tracehub.workflow.types import Metadata, Requested, Status, Workflow
+
+# Skipped stages count here, and a long lineage is skipped anew by every job.
+_MAX_KNOWN_STAGES = 10 * MAX_TASKS
+
+
+class Application:
+    def __init__(self) -> None:
+        self.started: events.ApplicationStart | None = None
+        self.ended: events.ApplicationEnd | None = None
+        self._stages: dict[int, Stage] = {}
+        self._active_jobs: dict[int, list[int]] = {}
+        self._last_job_failed = False
+        self._hosts: set[str] = set()
+        self._task_cpus = "1"
+        self._submitted = 0
+        self._attempts = 0
+
+    def follow(self, event: events.Event) -> None:
+        match event:
+            case events.TaskEnd():
+                self._add_attempt(event)
+            case events.StageSubmitted(info):
+                self._submit(info).is_complete = False
+            case events.StageCompleted(info):
+                stage = self._submit(info)
+                stage.is_complete = True
+                stage.end = info.completion_time / 1e3 if info.completion_time else None
+            case events.JobStart(job_id, infos):
+                self._active_jobs[job_id] = [self._stage(info).id for info in infos]
+            case events.JobEnd(job_id, result):
+                self._active_jobs.pop(job_id, None)
+                self._last_job_failed = result.result != "JobSucceeded"
+            case events.ExecutorAdded(info):
+                self._hosts.add(info.host)
+            case events.EnvironmentUpdate(properties):
+                self._task_cpus = properties.task_cpus.strip()
+            case events.ApplicationStart():
+                self.started = event
+            case events.ApplicationEnd():
+                self.ended = event
+
+    def to_workflow(self) -> Workflow:
+        start = self.started.timestamp / 1e3 if self.started else None
+        awaited = {stage for job in self._active_jobs.values() for stage in job if not self.ended}
+        linked = list(link(self._stages, awaited))
+        requested = Requested(cpu_cores=float(self._task_cpus) if self._task_cpus.isdecimal() else None)
+        attempt = [self.started.app_id, self.started.app_attempt_id] if self.started else []
+        return Workflow(
+            engine="spark",
+            run_id="_".join(filter(None, attempt)) if attempt and attempt[0] else None,
+            status=self._status(),
+            started_at=start,
+            runtime_s=elapsed(start, self.ended.timestamp / 1e3 if self.ended else None),
+            metadata=self._metadata(),
+            edges_known=all(stage.parent_ids is not None for stage, _ in linked),
+            positional_ids=True,
+            tasks=[
+                stage.to_task([parent.name for parent in parents], requested, start, bool(self.ended))
+                for stage, parents in linked
+            ],
+        )
+
+    def _status(self) -> Status:
+        if self.ended is None:
+            return "running"
+        # A driver may catch a failed job and go on, and few logs give its exit code.
+        return "failed" if self.ended.exit_code or self._last_job_failed else "succeeded"
+
+    def _metadata(self) -> Metadata:
+        read = sum(sum(stage.input_bytes.values()) for stage in self._stages.values())
+        facts = {"input_bytes": int(read), "machine_count": len(self._hosts)}
+        # Both still grow while the application runs.
+        return {key: value for key, value in facts.items() if value and self.ended}
+
+    def _stage(self, info: events.StageInfo) -> Stage:
+        if info.stage_id not in self._stages:
+            if len(self._stages) == _MAX_KNOWN_STAGES:
+                raise UnreadableFile(
+                    f"more than the limit of {_MAX_KNOWN_STAGES:,} stages, skipped ones included"
+                )
+            rdds = hash(frozenset(rdd.rdd_id for rdd in info.rdd_info)) if info.rdd_info else None
+            self._stages[info.stage_id] = Stage(info.stage_id, info.task_count, info.parent_ids, rdds)
+        return self._stages[info.stage_id]
+
+    def _submit(self, info: events.StageInfo) -> Stage:
+        stage = self._stage(info)
+        if stage.turn is None:
+            stage.turn, stage.instances = self._submitted, info.task_count
+            self._submitted += 1
+        stage.instances = max(stage.instances, info.task_count)
+        if info.submission_time:
+            stage.start = min(info.submission_time / 1e3, stage.start or float("inf"))
+        return stage
+
+    def _add_attempt(self, event: events.TaskEnd) -> None:
+        # `Resubmitted` repeats an attempt that had succeeded, when its output is lost.
+        if event.stage_id in self._stages and event.task_end_reason.reason != "Resubmitted":
+            self._attempts += 1
+            if self._attempts > MAX_ATTEMPTS:
+                raise UnreadableFile(f"more than the limit of {MAX_ATTEMPTS:,} measured attempts")
+            self._stages[event.stage_id].add_attempt(event)

@@ -1,0 +1,153 @@
+"""The parts of Spark's listener events that are read. Everything else in a line is passed over."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import get_args
+
+import msgspec
+from msgspec import Struct, field
+
+from tracehub.formats.files import File
+from tracehub.formats.limits import MAX_EVENT_BYTES, MIB
+
+
+def _spark_name(name: str) -> str:
+    return " ".join(
+        word.upper() if word in ("id", "cpu", "rdd") else word.title() for word in name.split("_")
+    )
+
+
+class _Part(Struct, rename=_spark_name, gc=False):
+    pass
+
+
+class _Event(_Part, tag_field="Event", tag=lambda name: f"SparkListener{name}"):
+    pass
+
+
+class Rdd(_Part):
+    rdd_id: int
+
+
+class StageInfo(_Part):
+    stage_id: int
+    task_count: int = field(name="Number of Tasks")
+    rdd_info: list[Rdd] = []
+    parent_ids: list[int] | None = field(default=None, name="Parent IDs")
+    submission_time: float | None = None
+    completion_time: float | None = None
+
+
+class EndReason(_Part):
+    reason: str
+    class_name: str | None = None
+    loss_reason: str | None = None
+
+
+class TaskInfo(_Part):
+    index: int
+    partition_id: int = -1
+
+
+class InputMetrics(_Part):
+    bytes_read: float = 0
+
+
+class TaskMetrics(_Part):
+    executor_run_time: float | None = None  # milliseconds
+    executor_cpu_time: float | None = None  # nanoseconds
+    input_metrics: InputMetrics | None = None
+
+
+class Result(_Part):
+    result: str
+
+
+class ExecutorInfo(_Part):
+    host: str
+
+
+class Properties(_Part):
+    task_cpus: str = field(default="1", name="spark.task.cpus")
+
+
+class ApplicationStart(_Event):
+    timestamp: float
+    app_id: str | None = None
+    app_attempt_id: str | None = None
+
+
+class ApplicationEnd(_Event):
+    timestamp: float
+    exit_code: int | None = field(default=None, name="ExitCode")
+
+
+class EnvironmentUpdate(_Event):
+    spark_properties: Properties
+
+
+class ExecutorAdded(_Event):
+    executor_info: ExecutorInfo
+
+
+class JobStart(_Event):
+    job_id: int
+    stage_infos: list[StageInfo] = []
+
+
+class JobEnd(_Event):
+    job_id: int
+    job_result: Result
+
+
+class StageSubmitted(_Event):
+    stage_info: StageInfo
+
+
+class StageCompleted(_Event):
+    stage_info: StageInfo
+
+
+class TaskEnd(_Event):
+    stage_id: int
+    task_end_reason: EndReason
+    task_info: TaskInfo
+    stage_attempt_id: int = 0
+    task_type: str = ""
+    task_metrics: TaskMetrics | None = None
+
+
+Event = (
+    ApplicationStart
+    | ApplicationEnd
+    | EnvironmentUpdate
+    | ExecutorAdded
+    | JobStart
+    | JobEnd
+    | StageSubmitted
+    | StageCompleted
+    | TaskEnd
+)
+
+_decode = msgspec.json.Decoder(Event).decode
+_WANTED = {event.__struct_config__.tag.encode() for event in get_args(Event)}
+_find_name = re.compile(rb'"Event"\s*:\s*"([^"]{1,200})"').search
+
+
+def read_events(file: File, faulty_lines: list[int]) -> Iterator[Event]:
+    """Adds to `faulty_lines` the first few that hold no event, except a last one that is merely cut."""
+    with file.open() as stream:
+        for number, line in enumerate(iter(partial(stream.readline, MAX_EVENT_BYTES), b""), 1):
+            name = _find_name(line)
+            # A query's plan can be far longer than any event that is read.
+            is_long, end = len(line) == MAX_EVENT_BYTES, line
+            while is_long and end and not end.endswith(b"\n"):
+                end = stream.readline(MIB)
+            if name[1] not in _WANTED if name else line.isspace():
+                continue
+            try:
+                yield _decode(line.removeprefix(b"\xef\xbb\xbf"))
+            except (ValueError, RecursionError):
+                if end.endswith(b"\n") and len(faulty_lines) < 100:
+                    faulty_lines.append(number)

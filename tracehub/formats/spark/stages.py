@@ -1,0 +1,117 @@
+"""A stage, its tasks' attempts, and the edges between stages."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tracehub.formats.attempts import elapsed
+from tracehub.formats.spark.events import EndReason, TaskEnd, TaskMetrics
+from tracehub.workflow.types import Column, Measured, Outcome, Requested, Task
+
+_is_memory_kill = re.compile(
+    r"OutOfMemoryError|OOMKilled|exceeding.{0,20} memory|exit (code|status)\D{0,5}(137|52)\b", re.IGNORECASE
+).search
+
+
+@dataclass(slots=True, eq=False)
+class Stage:
+    """Times are Unix seconds."""
+
+    id: int
+    instances: int
+    parent_ids: list[int] | None
+    rdds: int | None  # a hash of its RDDs' ids
+    turn: int | None = None  # among the stages that were submitted
+    start: float | None = None
+    end: float | None = None
+    is_complete: bool = False
+    writes_shuffle: bool = False
+    input_bytes: dict[int, float] = field(default_factory=dict)
+    _index_by_partition: dict[int, int] = field(default_factory=dict)
+    _runtimes: Column = field(default_factory=list)
+    _cores: Column = field(default_factory=list)
+    _outcomes: list[Outcome | None] = field(default_factory=list)
+    _indexes: list[int | None] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return f"stage {self.id}"
+
+    def add_attempt(self, event: TaskEnd) -> None:
+        info, metrics = event.task_info, event.task_metrics or TaskMetrics()
+        index = info.index
+        # A stage's retry numbers its tasks anew. Since Spark 3.3 the partition says which they are.
+        if info.partition_id >= 0 and event.stage_attempt_id:
+            index = self._index_by_partition.get(info.partition_id, info.partition_id)
+            index = index if index < self.instances else info.index
+        elif info.partition_id not in (-1, index):
+            self._index_by_partition[info.partition_id] = index
+        run_ms, cpu_ns = metrics.executor_run_time, metrics.executor_cpu_time
+        outcome = _outcome(event.task_end_reason)
+        self._runtimes.append(None if run_ms is None else run_ms / 1e3)
+        self._cores.append(cpu_ns / run_ms / 1e6 if cpu_ns and run_ms else None)
+        self._outcomes.append(outcome)
+        self._indexes.append(index)
+        if outcome == "succeeded" and metrics.input_metrics and metrics.input_metrics.bytes_read:
+            self.input_bytes[index] = metrics.input_metrics.bytes_read
+        self.writes_shuffle |= event.task_type == "ShuffleMapTask"
+
+    def to_task(self, parents: list[str], requested: Requested, origin: float | None, is_over: bool) -> Task:
+        task = Task(self.name, parents, max(1, self.instances), requested=requested)
+        task.start_offset_s = elapsed(origin, self.start)
+        # In a running workflow, a task with measurements counts as finished.
+        if not (self.is_complete or is_over):
+            return task
+        task.runtime_s = elapsed(self.start, self.end)
+        if self._outcomes:
+            task.measured = Measured(
+                runtime_s=self._runtimes,
+                cpu_mean_cores=self._cores if any(self._cores) else None,
+                outcome=self._outcomes,
+                instance=self._indexes,
+            )
+        if self.input_bytes and len(self._outcomes) >= self.instances:
+            task.input_bytes = [self.input_bytes.get(index, 0.0) for index in range(task.instances)]
+        return task
+
+
+def _outcome(reason: EndReason) -> Outcome:
+    if reason.reason == "Success":
+        return "succeeded"
+    return "out_of_memory" if _is_memory_kill(f"{reason.class_name} {reason.loss_reason}") else "failed"
+
+
+def link(stages: dict[int, Stage], awaited: set[int]) -> Iterator[tuple[Stage, list[Stage]]]:
+    """The stages that ran or are yet to run, with their parents. `awaited` are those of unfinished jobs."""
+    ran = sorted((stage for stage in stages.values() if stage.turn is not None), key=lambda s: s.turn or 0)
+    # A skipped stage stands for the earlier one that wrote the same shuffle, which has the same RDDs.
+    writers: dict[int | None, Stage] = {
+        stage.rdds: stage for stage in reversed(ran) if stage.writes_shuffle and stage.rdds is not None
+    }
+    pending = [stages[stage_id] for stage_id in sorted(awaited - _passed(stages, ran, writers))]
+    turns = {stage: turn for turn, stage in enumerate([*ran, *pending])}
+    for stage in sorted(turns, key=lambda stage: stage.id):
+        parents, seen, waiting = set(), set(), list(stage.parent_ids or ())
+        while waiting:
+            parent = stages.get(waiting.pop())
+            if parent is None or parent in seen:
+                continue
+            seen.add(parent)
+            worker = parent if parent in turns else writers.get(parent.rdds)
+            if worker is None:
+                waiting += parent.parent_ids or ()
+            elif turns[worker] < turns[stage]:
+                parents.add(worker)
+        yield stage, sorted(parents, key=lambda parent: parent.id)
+
+
+def _passed(stages: dict[int, Stage], ran: list[Stage], writers: dict[int | None, Stage]) -> set[int]:
+    """The stages that will not be submitted any more."""
+    passed: set[int] = set()
+    waiting = [stage.id for stage in ran] + [stage.id for stage in stages.values() if stage.rdds in writers]
+    while waiting:
+        stage_id = waiting.pop()
+        if stage_id not in passed and stage_id in stages:
+            passed.add(stage_id)
+            waiting += stages[stage_id].parent_ids or ()
+    return passed
