@@ -16,7 +16,8 @@ is_pseudonym = re.compile(rf"[0-9a-f]{{{2 * _PSEUDONYM_BYTES}}}").fullmatch
 
 # Names that only number the tasks: Alibaba's `M1` and `J5_3_4`, `stage 0`, `task-3`, `t1`, `7`.
 _is_positional = re.compile(
-    r"(?:[a-z]|stage|task|step|job|node|id)?[ _.#-]?\d+(?:_+(?:stg)?\d*)*|task_[a-z0-9+/]{16,}={0,2}|mergetask",
+    r"(?:[a-z]|stage|task|step|job|node|id)?[ _.#-]?\d+(?:_(?:stg)?\d*)*"
+    r"|task_[a-z0-9+/]{16,}={0,2}|mergetask",
     re.IGNORECASE,
 ).fullmatch
 

@@ -1,0 +1,1 @@
+"""What all the apps stand on: claimed work, queues, encryption, storage, rates and REST conventions."""

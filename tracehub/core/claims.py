@@ -1,0 +1,141 @@
+"""Doing each piece of work once, whichever processes die along the way."""
+
+import contextlib
+import errno
+import logging
+import threading
+import traceback
+import uuid
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from typing import TypeVar
+
+from django.conf import settings
+from django.db import DatabaseError, IntegrityError, InterfaceError, OperationalError, connection, transaction
+from django.db.models import F, Q
+from django.utils import timezone
+
+from tracehub.core.models import Work
+from tracehub.core.queues import record_heartbeat, wake_after_commit
+
+logger = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 5
+
+_W = TypeVar("_W", bound=Work)
+
+
+class ClaimLost(Exception):
+    """The work was handed to another worker, or called off."""
+
+
+class WorkFailed(Exception):
+    """Trying again would not help. The message is shown to users."""
+
+
+def drain(model: type[_W], process: Callable[[_W], None]) -> None:
+    """Claims and processes, oldest first, whatever is owed."""
+    record_heartbeat(model.queue)
+    while work := claim_next(model):
+        with _renewing(work), recording_failure(work):
+            process(work)
+        record_heartbeat(model.queue)
+
+
+def claim_next(model: type[_W]) -> _W | None:
+    rows = model._default_manager
+    due = Q(status=Work.Status.QUEUED) | Q(status=Work.Status.PROCESSING, claimed_until__lt=timezone.now())
+    for pk, attempts, error in (
+        rows.filter(due).order_by("created_at").values_list("pk", "attempts", "error")[:20]
+    ):
+        row = rows.filter(due, pk=pk)
+        if attempts >= MAX_ATTEMPTS:
+            cause = f"Gave up after {attempts} attempts. {error or 'The worker stopped each time.'}"
+            row.update(status=Work.Status.FAILED, error=cause, claim=None, finished_at=timezone.now())
+            continue
+        claim = uuid.uuid4()
+        # A constraint may allow only one row to be in progress.
+        with contextlib.suppress(IntegrityError), transaction.atomic():
+            if row.update(
+                status=Work.Status.PROCESSING,
+                claim=claim,
+                claimed_until=_expiry(),
+                attempts=F("attempts") + 1,
+            ):
+                return rows.get(pk=pk)
+    return None
+
+
+def advance(work: Work, **changes: object) -> None:
+    """Saves `changes` if the claim still holds. Inside a transaction, it also holds until the commit."""
+    if not type(work)._default_manager.filter(pk=work.pk, claim=work.claim).update(**changes):
+        raise ClaimLost
+    for name, value in changes.items():
+        setattr(work, name, value)
+
+
+def finish(work: Work, *, error: str = "", **changes: object) -> None:
+    status = Work.Status.FAILED if error else Work.Status.DONE
+    advance(work, status=status, error=error, claim=None, finished_at=timezone.now(), **changes)
+
+
+def requeue(work: Work, **changes: object) -> None:
+    """Starts the work afresh. A worker that is still at it loses its claim."""
+    type(work)._default_manager.filter(pk=work.pk).update(
+        status=Work.Status.QUEUED, attempts=0, claim=None, error="", finished_at=None, **changes
+    )
+    wake_after_commit(work.queue)
+
+
+@contextlib.contextmanager
+def recording_failure(work: Work) -> Iterator[None]:
+    with contextlib.suppress(ClaimLost):
+        try:
+            yield
+        except ClaimLost:
+            raise
+        except WorkFailed as failure:
+            finish(work, error=str(failure))
+        except (OperationalError, InterfaceError, OSError) as error:
+            # Trouble with the database or the disk may pass: the claim runs out, and the work is tried again.
+            logger.warning("%s %s was interrupted: %s", type(work).__name__, work.pk, describe(error))
+            if not connection.in_atomic_block:
+                connection.close()
+            advance(work, error=describe(error))
+        except Exception as error:
+            frames = "".join(traceback.format_tb(error.__traceback__))
+            logger.error(
+                "%s %s failed: %s", type(work).__name__, work.pk, describe(error), extra={"frames": frames}
+            )
+            finish(work, error=describe(error))
+
+
+def describe(error: Exception) -> str:
+    """Leaves out any message that could quote a user's data."""
+    if isinstance(error, OSError) and error.errno:
+        return "The disk is full." if error.errno == errno.ENOSPC else f"{error.strerror}."
+    if isinstance(error, OperationalError):
+        return f"Database error: {str(error).partition(chr(10))[0]}"
+    return f"Internal error ({type(error).__name__}); the worker's log has the place."
+
+
+@contextlib.contextmanager
+def _renewing(work: Work) -> Iterator[None]:
+    row = type(work)._default_manager.filter(pk=work.pk, claim=work.claim)
+    over = threading.Event()
+
+    def renew() -> None:
+        while not over.wait(settings.CLAIM_SECONDS / 3):
+            with contextlib.suppress(DatabaseError, InterfaceError), contextlib.closing(connection):
+                row.update(claimed_until=_expiry())
+                record_heartbeat(work.queue)
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
+
+
+def _expiry() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.CLAIM_SECONDS)

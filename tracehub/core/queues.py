@@ -1,0 +1,52 @@
+"""Waking workers, and knowing whether they are alive."""
+
+import logging
+from datetime import timedelta
+from functools import cache
+
+from celery import Celery
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from tracehub.core.models import Heartbeat
+
+logger = logging.getLogger(__name__)
+
+QUEUES = ("ingest", "estimate", "train")
+
+
+@cache
+def _producer() -> Celery:
+    app = Celery("tracehub", set_as_current=False)
+    app.config_from_object("django.conf:settings", namespace="CELERY")
+    return app
+
+
+def wake_after_commit(queue: str) -> None:
+    transaction.on_commit(lambda: wake(queue))
+
+
+def wake(queue: str) -> None:
+    """Each queue has one task, of the same name, which does whatever is owed there."""
+    try:
+        with _producer().connection_for_write() as connection:
+            connection.ensure_connection(max_retries=0)
+            _producer().send_task(queue, queue=queue, connection=connection, retry=False, ignore_result=True)
+    except Exception as error:
+        # The work is recorded, and the scheduler wakes every queue in a while anyway.
+        logger.warning("Could not wake the %s queue: %r", queue, error)
+
+
+def record_heartbeat(queue: str) -> None:
+    Heartbeat.objects.bulk_create(
+        [Heartbeat(queue, timezone.now())],
+        update_conflicts=True,
+        update_fields=["seen_at"],
+        unique_fields=["queue"],
+    )
+
+
+def live_queues() -> set[str]:
+    since = timezone.now() - timedelta(seconds=settings.CLAIM_SECONDS)
+    return set(Heartbeat.objects.filter(seen_at__gte=since).values_list("queue", flat=True))

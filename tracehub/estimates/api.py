@@ -1,0 +1,106 @@
+import uuid
+
+import msgspec
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework import viewsets
+from rest_framework.exceptions import ParseError
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from tracehub.accounts.access import AccountThrottle, caller
+from tracehub.accounts.models import Scope
+from tracehub.core.bodies import TooLarge, read_body
+from tracehub.core.openapi import struct_schema
+from tracehub.estimates import batches
+from tracehub.estimates.answers import estimate_plan
+from tracehub.estimates.models import EstimateBatch
+from tracehub.formats import native
+from tracehub.workflow.estimate import Estimate, Refusal
+from tracehub.workflow.types import Workflow
+
+MAX_PLAN_BYTES = 16 * 2**20
+MAX_BATCH_BYTES = 64 * 2**20
+
+_PLANS_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "plans": {"type": "array", "items": struct_schema(Workflow), "maxItems": batches.MAX_PLANS}
+    },
+    "required": ["plans"],
+}
+_BATCH_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "id": {"type": "string", "format": "uuid"},
+        "status": {"enum": EstimateBatch.Status.values},
+        "results": {
+            "type": ["array", "null"],
+            "items": {"anyOf": [struct_schema(Estimate), struct_schema(Refusal)]},
+        },
+        "error": {"type": "string"},
+    },
+}
+
+
+class _Plans(msgspec.Struct):
+    plans: list[msgspec.Raw]
+
+
+class _BatchState(msgspec.Struct):
+    id: uuid.UUID
+    status: str
+    results: msgspec.Raw | None
+    error: str
+
+
+class _Estimating(APIView):
+    write_scopes = [Scope.READ]
+    throttle_classes = [AccountThrottle]
+    rate = "estimate"
+
+
+class EstimateView(_Estimating):
+    """How long one plan will take, and what each task needs. The plan is not kept."""
+
+    @extend_schema(
+        request={"application/json": struct_schema(Workflow)}, responses={200: struct_schema(Estimate)}
+    )
+    def post(self, request: Request) -> Response:
+        plan = native.decode(read_body(request._request, MAX_PLAN_BYTES))
+        return Response(estimate_plan(workspace=caller(request).workspace, plan=plan))
+
+
+class BatchViewSet(_Estimating, viewsets.GenericViewSet):
+    """Many plans, answered in order by a worker. Results expire after an hour."""
+
+    queryset = EstimateBatch.objects.none()
+
+    def get_queryset(self) -> QuerySet[EstimateBatch]:
+        return EstimateBatch.objects.filter(workspace_id=caller(self.request).workspace_id)
+
+    @extend_schema(request={"application/json": _PLANS_SCHEMA}, responses={202: _BATCH_SCHEMA})
+    def create(self, request: Request) -> Response:
+        try:
+            plans = msgspec.json.decode(read_body(request._request, MAX_BATCH_BYTES), type=_Plans).plans
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            raise ParseError(f'The body must be JSON of the form {{"plans": [...]}}: {error}') from None
+        if len(plans) > batches.MAX_PLANS:
+            raise TooLarge(f"A batch is limited to {batches.MAX_PLANS:,} plans.")
+        return Response(
+            _state(batches.submit_batch(workspace=caller(request).workspace, plans=plans)), status=202
+        )
+
+    @extend_schema(responses={200: _BATCH_SCHEMA})
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return Response(_state(self.get_object()))
+
+    @extend_schema(responses={204: None})
+    def destroy(self, request: Request, pk: str) -> Response:
+        batches.forget_batch(self.get_object())
+        return Response(status=204)
+
+
+def _state(batch: EstimateBatch) -> _BatchState:
+    return _BatchState(batch.id, batch.status, batches.batch_results(batch), batch.error)

@@ -1,0 +1,86 @@
+"""Many plans at once, answered by a worker. Plans and results are kept sealed, and not for long."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+import msgspec
+from django.utils import timezone
+
+from tracehub.accounts.models import Workspace
+from tracehub.core.claims import finish
+from tracehub.core.queues import wake_after_commit
+from tracehub.core.sealing import read_sealed, save_sealed
+from tracehub.core.storage import delete_after_commit, delete_orphans
+from tracehub.estimates.answers import answer, prepare
+from tracehub.estimates.models import EstimateBatch
+from tracehub.formats import native
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.estimate import Estimate, Refusal
+
+FOLDER = "batches"
+LIFETIME = timedelta(hours=1)
+MAX_PLANS = 10_000
+_PLANS_AT_A_TIME = 1000
+
+
+class _Identified(msgspec.Struct):
+    run_id: str | None = None
+
+
+def submit_batch(*, workspace: Workspace, plans: Sequence[msgspec.Raw]) -> EstimateBatch:
+    batch = EstimateBatch(workspace=workspace)
+    groups = (plans[start : start + _PLANS_AT_A_TIME] for start in range(0, len(plans), _PLANS_AT_A_TIME))
+    batch.file = save_sealed(f"{FOLDER}/{batch.id}.plans", map(msgspec.json.encode, groups))
+    batch.save(force_insert=True)
+    wake_after_commit(batch.queue)
+    return batch
+
+
+def answer_batch(batch: EstimateBatch) -> None:
+    plans = batch.file
+    finish(batch, file=save_sealed(f"{FOLDER}/{batch.id}.{batch.claim}", _answers(batch)))
+    delete_after_commit(plans)
+
+
+def batch_results(batch: EstimateBatch) -> msgspec.Raw | None:
+    """A JSON array, once the batch is done."""
+    if batch.status != EstimateBatch.Status.DONE:
+        return None
+    return msgspec.Raw(b"[" + b",".join(group[1:-1] for group in read_sealed(batch.file)) + b"]")
+
+
+def forget_batch(batch: EstimateBatch) -> None:
+    batch.delete()
+    delete_after_commit(batch.file)
+
+
+def tidy_batches() -> None:
+    for batch in EstimateBatch.objects.filter(created_at__lt=timezone.now() - LIFETIME):
+        forget_batch(batch)
+    delete_orphans(FOLDER, set(EstimateBatch.objects.values_list("file", flat=True)))
+
+
+def _answers(batch: EstimateBatch) -> Iterator[bytes]:
+    for group in read_sealed(batch.file):
+        documents = msgspec.json.decode(group, type=list[msgspec.Raw])
+        yield msgspec.json.encode(_answer_each(batch.workspace, documents))
+
+
+def _answer_each(workspace: Workspace, documents: list[msgspec.Raw]) -> list[Estimate | Refusal]:
+    plans, queries, refusals = [], [], {}
+    for position, document in enumerate(documents):
+        try:
+            plan = native.decode(bytes(document))
+            queries.append(prepare(workspace, plan))
+            plans.append(plan)
+        except InvalidWorkflow as fault:
+            refusals[position] = Refusal(_run_id(document), str(fault))
+    estimates = iter(answer(workspace, plans, queries))
+    return [refusals.get(position) or next(estimates) for position in range(len(documents))]
+
+
+def _run_id(document: msgspec.Raw) -> str | None:
+    with contextlib.suppress(msgspec.DecodeError, ValueError, RecursionError):
+        return msgspec.json.decode(document, type=_Identified).run_id
+    return None

@@ -1,0 +1,123 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from tracehub.accounts.models import User, Workspace
+from tracehub.core.models import Work
+
+FORMAT_VERSION = 1
+
+
+class Snapshot(models.Model):
+    """The models as one refresh trained them. Its files never change."""
+
+    version = models.AutoField(primary_key=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    format_version = models.PositiveSmallIntegerField(default=FORMAT_VERSION)
+    prefix = models.CharField(max_length=100, help_text="How the names of its files begin.")
+    digests = models.JSONField(help_text="SHA-256, by file.")
+    trace_count = models.PositiveIntegerField()
+    engines = models.JSONField(default=dict, help_text="Traces, by engine.")
+    changes_since_scratch = models.PositiveIntegerField(default=0)
+    training_s = models.FloatField()
+    reports = models.JSONField(default=dict, help_text="Scores, curves and facts, by model.")
+    objection = models.TextField(blank=True, help_text="Why it is clearly worse, if it is.")
+    damage = models.TextField(blank=True)
+    published = models.BooleanField(default=False)
+    published_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["published"], condition=Q(published=True), name="one_published_snapshot"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Snapshot {self.version}"
+
+    def file_name(self, file: str) -> str:
+        return f"{self.prefix}.{file}"
+
+
+class ClusterLabel(models.Model):
+    """A name for whichever cluster holds most of these plans, so that it outlives a snapshot."""
+
+    text = models.CharField(max_length=100)
+    plans = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Cluster(models.Model):
+    snapshot = models.ForeignKey(Snapshot, models.CASCADE, related_name="clusters")
+    number = models.PositiveIntegerField(help_text="Its id in estimates.")
+    label = models.ForeignKey(ClusterLabel, models.SET_NULL, null=True, blank=True, related_name="clusters")
+    engine = models.CharField(max_length=40)
+    memory_unit = models.CharField(max_length=15)
+    size = models.PositiveIntegerField()
+    plan_count = models.PositiveIntegerField()
+    typical_plan = models.BigIntegerField()
+    p10_runtime_s = models.FloatField(null=True, blank=True)
+    median_runtime_s = models.FloatField(null=True, blank=True)
+    p90_runtime_s = models.FloatField(null=True, blank=True)
+    x = models.FloatField()
+    y = models.FloatField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["snapshot", "number"], name="each_number_once_in_a_snapshot")
+        ]
+        indexes = [models.Index(fields=["snapshot", "-size"], name="clusters_by_size")]
+
+    def __str__(self) -> str:
+        return self.label.text if self.label else f"Cluster {self.number}"
+
+
+class ClusterPlan(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="plans")
+    fingerprint = models.BigIntegerField(db_index=True)
+
+    def __str__(self) -> str:
+        return str(self.fingerprint)
+
+
+class Refresh(Work):
+    queue = "train"
+
+    reason = models.CharField(max_length=200)
+    requested_by = models.ForeignKey(User, models.SET_NULL, null=True, blank=True, related_name="+")
+    started_at = models.DateTimeField(null=True, blank=True, help_text="When it began to read the pool.")
+    stage = models.CharField(max_length=200, blank=True)
+    progress = models.FloatField(default=0)
+    snapshot = models.ForeignKey(Snapshot, models.SET_NULL, null=True, blank=True, related_name="+")
+    message = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name_plural = "refreshes"
+        constraints = [
+            models.UniqueConstraint(
+                fields=["status"],
+                condition=Q(status__in=Work.OPEN),
+                name="one_refresh_running_and_one_waiting",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Refresh {self.id}"
+
+
+class EstimateBatch(Work):
+    """`file` is sealed: the plans until they are answered, the results after."""
+
+    queue = "estimate"
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
+    file = models.CharField(max_length=200)
+
+    class Meta:
+        verbose_name_plural = "estimate batches"
+
+    def __str__(self) -> str:
+        return f"Batch {self.id}"

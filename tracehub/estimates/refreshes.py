@@ -1,0 +1,97 @@
+"""When the models are trained again."""
+
+import contextlib
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import Max, Min, Sum
+from django.utils import timezone
+
+from tracehub.accounts.models import User
+from tracehub.core.claims import requeue
+from tracehub.core.queues import wake_after_commit
+from tracehub.estimates.models import Refresh, Snapshot
+from tracehub.estimates.snapshot_files import holds_any
+from tracehub.estimates.snapshots import withdrawn_ids
+from tracehub.traces.models import PoolChange, Withdrawal
+
+ENOUGH_TRACES = 20
+ENOUGH_GROWTH = 0.05
+# Under a steady stream of changes the hub never falls quiet, so a refresh waits no longer than this.
+LONGEST_WAIT = timedelta(minutes=30)
+SCHEDULE = timedelta(days=1)
+WITHDRAWALS_GATHER = timedelta(seconds=5)
+PAUSE_AFTER_FAILURE = timedelta(minutes=5)
+RECORD_LIFETIME = timedelta(days=90)
+
+
+def request_refresh(*, user: User | None = None, reason: str = "Requested") -> Refresh:
+    """A refresh that will see the pool as it is now: one under way if it does, or else the next."""
+    while True:
+        with contextlib.suppress(IntegrityError), transaction.atomic():
+            open_ones = Refresh.objects.select_for_update().filter(status__in=Refresh.OPEN)
+            by_status = {refresh.status: refresh for refresh in open_ones}
+            if waiting := by_status.get(Refresh.Status.QUEUED):
+                return waiting
+            running = by_status.get(Refresh.Status.PROCESSING)
+            if running and not _changed_since(running.started_at):
+                return running
+            if running and user and not running.requested_by_id:
+                # Nobody waits for an automatic refresh, and its result is out of date already.
+                requeue(running, requested_by=user, reason=reason, started_at=None, stage="", progress=0)
+                return Refresh.objects.get(pk=running.pk)
+            wake_after_commit(Refresh.queue)
+            return Refresh.objects.create(requested_by=user, reason=reason)
+
+
+def refresh_if_due() -> None:
+    now = timezone.now()
+    if Refresh.objects.filter(status__in=Refresh.OPEN).exists():
+        return
+    last = Refresh.objects.order_by("-created_at").first()
+    if last and last.error and last.finished_at and now - last.finished_at < PAUSE_AFTER_FAILURE:
+        return
+    if reason := _withdrawal_reason(now) or _damage_reason() or _growth_reason(now):
+        request_refresh(reason=reason)
+
+
+def tidy_refreshes() -> None:
+    Refresh.objects.filter(finished_at__lt=timezone.now() - RECORD_LIFETIME).delete()
+
+
+def _changed_since(start: datetime | None) -> bool:
+    return start is not None and any(
+        model.objects.filter(created_at__gte=start).exists() for model in (PoolChange, Withdrawal)
+    )
+
+
+def _withdrawal_reason(now: datetime) -> str | None:
+    if not Withdrawal.objects.filter(created_at__lt=now - WITHDRAWALS_GATHER).exists():
+        return None
+    newest = Withdrawal.objects.aggregate(pk=Max("pk"))["pk"]
+    withdrawn = withdrawn_ids()
+    if any(holds_any(snapshot, withdrawn) for snapshot in Snapshot.objects.defer("reports")):
+        return "Traces left the pool"
+    Withdrawal.objects.filter(pk__lte=newest).delete()
+    return None
+
+
+def _damage_reason() -> str | None:
+    newest = Snapshot.objects.order_by("-version").values_list("damage", flat=True).first()
+    return "The newest snapshot is damaged" if newest else None
+
+
+def _growth_reason(now: datetime) -> str | None:
+    changes = PoolChange.objects.aggregate(
+        traces=Sum("traces"), first=Min("created_at"), last=Max("created_at")
+    )
+    if not changes["traces"]:
+        return None
+    known = Snapshot.objects.order_by("-version").values_list("trace_count", flat=True).first() or 0
+    enough = changes["traces"] >= max(ENOUGH_TRACES, ENOUGH_GROWTH * known)
+    quiet = now - changes["last"] >= timedelta(seconds=settings.REFRESH_QUIET_SECONDS)
+    waited = now - changes["first"]
+    if waited >= SCHEDULE or (enough and (quiet or waited >= LONGEST_WAIT)):
+        return f"{changes['traces']:,} traces were added or enriched"
+    return None

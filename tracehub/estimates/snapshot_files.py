@@ -1,0 +1,69 @@
+"""A snapshot's files: the models, and the ids of the traces that trained them."""
+
+import hashlib
+import uuid
+from collections.abc import Collection, Iterable, Mapping
+
+import numpy as np
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+
+from encoders.parts import Part, from_files, to_files
+from tracehub.core.storage import delete_after_commit
+from tracehub.estimates.models import Snapshot
+
+FOLDER = "snapshots"
+_TRACES = "traces"
+
+
+class DamagedSnapshot(Exception):
+    pass
+
+
+def write_files(snapshot: Snapshot, parts: Mapping[str, Part], trace_ids: bytes) -> None:
+    """`trace_ids` has 16 bytes for each trace. The snapshot itself is left to be saved."""
+    files = to_files({**parts, _TRACES: Part(arrays={"ids": np.frombuffer(trace_ids, np.uint8)})})
+    snapshot.prefix = f"{FOLDER}/{uuid.uuid4()}"
+    snapshot.digests = {file: hashlib.sha256(content).hexdigest() for file, content in files.items()}
+    try:
+        for file, content in files.items():
+            default_storage.save(snapshot.file_name(file), ContentFile(content))
+    except OSError:
+        delete_files(snapshot)
+        raise
+
+
+def read_parts(snapshot: Snapshot) -> dict[str, Part]:
+    return _read(snapshot, [file for file in snapshot.digests if not file.startswith(_TRACES)])
+
+
+def holds_any(snapshot: Snapshot, trace_ids: Collection[uuid.UUID]) -> bool:
+    """Where damage hides the answer, it is yes."""
+    if not trace_ids:
+        return False
+    try:
+        held = _read(snapshot, [file for file in snapshot.digests if file.startswith(_TRACES)])[
+            _TRACES
+        ].arrays["ids"]
+    except DamagedSnapshot:
+        return True
+    wanted = np.frombuffer(b"".join(trace_id.bytes for trace_id in trace_ids), "S16")
+    return bool(np.isin(wanted, held.view("S16")).any())
+
+
+def delete_files(snapshot: Snapshot) -> None:
+    for file in snapshot.digests:
+        delete_after_commit(snapshot.file_name(file))
+
+
+def _read(snapshot: Snapshot, files: Iterable[str]) -> dict[str, Part]:
+    contents = {}
+    for file in files:
+        try:
+            with default_storage.open(snapshot.file_name(file)) as stored:
+                contents[file] = stored.read()
+        except FileNotFoundError:
+            raise DamagedSnapshot(f"{file} is missing.") from None
+        if hashlib.sha256(contents[file]).hexdigest() != snapshot.digests[file]:
+            raise DamagedSnapshot(f"{file} does not match its checksum.")
+    return from_files(contents)

@@ -1,0 +1,158 @@
+"""Reading evidence from the database.
+
+These queries run before every answer. They are plain SQL because the ORM takes longer to compose one than
+the database takes to answer it.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+from django.db import connection
+
+from tracehub.estimates.methods.inputs import PastRun, ToolRun
+from tracehub.traces.models import Trace, unpack_body
+from tracehub.workflow.types import Metadata, Task, Workflow
+
+# The newest runs of each workflow, counted apart for each account and for those with and without measurements.
+MAX_OWN_RUNS = 1000
+MAX_SHARED_RUNS = 200
+MAX_TOOL_RUNS = 5
+_MAX_TOOL_ACCOUNTS = 40
+_INLINE_BODY_BYTES = 4096
+_KEYS_AT_A_TIME = 5000
+
+_RUNS = f"""
+    SELECT t.id, contributor_id, workspace_id, workflow, fingerprint, name_set, recency, started_at, metadata,
+        measured, CASE WHEN status = 'succeeded' AND NOT resumed THEN runtime_s END,
+        CASE WHEN length(body) <= {_INLINE_BODY_BYTES} THEN body END
+    FROM (
+        SELECT id, workspace_id = %s AS mine, row_number() OVER (
+            PARTITION BY {{column}}, contributor_id, workspace_id = %s, workflow, measured
+            ORDER BY recency DESC, run_key
+        ) AS age
+        FROM traces_trace
+        WHERE (pooled OR workspace_id = %s AND NOT quarantined) AND status <> 'planned' AND {{column}} IN ({{keys}})
+    ) AS newest
+    JOIN traces_trace AS t ON t.id = newest.id
+    WHERE age <= CASE WHEN mine THEN {MAX_OWN_RUNS} ELSE {MAX_SHARED_RUNS} END
+    ORDER BY recency DESC, run_key
+"""
+
+_TOOL_RUNS = f"""
+    SELECT u.tool, memory_unit, contributor_id, sampled_peaks, task
+    FROM (
+        SELECT u.id, memory_unit, contributor_id, recency,
+            row_number() OVER (PARTITION BY tool, memory_unit, contributor_id ORDER BY recency DESC, u.id) AS age
+        FROM traces_tooluse AS u JOIN traces_trace AS t ON t.id = u.trace_id
+        WHERE pooled AND workspace_id <> %s AND tool IN ({{keys}})
+    ) AS newest
+    JOIN traces_tooluse AS u ON u.id = newest.id
+    WHERE age <= {MAX_TOOL_RUNS}
+    ORDER BY age, recency DESC, u.id
+"""
+
+
+@dataclass(kw_only=True)
+class StoredRun(PastRun):
+    id: object
+    mine: bool
+    workflow: str
+    name_set: int | None
+    recency: float
+
+
+class StoredRuns:
+    """The runs that a workspace may learn from, among those with these fingerprints or task names."""
+
+    def __init__(
+        self, workspace_id: int, *, fingerprints: Collection[int], name_sets: Collection[int]
+    ) -> None:
+        self._by_plan: dict[int, list[StoredRun]] = defaultdict(list)
+        self._by_names: dict[int | None, list[StoredRun]] = defaultdict(list)
+        for run in _runs(workspace_id, "fingerprint", fingerprints):
+            self._by_plan[run.fingerprint].append(run)
+        for run in _runs(workspace_id, "name_set", name_sets):
+            self._by_names[run.name_set].append(run)
+
+    def with_plan(self, fingerprint: int) -> list[StoredRun]:
+        return self._by_plan[fingerprint]
+
+    def with_names(self, name_sets: Iterable[int]) -> list[StoredRun]:
+        runs = [run for name_set in sorted(name_sets) for run in self._by_names[name_set]]
+        return sorted(runs, key=lambda run: run.recency, reverse=True)
+
+
+def name_sets_with(names: Collection[int]) -> dict[int, list[tuple[int, int]]]:
+    """For each name, the sets that hold it and their sizes."""
+    sets = defaultdict(list)
+    for name, name_set, size in _rows(
+        "SELECT name, name_set, set_size FROM traces_taskname WHERE name IN ({keys})", names
+    ):
+        sets[name].append((name_set, size))
+    return sets
+
+
+def tool_runs(workspace_id: int, tools: Iterable[str]) -> dict[tuple[str, str], list[ToolRun]]:
+    """By tool and memory unit."""
+    runs: dict[tuple[str, str], list[ToolRun]] = defaultdict(list)
+    for tool, unit, account, sampled, task in _rows(
+        _TOOL_RUNS, {tool.casefold() for tool in tools}, workspace_id
+    ):
+        if len(runs[tool, unit]) < MAX_TOOL_RUNS * _MAX_TOOL_ACCOUNTS:
+            runs[tool, unit].append(ToolRun(account, msgspec.msgpack.decode(task, type=Task), bool(sampled)))
+    return runs
+
+
+def _runs(workspace_id: int, column: str, keys: Collection[int]) -> Iterator[StoredRun]:
+    rows = _rows(_RUNS.replace("{column}", column), keys, workspace_id, workspace_id, workspace_id)
+    for (
+        pk,
+        account,
+        workspace,
+        workflow,
+        plan,
+        name_set,
+        recency,
+        start,
+        text,
+        measured,
+        runtime,
+        body,
+    ) in rows:
+        metadata = json.loads(text) if len(text) > 2 else {}
+        yield StoredRun(
+            account=account,
+            runtime_s=runtime,
+            started_at=start,
+            metadata=metadata,
+            fingerprint=plan,
+            unpack=partial(_unpack, pk, body, metadata),
+            measured=bool(measured),
+            id=pk,
+            mine=workspace == workspace_id,
+            workflow=workflow,
+            name_set=name_set,
+            recency=recency,
+        )
+
+
+def _unpack(pk: Any, body: bytes | None, metadata: Metadata) -> Workflow:
+    body = body or Trace.objects.filter(pk=pk).values_list("body", flat=True).first()
+    # A trace that was withdrawn a moment ago has no task left to teach.
+    workflow = unpack_body(body) if body else Workflow(tasks=[Task("withdrawn")])
+    workflow.metadata = metadata
+    return workflow
+
+
+def _rows(sql: str, keys: Collection[Any], *parameters: Any) -> Iterator[tuple]:
+    keys = list(keys)
+    for start in range(0, len(keys), _KEYS_AT_A_TIME):
+        group = keys[start : start + _KEYS_AT_A_TIME]
+        with connection.cursor() as cursor:
+            cursor.execute(sql.format(keys=", ".join(["%s"] * len(group))), [*parameters, *group])
+            yield from cursor.fetchall()

@@ -1,0 +1,131 @@
+"""One refresh: read the pool, train, score, publish."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+
+from django.db import transaction
+from django.utils import timezone
+
+from encoders.parts import TrainingReport
+from tracehub.core.claims import advance, finish
+from tracehub.estimates.clusters import save_clusters
+from tracehub.estimates.methods.inputs import TrainingRun
+from tracehub.estimates.methods.snapshot import Models, train
+from tracehub.estimates.models import Refresh, Snapshot
+from tracehub.estimates.snapshot_files import DamagedSnapshot, holds_any, read_parts, write_files
+from tracehub.estimates.snapshots import prune, published_snapshot, switch_to
+from tracehub.traces.models import PoolChange, Trace, Withdrawal, unpack_body
+
+# A small pool trains quickly anyway, and a large change deserves a fresh start.
+_WARM_START_MIN_TRACES = 20_000
+_WARM_START_MAX_CHANGE = 0.03
+_READING_SHARE = 0.1
+_ROWS_AT_A_TIME = 1000
+
+
+def run_refresh(refresh: Refresh) -> None:
+    started = time.monotonic()
+    advance(refresh, started_at=timezone.now(), stage="Reading traces", progress=0)
+    changes = dict(PoolChange.objects.values_list("pk", "traces"))
+    withdrawals = dict(Withdrawal.objects.values_list("pk", "trace_id"))
+    pool = _Pool(refresh)
+    previous = published_snapshot()
+    current = _models_of(previous) if previous and not holds_any(previous, withdrawals.values()) else None
+    drift = sum(changes.values()) + (previous.changes_since_scratch if previous else 0)
+    warm = bool(current and previous and _may_start_from(previous, pool, drift))
+
+    models, reports = train(
+        pool.runs(),
+        current=current,
+        warm_start=warm,
+        progress=lambda stage, done: pool.report(stage, _READING_SHARE + (1 - _READING_SHARE) * done),
+    )
+
+    snapshot = None
+    if pool.engines:
+        snapshot = _describe(pool, reports)
+        snapshot.training_s = time.monotonic() - started
+        snapshot.changes_since_scratch = drift if warm else 0
+        write_files(snapshot, models.to_parts(), bytes(pool.ids))
+    clusters = models.runtime.clusters() if models.runtime else []
+    # Where the published snapshot must go, even a worse one takes its place.
+    must_replace = previous is not None and current is None
+    with transaction.atomic():
+        advance(refresh, stage="Done", progress=1)
+        message = "There is no shared trace to learn from."
+        if snapshot:
+            snapshot.save()
+            save_clusters(snapshot, clusters)
+            message = f"{snapshot} was not published: {snapshot.objection}"
+            if must_replace or not snapshot.objection:
+                switch_to(snapshot)
+                message = f"{snapshot} is published. It learned from {snapshot.trace_count:,} traces."
+        prune(withdrawals.values(), keep=snapshot)
+        _forget(PoolChange, list(changes))
+        _forget(Withdrawal, list(withdrawals))
+        finish(refresh, snapshot=snapshot, message=message)
+
+
+class _Pool:
+    """Streams the shared traces, and remembers which they were."""
+
+    def __init__(self, refresh: Refresh) -> None:
+        self.traces = Trace.objects.filter(pooled=True)
+        self.size = self.traces.count()
+        self.ids = bytearray()
+        self.engines: Counter[str] = Counter()
+        self._refresh = refresh
+        self._reported = 0.0
+
+    def runs(self) -> Iterator[TrainingRun]:
+        rows = self.traces.order_by("pk").values_list(
+            "pk", "contributor_id", "workspace_id", "metadata", "body"
+        )
+        page = list(rows[:_ROWS_AT_A_TIME])
+        while page:
+            for pk, account, workspace, metadata, body in page:
+                workflow = unpack_body(body)
+                workflow.metadata = metadata
+                self.ids += pk.bytes
+                self.engines[workflow.engine] += 1
+                yield TrainingRun(workflow, account, workspace)
+            self.report("Reading traces", _READING_SHARE * min(1, self.engines.total() / max(1, self.size)))
+            page = list(rows.filter(pk__gt=page[-1][0])[:_ROWS_AT_A_TIME])
+
+    def report(self, stage: str, progress: float) -> None:
+        """Also raises `ClaimLost` if the refresh was called off."""
+        if stage != self._refresh.stage or time.monotonic() - self._reported > 1:
+            self._reported = time.monotonic()
+            advance(self._refresh, stage=stage, progress=progress)
+
+
+def _models_of(snapshot: Snapshot) -> Models | None:
+    try:
+        return Models.from_parts(read_parts(snapshot))
+    except DamagedSnapshot:
+        return None
+
+
+def _may_start_from(previous: Snapshot, pool: _Pool, drift: int) -> bool:
+    return (
+        pool.size >= _WARM_START_MIN_TRACES
+        and max(drift, pool.size - previous.trace_count) <= _WARM_START_MAX_CHANGE * pool.size
+        and not pool.traces.exclude(engine__in=previous.engines).exists()
+    )
+
+
+def _describe(pool: _Pool, reports: Mapping[str, TrainingReport]) -> Snapshot:
+    return Snapshot(
+        trace_count=pool.engines.total(),
+        engines=dict(pool.engines.most_common()),
+        reports={name: asdict(report) for name, report in reports.items()},
+        objection=" ".join(report.objection for report in reports.values() if report.objection),
+    )
+
+
+def _forget(model: type[PoolChange | Withdrawal], ids: list[int]) -> None:
+    # By id, not by time: a row with a lower id may have been committed after the pool was read.
+    for start in range(0, len(ids), _ROWS_AT_A_TIME):
+        model.objects.filter(pk__in=ids[start : start + _ROWS_AT_A_TIME]).delete()

@@ -1,0 +1,12 @@
+from django.urls import path
+from rest_framework.routers import SimpleRouter
+
+from tracehub.estimates import api, snapshots_api
+
+router = SimpleRouter()
+router.register("estimate-batches", api.BatchViewSet, "api-batch")
+router.register("clusters", snapshots_api.ClusterViewSet, "api-cluster")
+router.register("models", snapshots_api.SnapshotViewSet, "api-snapshot")
+router.register("refreshes", snapshots_api.RefreshViewSet, "api-refresh")
+
+urlpatterns = [path("estimates/", api.EstimateView.as_view(), name="api-estimate"), *router.urls]

@@ -1,0 +1,83 @@
+"""`tracehub serve`: a whole hub on one machine."""
+
+import argparse
+import io
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import django
+import httpx
+from django.conf import settings
+from django.core.management import call_command
+from django.db import OperationalError, connections
+
+from tracehub.server.processes import hub_processes
+from tracehub.server.supervisor import Supervisor
+
+
+def serve(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="tracehub serve", description=__doc__)
+    parser.add_argument("--host", default="127.0.0.1")
+    parser.add_argument("--port", type=int, default=8000)
+    parser.add_argument("--demo", action="store_true")
+    options = parser.parse_args(arguments)
+    _require_free_port(options.host, options.port)
+    url = f"http://{'127.0.0.1' if options.host == '0.0.0.0' else options.host}:{options.port}"
+    os.environ.setdefault("TRACEHUB_PUBLIC_URL", url)
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, _stop)
+    os.umask(0o077)
+    django.setup()
+    try:
+        call_command("migrate", verbosity=0)
+    except OperationalError as error:
+        sys.exit(f"Cannot open the database: {error}")
+    call_command("wake_workers")
+    demo = _demo_account() if options.demo else None
+    connections.close_all()
+
+    with Supervisor(hub_processes(f"{options.host}:{options.port}")) as supervisor:
+        while not _is_ready(url):
+            supervisor.watch(0.2)
+        if demo:
+            environment = os.environ | {"TRACEHUB_URL": url, "TRACEHUB_TOKEN": demo["token"]}
+            if subprocess.run([sys.executable, "-P", "-m", "tracehub.demo.run"], env=environment).returncode:
+                sys.exit("The demo could not be set up.")
+        print(f"\nTraceHub is serving at {settings.PUBLIC_URL} from {settings.DATA_DIR}. Ctrl-C stops it.")
+        if demo:
+            print(f"Sign in as {demo['name']} with the password {demo['password']}")
+            print(f"From a terminal: tracehub login {url} --token {demo['token']}")
+        else:
+            print("To add an admin: tracehub manage create_user NAME --staff")
+        sys.stdout.flush()
+        while True:
+            supervisor.watch(0.5)
+
+
+def _stop(number: int, _frame: object) -> None:
+    signal.signal(number, signal.SIG_IGN)
+    sys.exit(0)
+
+
+def _require_free_port(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port)).close()
+    except (OSError, OverflowError) as error:
+        sys.exit(f"Cannot listen on {host}:{port}: {error}. Choose another port with --port.")
+
+
+def _demo_account() -> dict[str, str]:
+    output = io.StringIO()
+    call_command("create_user", "demo", staff=True, reset=True, json=True, stdout=output)
+    return json.loads(output.getvalue())
+
+
+def _is_ready(url: str) -> bool:
+    try:
+        return httpx.get(f"{url}/healthz", trust_env=False, verify=False).is_success
+    except httpx.TransportError:
+        return False

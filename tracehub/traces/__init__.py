@@ -1,0 +1,1 @@
+"""Uploads, and the traces that they become."""

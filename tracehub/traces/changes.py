@@ -1,0 +1,111 @@
+"""Changing stored traces. Whatever leaves the pool is recorded, so that the models forget it too."""
+
+import uuid
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
+
+from tracehub.traces.models import PoolChange, TaskName, Trace, Visibility, Withdrawal
+from tracehub.workflow.checks import check_metadata
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.types import Metadata, MetadataValue
+
+MAX_TAGS = 20
+MAX_TAG_LENGTH = 50
+_ROWS_AT_A_TIME = 2000
+
+
+def workflow_name(metadata: Metadata) -> str:
+    return str(metadata.get("workflow", "")).strip().casefold()[:200]
+
+
+@transaction.atomic
+def withdraw(traces: QuerySet[Trace]) -> int:
+    """Deletes the traces for good, and returns their number."""
+    deleted = 0
+    for rows in _in_groups(traces):
+        _record_withdrawal(_pooled_ids(rows))
+        name_sets = set(rows.values_list("name_set", flat=True))
+        deleted += rows.only("pk").delete()[1].get(Trace._meta.label, 0)
+        forget_unused_names(name_sets)
+    return deleted
+
+
+def set_visibility(traces: QuerySet[Trace], visibility: str) -> int:
+    return _update(traces.exclude(visibility=visibility), visibility=Visibility(visibility))
+
+
+def quarantine(traces: QuerySet[Trace], *, reason: str) -> int:
+    """The traces inform no answer. Only their own workspace still sees them, with the reason."""
+    return _update(traces, quarantined=True, quarantine_reason=reason)
+
+
+def restore(traces: QuerySet[Trace]) -> int:
+    return _update(traces.filter(quarantined=True), quarantined=False, quarantine_reason="")
+
+
+@transaction.atomic
+def enrich(traces: QuerySet[Trace], changes: Mapping[str, MetadataValue | None]) -> int:
+    """Sets metadata keys; `None` removes one. Raises `InvalidWorkflow`, and then changes nothing."""
+    changed = 0
+    for rows in _in_groups(traces):
+        added, replaced = 0, []
+        for pk, before, pooled in rows.select_for_update().values_list("pk", "metadata", "pooled"):
+            after = {key: value for key, value in (before | dict(changes)).items() if value is not None}
+            check_metadata(after)
+            if after != before:
+                changed += Trace.objects.filter(pk=pk).update(metadata=after, workflow=workflow_name(after))
+                added += pooled
+                # A value that its owner took back must leave the models, as a withdrawn trace does.
+                if pooled and not before.items() <= after.items():
+                    replaced.append(pk)
+        _record_withdrawal(replaced)
+        _record_addition(added)
+    return changed
+
+
+def set_tags(trace: Trace, tags: Sequence[str]) -> None:
+    tags = sorted({tag.strip() for tag in tags} - {""})
+    if len(tags) > MAX_TAGS or any(len(tag) > MAX_TAG_LENGTH or not tag.isprintable() for tag in tags):
+        cause = f"at most {MAX_TAGS} tags, each one line of at most {MAX_TAG_LENGTH} characters"
+        raise InvalidWorkflow(cause, field="tags")
+    Trace.objects.filter(pk=trace.pk).update(tags=tags)
+
+
+def forget_unused_names(name_sets: Collection[int | None]) -> None:
+    in_use = Trace.objects.filter(name_set=OuterRef("name_set"))
+    TaskName.objects.filter(~Exists(in_use), name_set__in=name_sets).delete()
+
+
+@transaction.atomic
+def _update(traces: QuerySet[Trace], **changes: object) -> int:
+    updated = 0
+    for rows in _in_groups(traces):
+        before = _pooled_ids(rows)
+        updated += rows.update(**changes)
+        after = _pooled_ids(rows)
+        _record_withdrawal(before - after)
+        _record_addition(len(after - before))
+    return updated
+
+
+def _in_groups(traces: QuerySet[Trace]) -> Iterator[QuerySet[Trace]]:
+    ids = traces.order_by("pk").values_list("pk", flat=True)
+    group = list(ids[:_ROWS_AT_A_TIME])
+    while group:
+        yield Trace.objects.filter(pk__in=group)
+        group = list(ids.filter(pk__gt=group[-1])[:_ROWS_AT_A_TIME])
+
+
+def _pooled_ids(rows: QuerySet[Trace]) -> set[uuid.UUID]:
+    return {pk for pk, pooled in rows.select_for_update().values_list("pk", "pooled") if pooled}
+
+
+def _record_withdrawal(ids: Collection[uuid.UUID]) -> None:
+    Withdrawal.objects.bulk_create(Withdrawal(trace_id=pk) for pk in ids)
+
+
+def _record_addition(traces: int) -> None:
+    if traces:
+        PoolChange.objects.create(traces=traces)

@@ -1,0 +1,64 @@
+"""Filters on traces, for the API and the pages. None can tell more about a trace than its viewer may see."""
+
+from typing import Any, get_args
+
+import django_filters
+from django.core.validators import RegexValidator
+from django.db.models import Q, QuerySet
+
+from tracehub.accounts.models import Member
+from tracehub.traces.changes import workflow_name
+from tracehub.traces.models import Trace, Visibility
+from tracehub.workflow.types import Status
+
+Traces = QuerySet[Trace]
+
+
+class TraceFilter(django_filters.FilterSet):
+    mine = django_filters.BooleanFilter(method="filter_mine", widget=django_filters.widgets.BooleanWidget)
+    engine = django_filters.CharFilter(method="filter_engine")
+    workflow = django_filters.CharFilter(method="filter_workflow", help_text="metadata.workflow")
+    status = django_filters.ChoiceFilter(choices=[(status, status) for status in get_args(Status)])
+    visibility = django_filters.ChoiceFilter(choices=Visibility.choices)
+    min_tasks = django_filters.NumberFilter("task_count", "gte")
+    max_tasks = django_filters.NumberFilter("task_count", "lte")
+    min_runtime_s = django_filters.NumberFilter("runtime_s", "gte")
+    max_runtime_s = django_filters.NumberFilter("runtime_s", "lte")
+    started_from = django_filters.DateFilter("started_on", "gte")
+    started_until = django_filters.DateFilter("started_on", "lte")
+    fingerprint = django_filters.CharFilter(
+        method="filter_plan", validators=[RegexValidator("^[0-9a-f]{16}$")]
+    )
+    tag = django_filters.CharFilter(method="filter_tag")
+    search = django_filters.CharFilter(
+        method="filter_text", help_text="Text in the engine, metadata or own tags."
+    )
+
+    def __init__(self, *args: Any, member: Member | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._member = member
+
+    @property
+    def own(self) -> Q:
+        return Q(workspace_id=(self._member or self.request.auth.member).workspace_id)
+
+    def filter_mine(self, traces: Traces, _name: str, mine: bool) -> Traces:
+        return traces.filter(self.own if mine else ~self.own)
+
+    def filter_engine(self, traces: Traces, _name: str, engine: str) -> Traces:
+        return traces.filter(engine=engine.lower())
+
+    def filter_workflow(self, traces: Traces, _name: str, workflow: str) -> Traces:
+        return traces.filter(workflow=workflow_name({"workflow": workflow}))
+
+    def filter_plan(self, traces: Traces, _name: str, fingerprint: str) -> Traces:
+        return traces.filter(fingerprint=int.from_bytes(bytes.fromhex(fingerprint), signed=True))
+
+    def filter_tag(self, traces: Traces, _name: str, tag: str) -> Traces:
+        return traces.filter(self.own, tags__icontains=f'"{tag}"')
+
+    def filter_text(self, traces: Traces, _name: str, text: str) -> Traces:
+        shared_text = (
+            Q(engine=text.lower()) | Q(workflow__contains=text.casefold()) | Q(metadata__icontains=text)
+        )
+        return traces.filter(shared_text | self.own & Q(tags__icontains=text))

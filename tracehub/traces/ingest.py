@@ -1,0 +1,148 @@
+"""What a worker does with an upload: read and anonymize it, forget the raw files, store the traces."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from django.db import IntegrityError, transaction
+from msgspec.structs import replace
+
+from tracehub import formats
+from tracehub.core.claims import advance, finish
+from tracehub.core.sealing import read_sealed, save_sealed, seal
+from tracehub.core.storage import delete_after_commit
+from tracehub.formats.limits import HUB_LIMITS
+from tracehub.traces.models import Upload
+from tracehub.traces.raw_files import open_raw
+from tracehub.traces.storing import store
+from tracehub.traces.uploads import FOLDER
+from tracehub.workflow.checks import check_metadata
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.problems import Problem
+from tracehub.workflow.types import Workflow
+
+MAX_PROBLEMS = 1000
+_BATCH_RUNS = 1000
+_BATCH_BYTES = 8 * 2**20
+_LISTED_TRACES = 50
+
+Run = tuple[str, Workflow]  # the run's key, and the anonymized workflow
+
+_decode_batch = msgspec.msgpack.Decoder(list[Run]).decode
+
+
+def ingest(upload: Upload) -> None:
+    if not upload.is_read:
+        _read(upload)
+    if not upload.found and not upload.rejected:
+        causes = [problem for problem in upload.problems if problem.kind == "unreadable"] or upload.problems
+        _close(upload, error=f"No workflow was found{f': {causes[0].cause}' if causes else '.'}")
+    elif upload.preview:
+        finish(upload)
+    else:
+        for batch in anonymized_batches(upload, skip=upload.batches_stored):
+            _store_batch(upload, batch)
+        _close(upload)
+
+
+def anonymized_batches(upload: Upload, *, skip: int = 0) -> Iterator[list[Run]]:
+    """What was read, until it is stored. For a preview it has the tools, should their owner choose to share them."""
+    return map(_decode_batch, read_sealed(upload.file, skip=skip))
+
+
+class _Reading:
+    def __init__(self, upload: Upload) -> None:
+        self.upload = upload
+        self.found = self.rejected = 0
+        self.problems: list[Problem] = []
+
+    def batches(self, items: Iterable[Workflow | Problem]) -> Iterator[bytes]:
+        pseudonymizer = self.upload.workspace.pseudonymizer
+        keep_tools = self.upload.tool_names or self.upload.preview
+        batch: list[msgspec.Raw] = []
+        size = 0
+        for item in items:
+            if isinstance(item, Problem):
+                self._note(item)
+                continue
+            self.found += 1
+            workflow = pseudonymizer.anonymize(item, keep_tools=keep_tools, keep_names=self.upload.task_names)
+            batch.append(msgspec.Raw(msgspec.msgpack.encode((pseudonymizer.run_key(workflow), workflow))))
+            size += len(batch[-1])
+            if len(batch) == _BATCH_RUNS or size > _BATCH_BYTES:
+                yield msgspec.msgpack.encode(batch)
+                batch, size = [], 0
+        if batch:
+            yield msgspec.msgpack.encode(batch)
+
+    def _note(self, problem: Problem) -> None:
+        self.rejected += problem.kind == "invalid"
+        if len(self.problems) < MAX_PROBLEMS:
+            self.problems.append(problem)
+
+
+def _read(upload: Upload) -> None:
+    raw, reading = upload.file, _Reading(upload)
+    with open_raw(raw) as sources:
+        batches = reading.batches(formats.read(sources, limits=HUB_LIMITS))
+        anonymized = save_sealed(f"{FOLDER}/{upload.id}.{upload.claim}", batches)
+    advance(
+        upload,
+        file=anonymized,
+        is_read=True,
+        attempts=1,
+        found=reading.found,
+        rejected=reading.rejected,
+        sealed_problems=seal(msgspec.json.encode(reading.problems)),
+    )
+    delete_after_commit(raw)
+
+
+def _store_batch(upload: Upload, batch: list[Run]) -> None:
+    runs, faults = _as_confirmed(upload, batch)
+    for tries_left in (2, 1, 0):
+        try:
+            with transaction.atomic():
+                # First, so that a worker that lost its claim writes nothing, and a deleted account gains nothing.
+                advance(upload, attempts=1)
+                stored = store(upload, runs)
+                problems = [Problem("invalid", cause) for cause in faults + stored.faults]
+                advance(
+                    upload,
+                    batches_stored=upload.batches_stored + 1,
+                    accepted=upload.accepted + stored.accepted,
+                    rejected=upload.rejected + len(problems),
+                    duplicates=upload.duplicates + len(batch) - stored.accepted - len(problems),
+                    sealed_problems=seal(msgspec.json.encode((upload.problems + problems)[:MAX_PROBLEMS])),
+                    trace_ids=[*upload.trace_ids, *(str(trace.id) for trace in stored.traces)][
+                        :_LISTED_TRACES
+                    ],
+                )
+            return
+        except IntegrityError:
+            # Another worker stored one of these runs meanwhile; the next try finds it.
+            if not tries_left:
+                raise
+
+
+def _as_confirmed(upload: Upload, batch: list[Run]) -> tuple[list[Run], list[str]]:
+    """Applies the choices that were made after a preview."""
+    runs, faults = [], []
+    for key, workflow in batch:
+        if not upload.tool_names:
+            for task in workflow.tasks:
+                task.tool = None
+        if upload.metadata:
+            workflow = replace(workflow, metadata=workflow.metadata | upload.metadata)
+            try:
+                check_metadata(workflow.metadata)
+            except InvalidWorkflow as fault:
+                faults.append(str(fault))
+                continue
+        runs.append((key, workflow))
+    return runs, faults
+
+
+def _close(upload: Upload, *, error: str = "") -> None:
+    file = upload.file
+    finish(upload, error=error, file="")
+    delete_after_commit(file)

@@ -1,0 +1,201 @@
+import os
+import time
+import uuid
+
+import msgspec
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from tracehub.accounts.models import Member, User, Workspace
+from tracehub.core.models import Work
+from tracehub.core.sealing import unseal
+from tracehub.workflow.problems import Problem
+from tracehub.workflow.types import Workflow
+
+FORMAT_VERSION = 1
+SECONDS_A_DAY = 86_400
+
+unpack_body = msgspec.msgpack.Decoder(Workflow).decode
+
+
+class Visibility(models.TextChoices):
+    SHARED = "shared"
+    PRIVATE = "private"
+
+
+def new_trace_id() -> uuid.UUID:
+    """Random within the day: lists show recent traces first, yet reveal neither a count nor who sent which."""
+    return uuid.UUID(bytes=(int(time.time()) // SECONDS_A_DAY).to_bytes(2) + os.urandom(14))
+
+
+class TraceQuerySet(models.QuerySet["Trace"]):
+    def visible_to(self, member: Member) -> "TraceQuerySet":
+        return self.filter(Q(pooled=True) | Q(workspace_id=member.workspace_id))
+
+    def owned_by(self, member: Member) -> "TraceQuerySet":
+        return self.filter(workspace_id=member.workspace_id)
+
+    def without_tasks(self) -> "TraceQuerySet":
+        return self.defer("body", "sealed_names")
+
+
+class Trace(models.Model):
+    """One run. `body` packs the anonymized workflow; the other columns are for finding it."""
+
+    id = models.UUIDField(primary_key=True, default=new_trace_id, editable=False)
+    # Deleting either withdraws its traces first: see signals.py.
+    workspace = models.ForeignKey(Workspace, models.DO_NOTHING, db_index=False, related_name="+")
+    contributor = models.ForeignKey(User, models.DO_NOTHING, related_name="+")
+    run_key = models.CharField(max_length=20)
+    visibility = models.CharField(max_length=7, choices=Visibility)
+    quarantined = models.BooleanField(default=False)
+    quarantine_reason = models.TextField(blank=True)
+    pooled = models.GeneratedField(
+        expression=Q(visibility=Visibility.SHARED, quarantined=False),
+        output_field=models.BooleanField(),
+        db_persist=True,
+        help_text="Whether other workspaces see it, and the models train on it.",
+    )
+    engine = models.CharField(max_length=40)
+    memory_unit = models.CharField(max_length=15)
+    workflow = models.CharField(max_length=200, blank=True, help_text="metadata.workflow")
+    status = models.CharField(max_length=9)
+    resumed = models.BooleanField(default=False)
+    measured = models.BooleanField(default=False)
+    task_count = models.PositiveIntegerField()
+    runtime_s = models.FloatField(null=True, blank=True)
+    started_at = models.FloatField(null=True, blank=True)
+    started_on = models.DateField(
+        null=True, blank=True, help_text="All that other workspaces learn of the start."
+    )
+    created_at = models.DateTimeField(default=timezone.now)
+    recency = models.FloatField(help_text="The start or, failing that, the upload, in Unix seconds.")
+    fingerprint = models.BigIntegerField()
+    name_set = models.BigIntegerField(
+        null=True, blank=True, help_text="A hash of its task names, unless positional."
+    )
+    metadata = models.JSONField(default=dict, blank=True)
+    tags = models.JSONField(default=list, blank=True, help_text="For its own workspace alone.")
+    format_version = models.PositiveSmallIntegerField(default=FORMAT_VERSION)
+    sealed_names = models.BinaryField(null=True)
+    body = models.BinaryField()
+
+    objects = TraceQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "run_key"], name="each_run_once_in_a_workspace")
+        ]
+        indexes = [
+            models.Index(fields=["fingerprint"], name="traces_by_plan"),
+            models.Index(fields=["workspace", "id"], name="traces_by_workspace"),
+            models.Index(fields=["name_set"], name="traces_by_names", condition=Q(name_set__isnull=False)),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+    def unpack(self) -> Workflow:
+        workflow = unpack_body(self.body)
+        workflow.metadata = self.metadata
+        return workflow
+
+    def task_names(self) -> dict[str, str]:
+        """Real names by pseudonym, where the workspace chose to keep them."""
+        return msgspec.msgpack.decode(unseal(self.sealed_names)) if self.sealed_names else {}
+
+
+class TaskName(models.Model):
+    """Finds a workspace's sets of task names by any one name in them."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
+    name = models.BigIntegerField()
+    name_set = models.BigIntegerField(db_index=True)
+    set_size = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "name_set"], name="each_name_once_in_a_set")]
+
+    def __str__(self) -> str:
+        return f"{self.name} in {self.name_set}"
+
+
+class ToolUse(models.Model):
+    """A task whose workspace chose to name its tool."""
+
+    trace = models.ForeignKey(Trace, models.CASCADE, related_name="+")
+    tool = models.TextField(db_index=True)
+    sampled_peaks = models.BooleanField()
+    task = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.tool
+
+
+class PoolChange(models.Model):
+    """Shared traces that were added or enriched since the models were last trained."""
+
+    traces = models.PositiveIntegerField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"{self.traces} traces"
+
+
+class Withdrawal(models.Model):
+    """A trace that left the pool. The row stays until no snapshot holds the trace."""
+
+    trace_id = models.UUIDField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return str(self.trace_id)
+
+
+class Upload(Work):
+    """Files on their way to becoming traces. `file` is sealed: raw until `is_read`, anonymized after."""
+
+    queue = "ingest"
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
+    contributor = models.ForeignKey(User, models.CASCADE, related_name="+")
+    idempotency_key = models.CharField(max_length=64, blank=True)
+    visibility = models.CharField(max_length=7, choices=Visibility)
+    tool_names = models.BooleanField(default=False)
+    task_names = models.BooleanField(default=False)
+    metadata = models.JSONField(default=dict, blank=True, help_text="Added to every workflow.")
+    preview = models.BooleanField(default=False, help_text="Read, but not stored until it is confirmed.")
+    file = models.CharField(max_length=200, blank=True)
+    is_read = models.BooleanField(default=False)
+    found = models.PositiveIntegerField(default=0)
+    batches_stored = models.PositiveIntegerField(default=0)
+    accepted = models.PositiveIntegerField(default=0)
+    duplicates = models.PositiveIntegerField(default=0)
+    rejected = models.PositiveIntegerField(default=0)
+    sealed_problems = models.BinaryField(null=True)
+    trace_ids = models.JSONField(default=list, blank=True, help_text="The first few traces that it became.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "idempotency_key"],
+                condition=~Q(idempotency_key=""),
+                name="each_request_once",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Upload {self.id}"
+
+    @property
+    def problems(self) -> list[Problem]:
+        return (
+            msgspec.json.decode(unseal(self.sealed_problems), type=list[Problem])
+            if self.sealed_problems
+            else []
+        )
+
+    @property
+    def awaits_confirmation(self) -> bool:
+        return self.preview and self.status == self.Status.DONE and bool(self.file)

@@ -1,0 +1,18 @@
+"""Finding a workspace's runs by their task names. The hashes are stored, so a change needs a migration."""
+
+from collections.abc import Iterable
+
+from tracehub.workflow.fingerprints import hash_to_int
+from tracehub.workflow.types import Workflow
+
+
+def hashed_names(workspace_id: int, workflow: Workflow) -> frozenset[int]:
+    """Empty where the names merely number the tasks."""
+    if workflow.positional_ids:
+        return frozenset()
+    scope = f"{workspace_id}\0{workflow.engine}\0{workflow.memory_unit}\0".encode()
+    return frozenset(hash_to_int([scope, task.id.encode()]) for task in workflow.tasks)
+
+
+def name_set(names: Iterable[int]) -> int:
+    return hash_to_int(name.to_bytes(8, signed=True) for name in sorted(names))

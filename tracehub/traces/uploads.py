@@ -1,0 +1,83 @@
+"""Taking uploads in, and clearing away what they leave."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.core.files.storage import default_storage
+from django.db import IntegrityError, transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from tracehub.accounts.models import Member
+from tracehub.core.claims import requeue
+from tracehub.core.queues import wake_after_commit
+from tracehub.core.storage import delete_after_commit, delete_orphans
+from tracehub.traces.models import Upload, Visibility
+from tracehub.traces.raw_files import NamedFile, save_raw
+from tracehub.workflow.checks import check_metadata
+from tracehub.workflow.types import Metadata
+
+FOLDER = "uploads"
+PREVIEW_LIFETIME = timedelta(hours=1)
+RECORD_LIFETIME = timedelta(days=30)
+
+
+def accept_upload(
+    *,
+    member: Member,
+    files: Sequence[NamedFile],
+    visibility: str = Visibility.SHARED,
+    tool_names: bool = False,
+    task_names: bool = False,
+    preview: bool = False,
+    idempotency_key: str = "",
+) -> Upload:
+    """Returns once the upload is durable. The same `idempotency_key` returns the same upload."""
+    upload = Upload(
+        workspace_id=member.workspace_id,
+        contributor_id=member.user_id,
+        idempotency_key=idempotency_key and hashlib.sha256(idempotency_key.encode()).hexdigest(),
+        visibility=visibility,
+        tool_names=tool_names,
+        task_names=task_names,
+        preview=preview,
+    )
+    upload.file = save_raw(f"{FOLDER}/{upload.id}.raw", files)
+    try:
+        with transaction.atomic():
+            upload.save(force_insert=True)
+    except IntegrityError:
+        default_storage.delete(upload.file)
+        if not idempotency_key:
+            raise
+        return Upload.objects.get(workspace_id=member.workspace_id, idempotency_key=upload.idempotency_key)
+    wake_after_commit(Upload.queue)
+    return upload
+
+
+@transaction.atomic
+def confirm_upload(upload: Upload, *, visibility: str, tool_names: bool, metadata: Metadata) -> bool:
+    """Stores what a preview showed. False if the preview is no longer open."""
+    check_metadata(metadata)
+    current = Upload.objects.select_for_update().filter(pk=upload.pk).first()
+    if current is None or not current.awaits_confirmation:
+        return False
+    requeue(current, preview=False, visibility=visibility, tool_names=tool_names, metadata=metadata)
+    return True
+
+
+def tidy_uploads() -> None:
+    now = timezone.now()
+    abandoned = Q(preview=True, created_at__lt=now - PREVIEW_LIFETIME)
+    Upload.objects.filter(abandoned | Q(finished_at__lt=now - RECORD_LIFETIME)).delete()
+    # What was read is anonymized, and stays for a retry. What could not be read does not.
+    for upload in Upload.objects.filter(status=Upload.Status.FAILED, is_read=False).exclude(file=""):
+        Upload.objects.filter(pk=upload.pk).update(file="")
+        delete_after_commit(upload.file)
+    # A worker that is killed just after it records a file as read has not yet deleted it.
+    for file in default_storage.listdir(FOLDER)[1]:
+        upload_id, _, stage = file.partition(".")
+        if stage == "raw" and Upload.objects.filter(pk=upload_id, is_read=True).exists():
+            default_storage.delete(f"{FOLDER}/{file}")
+    delete_orphans(FOLDER, set(Upload.objects.exclude(file="").values_list("file", flat=True)))

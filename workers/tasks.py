@@ -1,0 +1,63 @@
+"""One task for each queue, under the queue's name. Each does whatever the database says is owed."""
+
+import os
+import subprocess
+import sys
+
+from django.conf import settings
+from django.core.management import call_command
+
+from tracehub.core.claims import WorkFailed, advance, drain
+from tracehub.core.rates import forget_past_windows
+from tracehub.estimates.batches import answer_batch, tidy_batches
+from tracehub.estimates.models import EstimateBatch, Refresh
+from tracehub.estimates.refreshes import refresh_if_due, tidy_refreshes
+from tracehub.estimates.snapshots import tidy_snapshots
+from tracehub.traces.ingest import ingest as ingest_upload
+from tracehub.traces.models import Upload
+from tracehub.traces.uploads import tidy_uploads
+from workers.app import app
+
+_TRAINING_ENVIRONMENT = dict(os.environ)
+# A batch is many small steps, for which a pool of threads would only contend with the other processes.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@app.task(name="ingest")
+def ingest() -> None:
+    drain(Upload, ingest_upload)
+
+
+@app.task(name="estimate")
+def estimate() -> None:
+    drain(EstimateBatch, answer_batch)
+
+
+@app.task(name="train")
+def train() -> None:
+    refresh_if_due()
+    drain(Refresh, _train_in_new_process)
+
+
+@app.task(name="tidy")
+def tidy() -> None:
+    tidy_uploads()
+    tidy_batches()
+    tidy_snapshots()
+    tidy_refreshes()
+    forget_past_windows()
+    call_command("clearsessions")
+
+
+def _train_in_new_process(refresh: Refresh) -> None:
+    """A new process starts CUDA cleanly, can be timed out, and gives all its memory back."""
+    command = [sys.executable, "-P", "-m", "tracehub.server", "train_snapshot", str(refresh.claim)]
+    try:
+        status = subprocess.run(
+            command, env=_TRAINING_ENVIRONMENT, timeout=settings.TRAINING_TIMEOUT_SECONDS
+        ).returncode
+    except subprocess.TimeoutExpired as timeout:
+        raise WorkFailed(f"Training was stopped after {timeout.timeout:.0f} s.") from None
+    if status:
+        # The claim runs out, and the refresh is tried again.
+        advance(refresh, error=f"Training ended with status {status}; -9 often means too little memory.")
