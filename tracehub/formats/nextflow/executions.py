@@ -1,9 +1,7 @@
 """From a row of the trace or the report, with raw or readable values, to one attempt."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
 from functools import lru_cache
 
 from tracehub.formats import tables
@@ -23,7 +21,6 @@ _LONGEST_VALUE = 64
 _KILLED = 137  # SIGKILL: the kernel, Docker and Kubernetes end a task that outgrows its memory so
 _WARNED = 140  # SIGUSR2: Slurm and Grid Engine send it shortly before the time limit
 _NEAR_LIMIT = 0.95
-_DAY_FIRST = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})")
 
 
 class Execution(Attempt, kw_only=True, gc=False):
@@ -63,13 +60,7 @@ def _cores(text: str) -> float:
 
 def _time(text: str) -> float:
     """A readable time names no zone, and is taken as UTC."""
-    if ":" not in text:
-        return _amount(text) / 1000
-    day, _, clock = text.replace("T", " ").partition(" ")
-    if day_first := _DAY_FIRST.fullmatch(day):
-        day = f"{day_first[3]}-{day_first[2]:0>2}-{day_first[1]:0>2}"
-    moment = datetime.fromisoformat(f"{day.replace('/', '-')}T{clock}")
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return tables.moment(text) if ":" in text else _amount(text) / 1000
 
 
 _TIME = "a time such as 2024-06-08 11:42:58.339, or Unix milliseconds"
@@ -88,7 +79,7 @@ FIELDS = ("process", "name", "tag", "hash", "status", "error_action", *AMOUNT_FI
 
 
 class RowParser:
-    """Leaves out a row that makes no sense, takes a value that cannot be read as unknown, and reports both."""
+    """Leaves out a row that makes no sense, takes an unreadable value as unknown, and reports both."""
 
     def __init__(self, unit: str) -> None:
         self.lost: list[int] = []

@@ -158,8 +158,8 @@ def _plan(file: File, graph: ProcessGraph) -> Iterator[Found]:
         yield Problem("invalid", error.cause, file=file.name)
     else:
         note = (
-            f"read a Nextflow DAG file as a plan of {len(graph.processes):,} processes. It has no instance counts "
-            "or requests: an earlier run's trace (-with-trace) and report (-with-report) have both"
+            f"read a Nextflow DAG file as a plan of {len(graph.processes):,} processes. It has no "
+            "instance counts or requests: an earlier run's report (-with-report) has both"
         )
         yield Problem("note", note, file=file.name)
 

@@ -44,7 +44,7 @@ class Run(Struct, kw_only=True):
         """The first task that ran afresh. Its hash covers the session, and is in the trace and the report."""
         hashed = (execution for execution in self.executions if execution.hash)
         first = min(hashed, key=lambda e: (bool(e.cached), e.aborted, e.number or 0, e.hash), default=None)
-        return first and f"{'resumed-' if first.cached else ''}{first.hash.replace('/', '')}"
+        return ("resumed-" if first.cached else "") + first.hash.replace("/", "") if first else None
 
     @property
     def reached_shutdown(self) -> bool:
@@ -147,4 +147,4 @@ def describe(run: Run, trace: Workflow) -> Iterator[str]:
     if trace.resumed:
         yield "this run was resumed: cached executions count once, and its wall time is not the pipeline's"
     elif run.may_lack_tasks:
-        yield "tasks may be missing, so the runtime is unknown: run with -with-report, and upload once it ends"
+        yield "tasks may be missing, so the runtime is unknown: use -with-report, and upload once it ends"

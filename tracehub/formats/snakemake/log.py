@@ -1,0 +1,174 @@
+"""The log of one run or dry run: its jobs with their files, requests and times."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from tracehub.formats.snakemake.jobs import MAX_JOBS, Job, listed, requested
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.types import Outcome
+
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
+_TIME = re.compile(rf"\[\w\w\w ({'|'.join(_MONTHS)}) +(\d\d?) (\d\d):(\d\d):(\d\d) (\d{{4}})\]")
+_ID = r"(\d{1,9})"
+_RULE = re.compile(r"(?:local)?(rule|checkpoint) ([^\s:]{1,500}):")
+_MESSAGE = re.compile(rf"Job {_ID}: ")
+_FINISHED = re.compile(rf"Finished job(?:id:)? {_ID}(?: \(Rule: ([^\s)]+)\))?")
+_SUBMITTED = re.compile(rf"Submitted job {_ID} |Job {_ID} has been submitted")
+_ERROR = re.compile(r"Error in (?:rule ([^\s:]+):|group )")
+_COUNT = re.compile(r"(\w{1,500}) +(\d{1,9})(?: +\d+){0,2}")
+_OLD_COUNT = re.compile(r"(\d{1,9})\t(\w{1,500})")
+_PROGRESS = re.compile(r"(\d+) of (\d+) steps \(")
+_REASON = re.compile(r"(Missing output files|Input files updated by another job): ([^;]*)")
+_KILLED = ("died with <Signals.SIGKILL: 9>.", "returned non-zero exit status 137.")
+_GAVE_UP = (
+    *("Exiting because a job", "At least one job did not complete", "Terminating processes"),
+    *("Cancelling snakemake", "Will exit after finishing", "Shutting down, this might"),
+)
+FILE_STAMP = re.compile(r"(\d{4}-\d\d-\d\dT\d{6}(?:\.\d{1,6})?)\.snakemake\.log")
+
+
+class Log(Struct, kw_only=True):
+    """Its times are those of the machine's clock, as if that showed UTC."""
+
+    run_id: str | None = None
+    jobs: list[Job] = []
+    counts: dict[str, int] = {}  # the jobs of each rule, as planned at the start
+    dry: bool = False
+    executed: bool = False
+    complete: bool = False
+    closed: bool = False
+    gave_up: bool = False
+    up_to_date: bool = False
+    has_checkpoints: bool = False
+
+
+def parse_log(lines: Iterable[str]) -> Log:
+    parser = _Parser()
+    for line in lines:
+        parser.take(_COLOUR.sub("", line) if "\x1b" in line else line)
+    parser.end_block()
+    return parser.log
+
+
+class _Parser:
+    def __init__(self) -> None:
+        self.log = Log()
+        self._now: float | None = None
+        self._latest: dict[int, Job] = {}
+        self._block: str | None = None  # what the lines being read belong to
+        self._rule: str | None = None
+        self._fields: dict[str, str] = {}
+        self._failure: Outcome = "failed"
+
+    def take(self, raw: str) -> None:
+        line = raw.strip()
+        if not line:
+            return
+        if time := _TIME.match(line):
+            self.end_block()
+            self._now = _seconds(time)
+            line = line[time.end() :].strip()
+        elif self._block == "error" and raw[0].isspace():
+            self._take_error(line)
+            return
+        if rule := _RULE.fullmatch(line):
+            self.end_block()
+            self._block, self._rule = "job", rule[2]
+            self.log.has_checkpoints |= rule[1] == "checkpoint"
+        elif self._block == "job" and raw[0].isspace():
+            name, _, value = line.partition(": ")
+            self._fields.setdefault(name, value)
+        elif not (self._block == "counts" and self._take_count(line)):
+            self.end_block()
+            self._take_event(line)
+
+    def end_block(self) -> None:
+        fields = self._fields
+        if self._block == "job" and (number := re.fullmatch(_ID, fields.get("jobid", ""))):
+            resources = dict(pair.partition("=")[::2] for pair in fields.get("resources", "").split(", "))
+            job = self._start(int(number[1]))
+            job.rule, job.benchmark = self._rule, fields.get("benchmark")
+            job.inputs, job.outputs = (listed(filter(None, [fields.get(key)])) for key in ("input", "output"))
+            job.wildcards = frozenset(filter(None, fields.get("wildcards", "").split(", ")))
+            job.requested = requested(fields.get("threads"), resources)
+        elif self._block == "error":
+            self._failure = "failed"
+        self._block, self._fields = None, {}
+
+    def _start(self, number: int) -> Job:
+        if len(self.log.jobs) == MAX_JOBS:
+            raise InvalidWorkflow(f"more than the limit of {MAX_JOBS:,} jobs in one Snakemake run")
+        job = self._latest[number] = Job(id=number, start=self._now)
+        self.log.jobs.append(job)
+        return job
+
+    def _end(self, number: str, rule: str | None, outcome: Outcome) -> None:
+        job = self._latest.get(int(number))
+        if job and job.outcome is None:
+            job.rule, job.end, job.outcome = job.rule or rule, self._now, outcome
+
+    def _take_error(self, line: str) -> None:
+        if line.startswith("message:") and "OUT_OF_MEMORY" in line:
+            self._failure = "out_of_memory"
+        elif line.startswith("message:") and "TIMEOUT" in line:
+            self._failure = "timeout"
+        elif number := re.fullmatch(rf"jobid: {_ID}", line):
+            self._end(number[1], self._rule, self._failure)
+
+    def _take_count(self, line: str) -> bool:
+        if count := _COUNT.fullmatch(line):
+            if count[1] != "total":
+                self.log.counts.setdefault(count[1], int(count[2]))
+        elif count := _OLD_COUNT.fullmatch(line):
+            self.log.counts.setdefault(count[2], int(count[1]))
+        return bool(count) or line.startswith(("job ", "count\t", "---"))
+
+    def _take_event(self, line: str) -> None:
+        log = self.log
+        if found := _FINISHED.match(line):
+            self._end(found[1], found[2], "succeeded")
+            log.executed = True
+        elif found := _PROGRESS.match(line):
+            log.complete = found[1] == found[2]
+        elif found := _MESSAGE.match(line):
+            self._start(int(found[1]))
+        elif line.startswith("Reason: ") and log.jobs and log.jobs[-1].requested is None:
+            # A `message` takes the place of the job's details, which leaves these as its only files.
+            for kind, files in _REASON.findall(line):
+                (log.jobs[-1].outputs if kind.startswith("Missing") else log.jobs[-1].inputs).extend(
+                    listed([files])
+                )
+        elif found := _SUBMITTED.match(line):
+            if job := self._latest.get(int(found[1] or found[2])):
+                job.queued = True
+        elif found := _ERROR.match(line):
+            self._block, self._rule, log.executed = "error", found[1], True
+        elif line.endswith(_KILLED):
+            self._failure = "out_of_memory"
+        elif line in ("Job stats:", "Job counts:"):
+            self._block = "counts"
+        elif found := re.fullmatch(r"Workflow ID: ([0-9a-f-]{36})", line):
+            log.run_id = log.run_id or found[1]
+        elif line.startswith("Complete log"):
+            stamp = FILE_STAMP.search(line)
+            log.closed, log.run_id = True, log.run_id or (stamp[1] if stamp else None)
+        else:
+            log.dry |= line.startswith("This was a dry-run")
+            log.executed |= line.startswith(
+                ("Provided cores", "Provided cluster", "Provided remote", "Select jobs")
+            )
+            log.gave_up |= line.startswith(_GAVE_UP)
+            log.up_to_date |= line.startswith("Nothing to be done")
+            log.has_checkpoints |= line.startswith("DAG of jobs will be updated")
+
+
+def _seconds(time: re.Match[str]) -> float | None:
+    day, hour, minute, second, year = map(int, time.groups()[1:])
+    try:
+        return datetime(year, _MONTHS.index(time[1]) + 1, day, hour, minute, second, tzinfo=UTC).timestamp()
+    except ValueError:
+        return None

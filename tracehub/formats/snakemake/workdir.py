@@ -1,0 +1,210 @@
+"""Joining a working directory's records. Each run has its log, but overwrites metadata and benchmarks."""
+
+import posixpath
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterator
+
+from tracehub.formats.snakemake.jobs import Job, producer_of
+from tracehub.formats.snakemake.log import Log
+from tracehub.formats.snakemake.run import Run
+from tracehub.workflow.types import Status
+
+# Time zones differ by quarters of an hour, and by less than a day.
+_ZONE_STEP_S = 900
+_LARGEST_ZONE_S = 15 * 3600
+_CLOCK_SLACK_S = 2
+_LONGEST_PAUSE_S = 300
+
+
+class Workdir:
+    def __init__(self) -> None:
+        self.logs: list[tuple[str, Log]] = []  # each with its file's name
+        self.recorded: list[Job] = []
+        self.benchmarks: dict[str, Job] = {}  # by path from the working directory; a run takes its own away
+
+    def runs(self, label: str) -> list[Run]:
+        """`label` stands for the file's name where there is no log."""
+        logs = sorted(self.logs, key=lambda pair: min((job.start or 0 for job in pair[1].jobs), default=0))
+        executed = [(name, log) for name, log in logs if not is_dry(log)]
+        runs = [_logged_run(name, log, log is executed[-1][1]) for name, log in executed]
+        if runs:
+            self._add_metadata(runs)
+            self._mark_resumed(runs)
+        elif unlogged := self._unlogged_run(label):
+            runs = [unlogged]
+        self._add_benchmarks(runs)
+        # A dry run that lies beside real ones is a leftover.
+        runs = runs or [_logged_run(name, log, True) for name, log in logs]
+        for run in runs:
+            _name_by_elimination(run)
+        return runs
+
+    def _unlogged_run(self, label: str) -> Run | None:
+        if self.recorded:
+            first, paused = self.recorded[0].start, _has_pause(self.recorded)
+            run_id = f"{first:.6f}" if first and not paused else None
+            return Run(
+                file=label,
+                found=["metadata"],
+                jobs=self.recorded,
+                run_id=run_id,
+                resumed=paused,
+                timed=not paused,
+            )
+        jobs = [self.benchmarks.pop(path) for path, job in list(self.benchmarks.items()) if job.rule]
+        for number, job in enumerate(jobs):
+            job.id = number
+        return Run(file=label, found=["benchmarks"], jobs=jobs, timed=False) if jobs else None
+
+    def _add_metadata(self, runs: list[Run]) -> None:
+        """Gives the log's times their zone and fractions, and jobs with a `message` their files."""
+        records = {file: job for job in self.recorded if job.start for file in job.outputs}
+        logged = [job for run in runs for job in run.jobs if job.start is not None]
+        zone = _zone(logged, records)
+        for job in logged:
+            job.start, job.end = (time and time + zone for time in (job.start, job.end))
+        claimed: set[int] = set()
+        by_second: dict[int, deque[Job]] = defaultdict(deque)
+        for run in reversed(runs):
+            for job in reversed(run.jobs):
+                record = records.get(job.outputs[0]) if job.outputs else None
+                if record and record.id not in claimed and _adopt(job, record, run):
+                    claimed.add(record.id)
+        for record in self.recorded:
+            if record.start and record.id not in claimed:
+                by_second[int(record.start)].append(record)
+        for run in runs:
+            for job in run.jobs:
+                if job.requested is None and not job.outputs and job.start:
+                    _adopt_by_start(job, by_second, run)
+
+    def _mark_resumed(self, runs: list[Run]) -> None:
+        everyone = [*self.recorded, *(job for run in runs for job in run.jobs)]
+        generated = {file: "any" for job in everyone for file in job.outputs}
+        for run in runs:
+            own = {file: "own" for job in run.jobs for file in job.outputs}
+            if all(job.requested or job.outputs for job in run.jobs):
+                inputs = {file for job in run.jobs for file in job.inputs}
+                run.resumed |= any(producer_of(f, generated) and not producer_of(f, own) for f in inputs)
+
+    def _add_benchmarks(self, runs: list[Run]) -> None:
+        """A benchmark belongs to the last job that was to write it."""
+        paths: dict[Hashable, str] = {}
+        for path, benchmark in self.benchmarks.items():
+            paths[path] = path
+            if benchmark.rule:
+                paths["wildcards", benchmark.rule, benchmark.wildcards] = path
+                paths["inputs", benchmark.rule, frozenset(benchmark.inputs)] = path
+        written = {job.benchmark for run in runs for job in run.jobs if job.benchmark}
+        namesakes = Counter(posixpath.basename(path) for path in written)
+        for run in reversed(runs):
+            for job in reversed(run.jobs):
+                keys = (paths[key] for key in _benchmark_keys(job, namesakes) if key in paths)
+                taken = self.benchmarks.pop(next(keys, ""), None)
+                if taken and job.outcome == "succeeded":
+                    job.measurements, job.input_bytes = taken.measurements, taken.input_bytes
+                    job.requested = job.requested or taken.requested
+                    _found(run, "benchmarks")
+
+
+def is_dry(log: Log) -> bool:
+    return log.dry or not (log.executed or log.gave_up or log.closed)
+
+
+def _logged_run(file: str, log: Log, newest: bool) -> Run:
+    if is_dry(log):
+        return Run(file=file, found=["dry run"], jobs=log.jobs, status="planned", counts=log.counts)
+    outcomes = {job.id: job.outcome for job in log.jobs}.values()
+    status: Status = "running" if newest and not (log.closed or log.gave_up) else "failed"
+    if not log.gave_up and all(o == "succeeded" for o in outcomes) and (log.complete or log.closed):
+        status = "succeeded"
+    # Jobs are numbered from 0, those that are up to date too. A checkpoint uses up further numbers.
+    gaps = max((job.id for job in log.jobs), default=-1) >= sum(log.counts.values()) > 0
+    resumed = gaps and not log.has_checkpoints
+    return Run(
+        file=file,
+        found=["log"],
+        jobs=log.jobs,
+        run_id=log.run_id,
+        status=status,
+        counts=log.counts,
+        resumed=resumed,
+    )
+
+
+def _zone(logged: list[Job], records: dict[str, Job]) -> float:
+    """Seconds from the log's clock to UTC, judged by the newest job that has a record."""
+    pairs = ((job, records.get(job.outputs[0])) for job in reversed(logged) if job.outputs)
+    for job, record in pairs:
+        if record:
+            difference = (record.start or 0) - (job.start or 0)
+            zone = round(difference / _ZONE_STEP_S) * _ZONE_STEP_S
+            if abs(zone) < _LARGEST_ZONE_S and abs(difference - zone) <= _CLOCK_SLACK_S:
+                return zone
+    return 0
+
+
+def _adopt(job: Job, record: Job, run: Run) -> bool:
+    """Takes from `record` what `job` lacks, if it is of that very attempt."""
+    if (
+        job.outcome != "succeeded"
+        or job.rule not in (None, record.rule)
+        or not _close(job.start, record.start)
+    ):
+        return False
+    if job.requested is None:
+        job.rule, job.inputs, job.outputs = record.rule, record.inputs, record.outputs
+    # A record's end is when the output last changed, which can be well before the job ended.
+    if _close(job.end, record.end):
+        job.start, job.end = record.start, record.end
+    _found(run, "metadata")
+    return True
+
+
+def _adopt_by_start(job: Job, by_second: dict[int, deque[Job]], run: Run) -> None:
+    for second in range(int(job.start or 0), int(job.start or 0) + _CLOCK_SLACK_S):
+        waiting = by_second.get(second)
+        if waiting and _adopt(job, waiting[0], run):
+            waiting.popleft()
+            return
+
+
+def _close(first: float | None, second: float | None) -> bool:
+    return first is not None and second is not None and abs(first - second) <= _CLOCK_SLACK_S
+
+
+def _found(run: Run, kind: str) -> None:
+    if kind not in run.found:
+        run.found.append(kind)
+
+
+def _benchmark_keys(job: Job, namesakes: Counter[str]) -> Iterator[Hashable]:
+    if job.benchmark:
+        path = posixpath.normpath(job.benchmark)
+        yield path
+        if posixpath.isabs(path):
+            parts = path[-4096:].split("/")[-20:]
+            yield from ("/".join(parts[start:]) for start in range(len(parts) - 1))
+        # Files that were chosen one by one in a browser arrive without their folders.
+        if namesakes[posixpath.basename(path)] == 1:
+            yield posixpath.basename(path)
+        yield "wildcards", job.rule, job.wildcards
+    elif job.requested is None:
+        yield "inputs", job.rule, frozenset(job.inputs)
+
+
+def _has_pause(jobs: list[Job]) -> bool:
+    busy_until = jobs[0].end or 0
+    for job in jobs:
+        if (job.start or 0) > busy_until + _LONGEST_PAUSE_S:
+            return True
+        busy_until = max(busy_until, job.end or 0)
+    return False
+
+
+def _name_by_elimination(run: Run) -> None:
+    """Jobs whose rule the log hides are those of the one rule that is short of jobs, if there is just one."""
+    seen = Counter({job.id: job.rule for job in run.jobs}.values())
+    short = [rule for rule, count in run.counts.items() if seen[rule] < count]
+    for job in run.jobs if len(short) == 1 else ():
+        job.rule = job.rule or short[0]
