@@ -1,6 +1,10 @@
 """From one task's history to the amounts to ask for."""
 
 import math
+from bisect import bisect_left
+from itertools import accumulate
+
+import numpy as np
 
 from tracehub.estimates.methods.sizing.history import History, Series
 from tracehub.estimates.methods.sizing.trend import Floats, Projection
@@ -8,7 +12,7 @@ from tracehub.workflow.types import MemoryUnit, Requested
 from tracehub.workflow.units import MIB
 
 _LEAST_MEMORY = 128 * MIB
-_PERCENT_STEP = 0.01
+_STEPS_IN_A_PERCENT = 100
 _LEAST_SECONDS = 300  # a limit also covers staging files and starting a container
 _TIME_FACTOR = 1.5
 # Sharing fewer cores adds at most the CPU time over the cores, which is at most the time itself.
@@ -24,11 +28,9 @@ def cores_for(history: History, requested: float | None) -> float | None:
     """Enough for the mean use over nearly all of the task's running time."""
     if not history.cores:
         return None
-    remaining = _BUSY_QUANTILE * sum(seconds for _, seconds in history.cores)
-    for used, seconds in sorted(history.cores):  # noqa: B007
-        remaining -= seconds
-        if remaining <= 0:
-            break
+    ascending = sorted(history.cores)
+    elapsed = list(accumulate(seconds for _, seconds in ascending))
+    used, _ = ascending[bisect_left(elapsed, _BUSY_QUANTILE * elapsed[-1])]
     # Whoever asks for a part of a core has a scheduler that grants parts.
     if requested and requested % 1:
         cores = max(math.ceil(round(used * 10, 6)), 1) / 10
@@ -36,37 +38,38 @@ def cores_for(history: History, requested: float | None) -> float | None:
         cores = max(math.ceil(used - _CORE_SLACK), 1)
     # Start-up dominates what a very short attempt reports.
     brief = history.time.successes and history.time.highest < _SECONDS_TO_JUDGE_CORES
-    return min(cores, requested) if requested and brief else cores
+    return float(min(cores, requested) if requested and brief else cores)
 
 
 def time_for(projection: Projection, series: Series, requested: Requested, cores: float | None) -> float:
-    worst = float(projection.ceilings().max())
+    worst = float(projection.ceilings.max())
     seconds = worst * (_TIME_FACTOR + 1 / len(series.samples))
     if cores and requested.cpu_cores and cores < requested.cpu_cores:
         seconds = max(seconds, worst * _TIME_FACTOR_ON_FEWER_CORES)
-    seconds = 60 * math.ceil(max(seconds, _LEAST_SECONDS) / 60)
+    seconds = 60.0 * math.ceil(max(seconds, _LEAST_SECONDS) / 60)
     return _mind_request(seconds, worst, requested.runtime_s, series)
 
 
 def memory_for(
-    allocated: Floats, projection: Projection, series: Series, requested: float | None, unit: MemoryUnit
-) -> list[float]:
-    # Caution about a larger input goes no further than the request; only measured growth does.
-    supported = (projection.supported / projection.levels).tolist()
-    amounts = []
-    for amount, worst, part in zip(
-        allocated.tolist(), projection.ceilings().tolist(), supported, strict=True
-    ):
-        if requested and part < 1:
-            amount = max(amount * part, min(amount, requested))
-        amounts.append(round_memory(_mind_request(amount, worst, requested, series), unit))
-    return amounts
+    amount: float, projection: Projection, series: Series, requested: float | None, unit: MemoryUnit
+) -> float:
+    if requested:
+        # Caution about a larger input goes no further than the request; only measured growth does.
+        amount = max(amount * projection.supported.max() / projection.levels.max(), min(amount, requested))
+    return float(_rounded(_mind_request(amount, projection.ceilings.max(), requested, series), unit))
 
 
-def round_memory(amount: float, unit: MemoryUnit) -> float:
+def memory_per_instance(amounts: Floats, single: float, series: Series, unit: MemoryUnit) -> list[float]:
+    """These refine the single request, and so never pass it."""
+    if not series.successes:
+        return [single] * len(amounts)
+    return np.minimum(_rounded(amounts, unit), single).tolist()
+
+
+def _rounded(amounts: Floats | float, unit: MemoryUnit) -> Floats:
     if unit == "bytes":
-        return float(max(math.ceil(amount / MIB) * MIB, _LEAST_MEMORY))
-    return min(round(math.ceil(round(amount / _PERCENT_STEP, 6)) * _PERCENT_STEP, 2), 100)
+        return np.maximum(np.ceil(amounts / MIB) * MIB, _LEAST_MEMORY)
+    return np.minimum(np.ceil(amounts * _STEPS_IN_A_PERCENT) / _STEPS_IN_A_PERCENT, 100)
 
 
 def _mind_request(amount: float, worst: float, requested: float | None, series: Series) -> float:

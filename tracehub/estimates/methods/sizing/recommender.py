@@ -6,7 +6,6 @@ from statistics import fmean
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.methods.sizing import needs, others
 from tracehub.estimates.methods.sizing.basis import others_basis, own_basis
-from tracehub.estimates.methods.sizing.history import History
 from tracehub.estimates.methods.sizing.reading import Reader, total_input
 from tracehub.estimates.methods.sizing.tradeoff import Demand, allocate
 from tracehub.estimates.methods.sizing.trend import Inputs, project
@@ -60,7 +59,7 @@ def _summed_sizes(workflow: Workflow) -> int:
 def _from_own_runs(query: Query, reader: Reader, inputs: list[Inputs], answers: list[TaskEstimate]) -> None:
     if not reader.whole and not reader.partial:
         return
-    plan = query.workflow
+    plan, unit = query.workflow, query.workflow.memory_unit
     demands = {}
     for index, (task, answer) in enumerate(zip(plan.tasks, answers, strict=True)):
         history, requested = reader.own(query, index), task.requested or _NO_REQUEST
@@ -78,60 +77,41 @@ def _from_own_runs(query: Query, reader: Reader, inputs: list[Inputs], answers: 
                 projection, task.instances, max(seconds, 1), not history.memory.open_kills
             )
         if projection or history.cores:
-            answer.basis = own_basis(history, projection, plan.memory_unit)
-    for (index, demand), allocated in zip(demands.items(), allocate(list(demands.values())), strict=True):
-        task = plan.tasks[index]
+            answer.basis = own_basis(history, projection, unit)
+    for (index, demand), (single, each) in zip(
+        demands.items(), allocate(list(demands.values())), strict=True
+    ):
+        task, memory = plan.tasks[index], answers[index].memory
         requested, series = task.requested or _NO_REQUEST, reader.own(query, index).memory
-        amounts = needs.memory_for(allocated, demand.projection, series, requested.memory, plan.memory_unit)
-        answers[index].memory.recommended = max(amounts)
+        memory.recommended = needs.memory_for(single, demand.projection, series, requested.memory, unit)
         if task.input_bytes:
-            answers[index].memory.recommended_per_instance = amounts
+            memory.recommended_per_instance = needs.memory_per_instance(
+                each, memory.recommended, series, unit
+            )
 
 
 def _from_other_accounts(
     query: Query, reader: Reader, inputs: list[Inputs], answers: list[TaskEstimate]
 ) -> None:
-    plan = query.workflow
+    plan, unit = query.workflow, query.workflow.memory_unit
     for index, (task, answer) in enumerate(zip(plan.tasks, answers, strict=True)):
         cpu, memory, time = answer.cpu, answer.memory, answer.runtime_s
-        if cpu.recommended and memory.recommended and time.recommended:
-            continue
-        requested = task.requested or _NO_REQUEST
-        same_plan = _figures(reader.same_plan(query, index), inputs[index], requested, plan)
-        # Another workflow's sizes may measure something else, such as a reference genome.
-        same_tool = _figures(reader.same_tool(task.tool), Inputs(None, None), requested, plan)
-        if not same_plan and not same_tool:
-            continue
         before = cpu.recommended, memory.recommended, time.recommended
-        cores, amounts, seconds = (
-            [[figure for figures in source if (figure := figures[kind])] for source in (same_plan, same_tool)]
-            for kind in range(3)
+        if all(before):
+            continue
+        asked = task.requested or _NO_REQUEST
+        same_plan, same_tool = reader.same_plan(query, index), reader.same_tool(task.tool)
+        by_plan = others.figures_of(same_plan, inputs[index], asked, unit)
+        # Another workflow's input sizes may measure something else, such as a reference genome.
+        by_tool = others.figures_of(same_tool, Inputs(None, None), asked, unit)
+        cpu.recommended = cpu.recommended or others.pool_cores(by_plan.cores, by_tool.cores, asked.cpu_cores)
+        memory.recommended = memory.recommended or others.pool_limit(
+            by_plan.memory, by_tool.memory, asked.memory
         )
-        cpu.recommended = cpu.recommended or others.pool_cores(cores[0], cores[1], requested.cpu_cores)
-        memory.recommended = memory.recommended or others.pool(amounts[0], amounts[1], requested.memory)
-        time.recommended = time.recommended or others.pool(seconds[0], seconds[1], requested.runtime_s)
+        time.recommended = time.recommended or others.pool_limit(
+            by_plan.seconds, by_tool.seconds, asked.runtime_s
+        )
         if before != (cpu.recommended, memory.recommended, time.recommended):
             answer.basis = "; ".join(
-                filter(None, [answer.basis, others_basis(len(same_plan), len(same_tool))])
+                filter(None, [answer.basis, others_basis(by_plan.accounts, by_tool.accounts)])
             )
-
-
-def _figures(
-    histories: dict[int, History], inputs: Inputs, requested: Requested, plan: Workflow
-) -> list[tuple[float | None, float | None, float | None]]:
-    """Cores, memory and time, for each account that measured any."""
-    figures = []
-    for history in histories.values():
-        cores = needs.cores_for(history, requested.cpu_cores)
-        memory = seconds = None
-        if history.memory.samples:
-            projection = project(history.memory.samples, inputs)
-            allocated = projection.ceilings() * others.MARGIN
-            memory = max(
-                needs.memory_for(allocated, projection, history.memory, requested.memory, plan.memory_unit)
-            )
-        if history.time.samples:
-            seconds = needs.time_for(project(history.time.samples, inputs), history.time, requested, cores)
-        if cores or memory or seconds:
-            figures.append((cores, memory, seconds))
-    return figures

@@ -1,6 +1,7 @@
-"""How a need follows input size. A need is a level, which the size predicts, times a ratio, which it does not."""
+"""How a need follows input size: it is a level, which the size predicts, times a ratio, which it does not."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,9 +43,11 @@ class Projection:
     # The part of each level that rests on measured growth; the rest is caution about a larger input.
     supported: Floats
     bands: list[Band]
+    values: Floats  # the past samples, ascending
     uses_size: bool = False
     beyond: float = 1  # the largest planned input, over the largest seen
 
+    @cached_property
     def ceilings(self) -> Floats:
         """What each instance would need if it went as badly as the worst past one."""
         ceilings = self.levels.copy()
@@ -63,7 +66,9 @@ def project(samples: list[Sample], inputs: Inputs) -> Projection:
     known = ~np.isnan(seen)
     if np.isnan(planned).all() or not seen[known].any():
         levels = np.full(len(planned), values.mean())
-        return Projection(levels, levels, [Band(np.arange(len(planned)), np.sort(values / levels[0]))])
+        return Projection(
+            levels, levels, [Band(np.arange(len(planned)), np.sort(values / levels[0]))], np.sort(values)
+        )
     smallest, largest = seen[known].min(), seen[known].max()
     seen = np.where(known, seen, np.median(seen[known]))
     planned = np.where(np.isnan(planned), largest, planned)
@@ -75,7 +80,9 @@ def project(samples: list[Sample], inputs: Inputs) -> Projection:
     supported, cautious = line.growth(excess)
     beyond = float(excess.max())
     bands = _bands(seen, line.ratios(), inside)
-    return Projection(levels * cautious, levels * supported, bands, line.holds or len(bands) > 1, beyond)
+    return Projection(
+        levels * cautious, levels * supported, bands, np.sort(values), line.holds or len(bands) > 1, beyond
+    )
 
 
 class _Line:
@@ -95,7 +102,8 @@ class _Line:
             variance += (DOUBT * self.mean / self.distinct) ** 2
             # Instances of one size repeat each other, and say no more about the slope.
             self.error = np.sqrt(variance / self.spread * len(values) / self.distinct)
-        self.holds = bool(self.distinct >= _SIZES_FOR_A_LINE and self.slope > _SIGNIFICANT * self.error)
+        self.rises = bool(self.slope > _SIGNIFICANT * self.error)
+        self.holds = self.rises and self.distinct >= _SIZES_FOR_A_LINE
         # Where the need curves, the line would otherwise dive towards zero at the small end.
         self.lowest = max(values.min(), self.mean / 4) if self.holds else self.mean
 
@@ -119,6 +127,8 @@ class _Line:
         fitted = self.slope * per_slope
         # Where the samples cannot tell, the need is taken to grow in proportion.
         worst = min(fitted + 2 * self.error * per_slope, max(fitted, 1))
+        if not self.rises:
+            return np.ones_like(excess), 1 + min(worst, 1) * (excess - 1)
         curved = excess ** self._power()
         return np.maximum(1 + fitted * (excess - 1), curved), np.maximum(1 + worst * (excess - 1), curved)
 
@@ -126,7 +136,7 @@ class _Line:
         """The exponent of a need that grows faster than its input, or 0."""
         upper = self.sizes >= max(np.median(self.sizes), 1)
         sizes = self.sizes[upper]
-        if not self.slope or sizes.size < 2 or sizes.max() < 1.4 * sizes.min():
+        if sizes.size < 2 or sizes.max() < 1.4 * sizes.min():
             return 0
         power = np.polyfit(np.log(sizes), np.log(self.values[upper]), 1)[0]
         return min(power, _STEEPEST_POWER) if power > 1 else 0
