@@ -14,4 +14,5 @@ urlpatterns = [
     re_path(r"^api/v1/", no_such_route),
     path("healthz", healthz, name="healthz"),
     path("admin/", admin.site.urls),
+    path("", include("frontend.urls")),
 ]

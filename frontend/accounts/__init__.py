@@ -1,0 +1,1 @@
+"""The account pages: signing in, workspaces and tokens."""

@@ -1,0 +1,1 @@
+"""The members' pages: thin views over the apps' services."""
