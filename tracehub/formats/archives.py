@@ -1,20 +1,16 @@
 """The members of tar and zip archives. Their names are labels: nothing is written under them."""
 
-import io
 import posixpath
 import tarfile
-import tempfile
 import zipfile
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack
-from functools import cached_property, partial
+from collections.abc import Generator, Iterator
 from itertools import pairwise
 from typing import IO, Any
 
 from tracehub.formats import streams
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import CUT_SHORT, File
-from tracehub.formats.limits import MAX_ARCHIVE_INDEX_BYTES, size_text
+from tracehub.formats.limits import MAX_ARCHIVE_INDEX_BYTES, MAX_DEFLATE_RATIO, size_text
 from tracehub.formats.sources import is_foreign_folder
 
 Member = tuple[str, int, Iterator[bytes]]  # its name, size and content
@@ -111,54 +107,8 @@ def _zip_members(archive: File, budget: streams.Budget) -> Iterator[Member]:
 
 
 def _zip_content(zipped: zipfile.ZipFile, member: zipfile.ZipInfo, budget: streams.Budget) -> Iterator[bytes]:
+    streams.check_ratio(member.file_size, member.compress_size, MAX_DEFLATE_RATIO)
     with zipped.open(member) as stream:
         for chunk in streams.chunks_of(stream):
             budget.expand(len(chunk))
             yield chunk
-
-
-class Spool:
-    """Members' contents, end to end in one temporary file that has no name and dies with the process."""
-
-    def __init__(self, cleanup: ExitStack) -> None:
-        self._cleanup = cleanup
-
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        return self._cleanup.enter_context(tempfile.TemporaryFile())
-
-    def keep(self, chunks: Iterable[bytes]) -> tuple[Callable[[], IO[bytes]], int]:
-        """How to open what was kept, and its size."""
-        start = end = self._file.seek(0, io.SEEK_END)
-        for chunk in chunks:
-            # Producing a chunk may have read an outer archive from this same file.
-            self._file.seek(end)
-            end += self._file.write(chunk)
-        return partial(_Slice.open, self._file, start, end - start), end - start
-
-
-class _Slice(io.RawIOBase):
-    def __init__(self, file: IO[bytes], start: int, size: int) -> None:
-        self._file, self._start, self._size = file, start, size
-        self._position = 0
-
-    @classmethod
-    def open(cls, file: IO[bytes], start: int, size: int) -> IO[bytes]:
-        return io.BufferedReader(cls(file, start, size))
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        self._file.seek(self._start + self._position)
-        data = self._file.read(max(0, min(len(buffer), self._size - self._position)))
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)

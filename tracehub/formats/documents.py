@@ -3,6 +3,8 @@
 import json
 import math
 import re
+from contextlib import suppress
+from functools import cache
 from itertools import accumulate
 from typing import Any, TypeVar
 
@@ -10,7 +12,6 @@ import msgspec
 
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_JSON_VALUES, size_text
 from tracehub.workflow.errors import InvalidWorkflow
-from tracehub.workflow.types import Measured, Requested, Task, Workflow
 
 _T = TypeVar("_T")
 
@@ -19,8 +20,6 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STEPS = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
 _TOO_DEEP = f"nested deeper than the limit of {MAX_JSON_DEPTH} levels"
 _NOT_FINITE = "must be finite: write null for an unknown number"
-# Any other key is the user's own text.
-_FIELDS = {name for struct in (Workflow, Task, Requested, Measured) for name in struct.__struct_fields__}
 _CHOICES = {
     "status": "succeeded, failed, running or planned",
     "memory_unit": "bytes or machine_percent",
@@ -43,9 +42,13 @@ def decode(document: bytes, decoder: msgspec.json.Decoder[_T]) -> _T:
     try:
         return decoder.decode(document)
     except msgspec.ValidationError as error:
+        # JSON Schema counts 2.0 as an integer, and data frames write it so.
+        if re.match(r"Expected `int( \| null)?`, got `float`", str(error)):
+            with suppress(ValueError, RecursionError):
+                return msgspec.json.decode(document, type=decoder.type, strict=False)
         raise _mismatch(str(error)) from None
     except msgspec.DecodeError as error:
-        raise _malformed(document, str(error)) from None
+        raise _malformed(document, str(error), decoder.type) from None
     except UnicodeDecodeError:
         raise InvalidWorkflow("the text is not UTF-8: save it as UTF-8") from None
     except RecursionError:
@@ -81,38 +84,46 @@ def loosely(document: bytes) -> Any:
 
 
 def _mismatch(message: str) -> InvalidWorkflow:
-    text, _, path = message.rpartition(" - at `$") if message.endswith("`") else ("", "", "")
-    text, path = text or message, path.removesuffix("`").removeprefix(".")
-    if not text.startswith(("Expected `", "Object missing", "Number out", "Invalid")):
-        text = "not a valid value"
-    if text.startswith("Invalid"):
+    located = re.search(r" - at `\$\.?([\w.\[\]]*)`$", message)
+    text, path = (message[: located.start()], located[1]) if located else (message, "")
+    if text.startswith("Number out"):
+        text = _NOT_FINITE
+    # msgspec's other messages quote the value.
+    elif not text.startswith(("Expected `", "Object missing")):
         choices = _CHOICES.get(re.sub(r".*\.|\[\d+\]", "", path))
         text = f"must be {choices}" if choices else "not a valid value"
-    elif text.startswith("Number out"):
-        text = _NOT_FINITE
     return _located(text[0].lower() + text[1:], path.replace("[...]", ""))
 
 
-def _malformed(document: bytes, message: str) -> InvalidWorkflow:
+def _malformed(document: bytes, message: str, expected: type) -> InvalidWorkflow:
     position = re.search(r"\(byte (\d+)\)", message)
     if position is None:
         return Malformed("the JSON is cut short" if document.strip() else "the JSON is empty", len(document))
     offset = int(position[1])
     if document.startswith((b"NaN", b"Infinity"), offset):
-        return _located(_NOT_FINITE, _path_to_non_finite(loosely(document)) or f"byte {offset + 1}")
+        return _located(
+            _NOT_FINITE,
+            _path_to_non_finite(loosely(document), _field_names(expected)) or f"byte {offset + 1}",
+        )
     return Malformed(f"not valid JSON: {message[: position.start()].partition(': ')[2].strip()}", offset)
 
 
-def _path_to_non_finite(value: Any, path: str = "") -> str | None:
+@cache
+def _field_names(expected: type) -> set[str]:
+    """Any other key is the user's own text."""
+    return {name for part in msgspec.json.schema(expected)["$defs"].values() for name in part["properties"]}
+
+
+def _path_to_non_finite(value: Any, fields: set[str], path: str = "") -> str | None:
     if isinstance(value, float) and not math.isfinite(value):
         return path.removeprefix(".")
     if isinstance(value, list):
         steps = ((f"[{position}]", item) for position, item in enumerate(value))
     elif isinstance(value, dict):
-        steps = ((f".{key}" if key in _FIELDS else "", item) for key, item in value.items())
+        steps = ((f".{key}" if key in fields else "", item) for key, item in value.items())
     else:
         return None
-    return next(filter(None, (_path_to_non_finite(item, path + step) for step, item in steps)), None)
+    return next(filter(None, (_path_to_non_finite(item, fields, path + step) for step, item in steps)), None)
 
 
 def _located(cause: str, path: str) -> InvalidWorkflow:

@@ -9,11 +9,16 @@ from typing import IO
 
 from tracehub.formats import streams
 from tracehub.formats.errors import UnreadableFile
-from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_ROW_LENGTH, size_text
+from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_ROW_LENGTH, MAX_SKIPPED_LINE_BYTES, size_text
 from tracehub.formats.sources import Source
 
 HEAD_BYTES = 1 << 15
 CUT_SHORT = "the file is cut short"
+CANNOT_READ = "cannot be read"
+
+
+def _too_long(limit: int) -> str:
+    return f"longer than the limit of {size_text(limit)} for one line"
 
 
 class File:
@@ -62,14 +67,25 @@ class File:
         with io.TextIOWrapper(self.open(), encoding="utf-8-sig", errors="replace") as text:
             for number, line in enumerate(iter(partial(text.readline, MAX_ROW_LENGTH + 1), ""), 1):
                 if len(line) > MAX_ROW_LENGTH:
-                    cause = f"longer than the limit of {size_text(MAX_ROW_LENGTH)} for one line"
-                    raise UnreadableFile(cause, f"line {number}", self.name)
+                    raise UnreadableFile(_too_long(MAX_ROW_LENGTH), f"line {number}", self.name)
+                yield line
+
+    def byte_lines(self, limit: int) -> Iterator[bytes]:
+        """Of a line longer than `limit`, only the first `limit` + 1 bytes."""
+        with self.open() as stream:
+            for number, line in enumerate(iter(partial(stream.readline, limit + 1), b""), 1):
+                length, end = len(line), line
+                while length > limit and end and not end.endswith(b"\n"):
+                    end = stream.readline(streams.CHUNK_BYTES)
+                    length += len(end)
+                    if length > MAX_SKIPPED_LINE_BYTES:
+                        raise UnreadableFile(_too_long(limit), f"line {number}", self.name)
                 yield line
 
     def _chunks(self) -> Generator[bytes, None, None]:
         try:
             with self.source.open() as raw:
-                stream = streams.as_file(chunk for chunk in streams.chunks_of(raw))
+                stream = streams.as_file(streams.chunks_of(raw))
                 expanded = streams.expand(stream)
                 yield from streams.chunks_of(stream) if expanded is None else self._charged(expanded)
         except EOFError:
@@ -79,7 +95,7 @@ class File:
         except IsADirectoryError:
             self.damage = "the folder holds no files to read"
         except OSError as error:
-            self.damage = f"cannot be read: {error.strerror or type(error).__name__}"
+            self.damage = f"{CANNOT_READ}: {error.strerror or type(error).__name__}"
 
     def _charged(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         position = 0

@@ -4,7 +4,6 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -13,7 +12,7 @@ from tracehub.formats import documents
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
-from tracehub.formats.limits import MAX_DOCUMENT_BYTES, size_text
+from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_MALFORMED_LINES
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow
@@ -24,9 +23,11 @@ _has_schema = re.compile(rb'"schema"\s*:\s*"tracehub/').search
 _has_tasks = re.compile(rb'"tasks"\s*:\s*\[').search
 _is_wfformat = re.compile(rb'"schemaVersion"\s*:|"workflow"\s*:\s*\{').search
 _RUN_ID = re.compile(rb'"run_id"\s*:\s*("(?:[^"\\\n]|\\.){1,500}")')
-# Up to the next bracket that is not inside a string.
-_TO_BRACKET = re.compile(rb'(?:[^\[\]{}"]++|' + documents.STRING + rb")*+([\[\]{}]|\Z)")
-_WHOLE_LINE = re.compile(rb'^\{[ \t]*".*\}[ \t\r]*$', re.MULTILINE)
+# Up to the next brace that is not inside a string.
+_TO_BRACE = re.compile(rb'(?:[^{}"]++|' + documents.STRING + rb")*+([{}]|\Z)")
+_STRAY = re.compile(rb"[^\s,\[\]][^,\]\n]*")
+_OBJECT_LINE = re.compile(rb'^\{[ \t]*".*', re.MULTILINE)
+_NO_WORKFLOWS = f"reading stops after {MAX_MALFORMED_LINES:,} entries in a row that hold no workflow"
 
 
 def decode(document: bytes) -> Workflow:
@@ -55,7 +56,13 @@ def claims(file: File) -> str | None:
 
 def read(files: list[File]) -> Iterator[Found]:
     (file,) = files
-    return _read_lines(file) if _is_json_lines(file.head) else _read_document(file)
+    malformed = 0
+    for line, element, document in (_line_entries if _is_json_lines(file.head) else _document_entries)(file):
+        found = _found(document, line, element)
+        yield found
+        malformed = malformed + 1 if isinstance(found, Problem) and not _has_tasks(document) else 0
+        if malformed == MAX_MALFORMED_LINES:
+            raise UnreadableFile(_NO_WORKFLOWS, f"line {line}")
 
 
 def _is_json_lines(head: bytes) -> bool:
@@ -66,68 +73,63 @@ def _is_json_lines(head: bytes) -> bool:
     if not line_ended or not start.startswith(b"{") or documents.loosely(first) is not None:
         return True
     # Either the first line is faulty, or one object runs over several lines.
-    return any(_has_tasks(line) for line in _WHOLE_LINE.findall(head, len(head) - len(start) + len(first)))
+    return any(_has_tasks(line) for line in _OBJECT_LINE.findall(head, len(head) - len(start) + len(first)))
 
 
-def _read_lines(file: File) -> Iterator[Found]:
-    with file.open() as stream:
-        for number, line in enumerate(iter(partial(stream.readline, MAX_DOCUMENT_BYTES + 1), b""), 1):
-            if len(line) > MAX_DOCUMENT_BYTES:
-                cause = f"longer than the limit of {size_text(MAX_DOCUMENT_BYTES)} for one line"
-                yield Problem("invalid", cause, f"line {number}")
-                while line and not line.endswith(b"\n"):
-                    line = stream.readline(1 << 20)
-            elif not line.isspace():
-                yield _found(line.rstrip(), number)
+def _line_entries(file: File) -> Iterator[tuple[int, str, bytes]]:
+    for number, line in enumerate(file.byte_lines(MAX_DOCUMENT_BYTES), 1):
+        if len(line) > MAX_DOCUMENT_BYTES:
+            yield number, "", line
+        elif not line.isspace():
+            yield number, "", line.rstrip()
 
 
-def _read_document(file: File) -> Iterator[Found]:
+def _document_entries(file: File) -> Iterator[tuple[int, str, bytes]]:
     """Objects that run over several lines: alone, one after another, or in an array."""
     content = file.read_bytes()
-    line, counted = 1, 0
-    for start, end in _object_spans(content):
+    is_array = content.lstrip().startswith(b"[")
+    line, counted, end = 1, 0, 0
+    for position, (start, end) in enumerate(_spans(content)):
         line += content.count(b"\n", counted, start)
         counted = start
-        yield _found(content[start:end], line)
+        yield line, f"[{position}]" if is_array else "", content[start:end]
+    if not end:
+        raise UnreadableFile("the JSON holds no workflow")
+    if is_array and end < len(content) and b"]" not in content[end:]:
+        raise UnreadableFile("the JSON is cut short", "the end")
 
 
-def _object_spans(content: bytes) -> Iterator[tuple[int, int]]:
-    """Splitting by brackets, rather than decoding, lets the others outlive an object with a `NaN` in it."""
-    start, depth, end = 0, 0, 0
-    for match in _TO_BRACKET.finditer(content):
+def _spans(content: bytes) -> Iterator[tuple[int, int]]:
+    """Splitting by braces, rather than decoding, lets the others outlive an object with a fault in it."""
+    start = depth = 0
+    for match in _TO_BRACE.finditer(content):
+        if not depth:
+            if stray := _STRAY.search(content, match.start(), match.start(1) + (match[1] == b"}")):
+                yield stray.span()
+            start = match.start(1)
         if match[1] == b"{":
-            start, depth = start if depth else match.start(1), depth + 1
-        elif match[1] == b"}" and depth:
+            depth += 1
+        elif match[1] and depth:
             depth -= 1
             if not depth:
-                _expect_only_punctuation(content, end, start)
-                end = match.end()
-                yield start, end
+                yield start, match.end()
+        if depth > MAX_JSON_DEPTH:
+            break
     if depth:
         yield start, len(content)
-    elif not end:
-        raise UnreadableFile("the JSON holds no workflow")
-    else:
-        _expect_only_punctuation(content, end, len(content))
-        if content.lstrip().startswith(b"[") and b"]" not in content[end:]:
-            raise UnreadableFile("the JSON is cut short", "the end")
 
 
-def _expect_only_punctuation(content: bytes, start: int, end: int) -> None:
-    if stray := re.compile(rb"[^\s,\[\]]").search(content, start, end):
-        line = content.count(b"\n", 0, stray.start()) + 1
-        raise UnreadableFile("not valid JSON: text outside any workflow", f"line {line}")
-
-
-def _found(document: bytes, line: int) -> Found:
+def _found(document: bytes, line: int, element: str) -> Found:
+    place = f"line {line}, element {element}" if element else f"line {line}"
     try:
-        return Placed(decode(document), f"line {line}")
+        return Placed(decode(document), place)
     except documents.Malformed as error:
         line += document.count(b"\n", 0, error.offset)
         column = error.offset - document.rfind(b"\n", 0, error.offset)
-        return Problem("invalid", error.cause, f"line {line}, column {column}", run_id=_run_id(document))
+        place = f"line {line}, element {element}" if element else f"line {line}, column {column}"
+        return Problem("invalid", error.cause, place, run_id=_run_id(document))
     except InvalidWorkflow as error:
-        place = ", ".join(filter(None, [f"line {line}", error.place]))
+        place = ", ".join(filter(None, [place, error.place]))
         task_id = None if error.task_index is None else _task_id(document, error.task_index)
         return Problem("invalid", error.cause, place, run_id=_run_id(document), task_id=task_id)
 

@@ -3,7 +3,6 @@
 import os
 import traceback
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from pathlib import PurePath
 
 from tracehub.formats.errors import PastLimit, UnreadableFile
@@ -26,18 +25,17 @@ def read_paths(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Workflow | P
 
 def read(sources: Iterable[Source], *, limits: Limits = LOCAL_LIMITS) -> Iterator[Workflow | Problem]:
     """Checked workflows under their real names, in input order. Bad input gives problems, never errors."""
-    with ExitStack() as cleanup:
-        recognizer = Recognizer(limits, cleanup)
-        try:
-            for source in sources:
-                recognizer.add(source)
-            for entry in recognizer.entries:
-                yield from [entry] if isinstance(entry, Problem) else _read_group(entry)
-        except PastLimit as error:
-            yield Problem("unreadable", error.cause, file=error.file)
-        if foreign := recognizer.foreign:
-            others = f" (files like it: {len(foreign) - 1:,} more)" if len(foreign) > 1 else ""
-            yield Problem("skipped", f"holds something other than a run's records{others}", file=foreign[0])
+    recognizer = Recognizer(limits)
+    try:
+        for source in sources:
+            recognizer.add(source)
+        for entry in recognizer.entries:
+            yield from [entry] if isinstance(entry, Problem) else _read_group(entry)
+    except PastLimit as error:
+        yield Problem("unreadable", error.cause, file=error.file)
+    if foreign := recognizer.foreign:
+        others = f" (files like it: {len(foreign) - 1:,} more)" if len(foreign) > 1 else ""
+        yield Problem("skipped", f"holds something other than a run's records{others}", file=foreign[0])
 
 
 def _read_group(group: Group) -> Iterator[Workflow | Problem]:
@@ -58,7 +56,10 @@ def _read_group(group: Group) -> Iterator[Workflow | Problem]:
         yield Problem("unreadable", error.cause, error.place, error.file or name)
     except _SURPRISES as error:
         yield Problem("unreadable", _surprise_text(error), file=name)
-    yield from (Problem("unreadable", file.damage, file=file.name) for file in group.files if file.damage)
+    for file in group.files:
+        file.forget_head()
+        if file.damage:
+            yield Problem("unreadable", file.damage, file=file.name)
 
 
 def _checked(workflow: Workflow, place: str, file: str) -> Workflow | Problem:

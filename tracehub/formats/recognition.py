@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Generator, Hashable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
@@ -11,10 +11,11 @@ from typing import IO
 
 from tracehub.formats import archives, native, streams
 from tracehub.formats.errors import PastLimit, UnreadableFile
-from tracehub.formats.files import CUT_SHORT, File
+from tracehub.formats.files import CANNOT_READ, CUT_SHORT, File
 from tracehub.formats.limits import GIB, MAX_ARCHIVE_DEPTH, MIB, Limits
 from tracehub.formats.registry import engine_for
 from tracehub.formats.sources import Source
+from tracehub.formats.spool import Spool
 from tracehub.workflow.problems import Problem
 
 _UNKNOWN = (
@@ -36,12 +37,12 @@ class Group:
 
 
 class Recognizer:
-    def __init__(self, limits: Limits, cleanup: ExitStack) -> None:
+    def __init__(self, limits: Limits) -> None:
         self.entries: list[Group | Problem] = []  # in input order
         self.foreign: list[str] = []
         self._limits = limits
         self._budget = streams.Budget(limits)
-        self._spool = archives.Spool(cleanup)
+        self._spool = Spool()
         self._groups: dict[Hashable, Group] = {}
 
     def add(self, source: Source) -> None:
@@ -71,7 +72,7 @@ class Recognizer:
         return True
 
     def _pass_over(self, file: File, cause: str) -> None:
-        if file.source.in_folder:
+        if file.source.in_folder and not cause.startswith(CANNOT_READ):
             self.foreign.append(file.name)
         else:
             self.entries.append(Problem("unreadable", cause, file=file.name))
@@ -127,7 +128,7 @@ class Recognizer:
 
 
 def _engine(file: File) -> ModuleType | None:
-    if b"\0" in file.head[:1024]:
+    if b"\0" in file.head[:16]:
         return None
     engine = engine_for(file)
     # JSON that was named and is no engine's is taken as native, whose errors say what it lacks.

@@ -4,13 +4,13 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from io import BytesIO
 from pathlib import Path
 from typing import IO
 
+from tracehub.formats.spool import Spool
+from tracehub.formats.streams import chunks_of
+
 _FOREIGN_FOLDERS = {"node_modules", "__pycache__", "__MACOSX", "site-packages", "conda-meta"}
-_ENVIRONMENT_MARKS = {"conda-meta", "pyvenv.cfg"}
 _is_hash_prefix = re.compile(r"[0-9a-f]{2}").fullmatch
 _is_hash_rest = re.compile(r"[0-9a-f]{30}").fullmatch
 
@@ -26,12 +26,13 @@ def from_paths(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
     """A path that cannot be opened is still a source, and reading it reports why."""
     sources: list[Source] = []
     for path in map(Path, paths):
-        if path.is_dir():
+        if os.path.isdir(path):  # noqa: PTH112 (the methods of `Path` raise where access is denied)
             found = [Source(file.as_posix(), _opener(file), True) for file in _walk(path)]
             sources += found or [Source(path.as_posix(), _opener(path))]
-        elif path.is_fifo():
+        elif os.path.exists(path) and path.is_fifo():  # noqa: PTH110
             # A pipe gives its bytes once, and readers look at a file's head before they read it.
-            sources.append(Source(path.as_posix(), partial(BytesIO, path.read_bytes())))
+            with path.open("rb") as pipe:
+                sources.append(Source(path.as_posix(), Spool().keep(chunks_of(pipe))[0]))
         else:
             sources.append(Source(path.as_posix(), _opener(path)))
     return sources
@@ -56,18 +57,21 @@ def _opener(path: Path) -> Callable[[], IO[bytes]]:
     return lambda: path.open("rb")
 
 
+def _is_environment(folder: Path) -> bool:
+    return any(os.path.lexists(folder / mark) for mark in ("conda-meta", "pyvenv.cfg"))
+
+
 def _walk(folder: Path) -> Iterator[Path]:
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: natural_order(entry.name))
     except OSError:
-        return
-    if any(entry.name in _ENVIRONMENT_MARKS for entry in entries):
+        yield folder
         return
     for entry in entries:
         path = folder / entry.name
         # Links to folders are not followed: they lead to reference data, or in a circle.
         if entry.is_dir(follow_symlinks=False):
-            if not is_foreign_folder(folder.name, entry.name):
+            if not (is_foreign_folder(folder.name, entry.name) or _is_environment(path)):
                 yield from _walk(path)
-        elif os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises for a link that may not be followed)
+        elif os.path.isfile(path):  # noqa: PTH113
             yield path

@@ -9,8 +9,15 @@ from typing import IO, Any
 
 import zstandard
 
-from tracehub.formats.errors import PastLimit
-from tracehub.formats.limits import MAX_ARCHIVE_MEMBERS, Limits, size_text
+from tracehub.formats.errors import PastLimit, UnreadableFile
+from tracehub.formats.limits import (
+    MAX_ARCHIVE_MEMBERS,
+    MAX_DEFLATE_RATIO,
+    MAX_ZSTD_RATIO,
+    RATIO_FLOOR_BYTES,
+    Limits,
+    size_text,
+)
 
 CHUNK_BYTES = 1 << 16
 DAMAGE = (zlib.error, gzip.BadGzipFile, zstandard.ZstdError)
@@ -37,17 +44,33 @@ class Budget:
             raise PastLimit(f"more than the limit of {MAX_ARCHIVE_MEMBERS:,} files in archives")
 
 
-def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(stream.read, CHUNK_BYTES), b"")
+def chunks_of(stream: IO[bytes]) -> Generator[bytes, None, None]:
+    yield from iter(partial(stream.read, CHUNK_BYTES), b"")
 
 
 def expand(stream: io.BufferedReader) -> Iterator[bytes] | None:
     """The content of a compressed stream, which raises `EOFError` at a cut; `None` for a plain one."""
     magic = stream.peek(4)[:4]
     if magic.startswith(b"\x1f\x8b"):
-        return iter(partial(gzip.GzipFile(fileobj=stream, mode="rb").read1, CHUNK_BYTES), b"")
+        chunks = iter(partial(gzip.GzipFile(fileobj=stream, mode="rb").read1, CHUNK_BYTES), b"")
+        return _within_ratio(chunks, stream, MAX_DEFLATE_RATIO)
     # pzstd starts with a skippable frame.
-    return _expand_zstd(stream) if magic in (zstandard.FRAME_HEADER, b"\x50\x2a\x4d\x18") else None
+    if magic in (zstandard.FRAME_HEADER, b"\x50\x2a\x4d\x18"):
+        return _within_ratio(_expand_zstd(stream), stream, MAX_ZSTD_RATIO)
+    return None
+
+
+def check_ratio(expanded: int, compressed: int, limit: int) -> None:
+    if expanded > max(RATIO_FLOOR_BYTES, limit * compressed):
+        raise UnreadableFile(f"expands to more than the limit of {limit:,} times its size")
+
+
+def _within_ratio(chunks: Iterator[bytes], compressed: IO[bytes], limit: int) -> Iterator[bytes]:
+    expanded = 0
+    for chunk in chunks:
+        expanded += len(chunk)
+        check_ratio(expanded, compressed.tell(), limit)
+        yield chunk
 
 
 def _expand_zstd(stream: IO[bytes]) -> Iterator[bytes]:
@@ -71,6 +94,10 @@ class _ChunkReader(io.RawIOBase):
     def __init__(self, chunks: Generator[bytes, None, None]) -> None:
         self._chunks = chunks
         self._left = memoryview(b"")
+        self._position = 0
+
+    def tell(self) -> int:
+        return self._position
 
     def readable(self) -> bool:
         return True
@@ -81,6 +108,7 @@ class _ChunkReader(io.RawIOBase):
         size = min(len(buffer), len(self._left))
         buffer[:size] = self._left[:size]
         self._left = self._left[size:]
+        self._position += size
         return size
 
     def close(self) -> None:

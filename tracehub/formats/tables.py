@@ -87,6 +87,11 @@ def number(text: str) -> float:
         return float(text.replace(",", "."))
 
 
+def count(text: str) -> float:
+    """As `number`, where an engine writes no thousandths, so that `1,234` and `1.234` are both 1234."""
+    return number(re.sub(r"[.,]", "", text) if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text) else text)
+
+
 def moment(text: str) -> float:
     """Unix seconds, from those or from a date and time. One without a zone is UTC. Raises `ValueError`."""
     if re.fullmatch(r"\d{9,10}", text):

@@ -1,20 +1,14 @@
 """One job's rows as a workflow."""
 
-import math
-import re
-from collections.abc import Callable
-from functools import lru_cache
-
-from tracehub.formats import tables
-from tracehub.formats.alibaba.rows import STATUSES, TASKS, USED, Job
+from tracehub.formats.alibaba import cells as parse
+from tracehub.formats.alibaba.cells import UNFINISHED
+from tracehub.formats.alibaba.rows import TASKS, USED, Job
 from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES, size_text
 from tracehub.workflow.problems import Problem
-from tracehub.workflow.types import Measured, Requested, Status, Task, Workflow
+from tracehub.workflow.types import Measured, Status, Task, Workflow
 
-_UNFINISHED = {"running", "waiting", "ready"}
-_NUMBERED = re.compile(r"[A-Za-z](\d+)((?:_+\d+)*)(?:_.*)?")
 _USAGE = ("runtime_s", "cpu_mean_cores", "cpu_peak_cores", "memory_mean", "memory_peak")
 _Cells = tuple[str, ...]
 
@@ -36,7 +30,7 @@ def to_workflow(job: Job, *, is_cut: bool) -> Found:
             try:
                 add(cells, source)
             except ValueError:
-                column, cause = _fault(dict(zip(USED[source.role], cells, strict=True)))
+                column, cause = parse.fault(dict(zip(USED[source.role], cells, strict=True)))
                 return Problem("invalid", cause, f"line {line}, {column}", source.name, job.name, cells[0])
     return Placed(builder.finish(job), place, file)
 
@@ -46,7 +40,7 @@ class _Builder:
         self._tasks: list[Task] = []
         self._starts: list[float | None] = []
         self._last_end: float | None = 0.0
-        self._statuses: set[str] = set()
+        self._has_failed = False
         self._unfinished: set[str] = set()
         self._seen: dict[_Cells, File] = {}
         self._usage: dict[str, _Usage] = {}
@@ -56,17 +50,18 @@ class _Builder:
         if self._seen.setdefault(cells, file) is not file:
             return
         name, status_text, start_text, end_text, count, cpu, memory = cells
-        status, start, end = _status(status_text), _time(start_text), _time(end_text)
-        task = Task(name, [], _count(count), None, _requested(cpu, memory))
+        status, start, end = parse.status(status_text), parse.time(start_text), parse.time(end_text)
+        task = Task(name, [], parse.count(count), None, parse.requested(cpu, memory))
         if status == "terminated" and start and end:
             task.runtime_s = end - start
             if self._last_end is not None and end > self._last_end:
                 self._last_end = end
         else:
             self._last_end = None
-            if status in _UNFINISHED:
+            if status in UNFINISHED:
                 self._unfinished.add(name)
-        self._statuses.add(status)
+            elif status != "terminated":
+                self._has_failed = True
         self._starts.append(start)
         self._tasks.append(task)
 
@@ -85,7 +80,7 @@ class _Builder:
             if start and first_start:
                 task.start_offset_s = start - first_start
         status: Status = "running" if self._unfinished else "succeeded"
-        if not self._statuses <= {"terminated", *_UNFINISHED}:
+        if self._has_failed:
             status = "failed"
         for task in self._tasks if self._usage else ():
             # In a running workflow, a task with measurements counts as finished.
@@ -115,18 +110,24 @@ class _Usage:
 
     def add(self, cells: _Cells, file: File) -> None:
         _, status_text, start_text, end_text, name, cpu_mean, cpu_peak, memory_mean, memory_peak = cells
-        status, start, end = _status(status_text), _time(start_text), _time(end_text)
+        status, start, end = parse.status(status_text), parse.time(start_text), parse.time(end_text)
+        name = name or f"unnamed {len(self._instances)}"
         instance, first_file = self._instances.setdefault(name, (len(self._instances), file))
         if first_file is not file:
             return
         if start and (self.start is None or start < self.start):
             self.start = start
-        if status in _UNFINISHED:
+        if status in UNFINISHED:
             self.is_unfinished = True
             return
         outcome = "succeeded" if status == "terminated" else "failed"
         runtime = end - start if start and end and end >= start else None
-        usage = _cores(cpu_mean), _cores(cpu_peak), _percent(memory_mean), _percent(memory_peak)
+        usage = (
+            parse.cores(cpu_mean),
+            parse.cores(cpu_peak),
+            parse.percent(memory_mean),
+            parse.percent(memory_peak),
+        )
         self._attempts.append((instance, outcome, runtime, *usage))
 
     def apply(self, task: Task) -> None:
@@ -143,87 +144,8 @@ class _Usage:
 
 
 def _link(tasks: list[Task]) -> None:
-    """`J5_3_4` is task 5, after tasks 3 and 4. A missing parent keeps its number, and fails the check."""
-    numbered = [_numbers(task.id) for task in tasks]
+    """A missing parent keeps its number, and fails the check."""
+    numbered = [parse.numbers(task.id) for task in tasks]
     names = {number: task.id for task, (number, _) in zip(tasks, numbered, strict=True)}
     for task, (_, parents) in zip(tasks, numbered, strict=True):
-        if parents:
-            task.parents = [names.get(parent, parent) for parent in parents]
-
-
-@lru_cache(maxsize=1 << 14)
-def _numbers(name: str) -> tuple[str, tuple[str, ...]]:
-    match = _NUMBERED.fullmatch(name)
-    return (match[1], tuple(dict.fromkeys(filter(None, match[2].split("_"))))) if match else ("", ())
-
-
-@lru_cache(maxsize=64)
-def _status(text: str) -> str:
-    if text.lower() not in STATUSES:
-        raise ValueError
-    return text.lower()
-
-
-def _number(text: str) -> float | None:
-    value = tables.number(text) if text else None
-    if value is not None and not math.isfinite(value):
-        raise ValueError
-    return value
-
-
-def _time(text: str) -> float | None:
-    """A time of 0 is unknown."""
-    value = float(text) if text.isdecimal() and len(text) < 12 else _number(text)
-    if value and value < 0:
-        raise ValueError
-    return value or None
-
-
-@lru_cache(maxsize=1 << 12)
-def _count(text: str) -> int:
-    value = _number(text) or 1
-    if value != int(value):
-        raise ValueError
-    return int(value)
-
-
-@lru_cache(maxsize=1 << 12)
-def _cores(text: str) -> float | None:
-    value = _number(text)
-    return None if value is None or value == -1 else value / 100
-
-
-@lru_cache(maxsize=1 << 12)
-def _percent(text: str) -> float | None:
-    value = _number(text)
-    return None if value in (-1, 101) else value
-
-
-@lru_cache(maxsize=1 << 12)
-def _requested(cpu: str, memory: str) -> Requested | None:
-    requested = Requested(_cores(cpu), _percent(memory))
-    return None if requested == Requested() else requested
-
-
-def _fault(cells: dict[str, str]) -> tuple[str, str]:
-    """The column that could not be read, and what it must hold."""
-    rules: dict[str, tuple[Callable[[str], object], str]] = {
-        "status": (_status, "must be a status of the trace, such as Terminated"),
-        "start_time": (_time, "must be seconds, finite and not negative"),
-        "end_time": (_time, "must be seconds, finite and not negative"),
-        "instance_num": (_count, "must be a whole number"),
-    }
-    checks = (
-        (column, *rules.get(column, (_number, "must be a finite number")))
-        for column in cells
-        if "_name" not in column
-    )
-    return next((column, cause) for column, parse, cause in checks if _rejects(parse, cells[column]))
-
-
-def _rejects(parse: Callable[[str], object], text: str) -> bool:
-    try:
-        parse(text)
-    except ValueError:
-        return True
-    return False
+        task.parents += map(names.get, parents, parents)

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from operator import itemgetter
 
 from tracehub.formats import tables
+from tracehub.formats.alibaba.cells import STATUSES
 from tracehub.formats.files import File
 from tracehub.workflow.problems import Problem
 
 TASKS, INSTANCES = "batch_task", "batch_instance"
-STATUSES = {"terminated", "failed", "running", "waiting", "ready", "interrupted", "cancelled"}
 
 _PUBLISHED = {
     TASKS: "task_name instance_num job_name task_type status start_time end_time plan_cpu plan_mem",
@@ -44,7 +44,7 @@ def find_table(file: File) -> tuple[str, tables.Header] | None:
 
 
 def _is_published_row(cells: list[str]) -> bool:
-    return cells[4] in STATUSES and all(re.fullmatch(r"-?[\d.,]*", cell) for cell in cells[5:7])
+    return cells[4] in STATUSES and all(re.fullmatch(r"-?[\d.,\s]*", cell) for cell in cells[5:7])
 
 
 class Tables:

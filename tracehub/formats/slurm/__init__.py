@@ -24,6 +24,7 @@ _NEEDED = {
     "time limits": {"timelimit", "timelimitraw"},
     "memory requests": {"reqmem", "reqtres", "alloctres"},
 }
+_STEPS = ("batch", "extern")
 _decode = msgspec.msgpack.Decoder(Allocation).decode
 
 
@@ -45,10 +46,11 @@ def read(files: list[File]) -> Iterator[Found]:
         if fault:
             yield Problem("invalid", *fault, run_id=first.job, task_id=first.name or None)
             continue
-        workflow = jobs.to_workflow(allocations)
-        found.update(["jobs", *(measured.columns if (measured := workflow.tasks[0].measured) else ())])
-        found["cut names"] += first.name.endswith("+")
-        yield Placed(workflow, f"line {first.line}")
+        for run in jobs.separate_runs(allocations):
+            workflow = jobs.to_workflow(run)
+            found.update(["jobs", *(measured.columns if (measured := workflow.tasks[0].measured) else ())])
+            found["cut names"] += first.name.endswith("+")
+            yield Placed(workflow, f"line {run[0].line}")
     if reader.first_stray:
         cause = "rows that belong to no job were left out, starting with this one"
         yield Problem("unreadable", cause, f"line {reader.first_stray}")
@@ -73,14 +75,18 @@ class _Reader:
             if parts is None:
                 self.first_stray = self.first_stray or line
                 continue
-            job = "/".join(filter(None, [row.get("cluster"), parts["job"]]))
-            is_step = bool(parts["step"] or (parts["cut"] and row.get("jobname") in ("batch", "extern")))
+            # Where sacct has cut an id before its step, a step is known by what only jobs have.
+            lacks_job_field = "" in (row.get("partition"), row.get("timelimit"))
+            is_step = bool(
+                parts["step"] or (parts["cut"] and (lacks_job_field or row.get("jobname") in _STEPS))
+            )
             if not is_step:
                 yield from filter(None, [current])
+                job = "/".join(filter(None, [row.get("cluster"), parts["job"]]))
                 # Elements whose numbers sacct has cut are told apart by their rows.
                 element = f"{parts['element'] or ''}{f'%{line}' if parts['cut'] else ''}"
                 current = Allocation(job, element, row.get("jobname", ""), line)
-            if current is None or current.job != job:
+            if current is None or current.job.rpartition("/")[2] != parts["job"]:
                 self.first_stray = self.first_stray or line
             elif not is_whole:
                 current.fault = "the row has too few or too many columns", f"line {line}"

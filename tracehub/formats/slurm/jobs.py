@@ -17,7 +17,8 @@ _OUTCOMES: dict[str, Outcome] = {
     "OUT_OF_MEMORY": "out_of_memory",
     "TIMEOUT": "timeout",
 }
-# Slurm gives these to jobs that were not named, so they say nothing about what ran.
+_FINAL = {*_OUTCOMES, "FAILED", "CANCELLED", "DEADLINE"}
+# Jobs that were not named get these from their command, so they say nothing about what ran.
 _DEFAULT_NAMES = {"", "wrap", "sbatch", "bash", "sh", "zsh", "interactive", "allocation", "(null)", "python"}
 
 
@@ -77,6 +78,19 @@ def read_step_row(allocation: Allocation, row: Row) -> None:
     attempt.memory_peak = max(peak, attempt.memory_peak or 0) or None
     if attempt.outcome == "failed" and cell(row, values.state, "state") == "OUT_OF_MEMORY":
         attempt.outcome = "out_of_memory"
+
+
+def separate_runs(allocations: list[Allocation]) -> list[list[Allocation]]:
+    """Listings that were joined repeat a job's rows, and a long one can hold two jobs of one number."""
+    runs: list[dict[str, dict[float | None, Allocation]]] = [{}]
+    for allocation in allocations:
+        moment = allocation.submit or (allocation.attempt.start if allocation.attempt else None)
+        earlier = runs[-1].get(allocation.element, {})
+        # Requeueing resets the time of submission.
+        if earlier and moment not in earlier and earlier[next(reversed(earlier))].state in _FINAL:
+            runs.append({})
+        runs[-1].setdefault(allocation.element, {})[moment] = allocation
+    return [[allocation for tries in run.values() for allocation in tries.values()] for run in runs]
 
 
 def to_workflow(allocations: list[Allocation]) -> Workflow:

@@ -13,7 +13,7 @@ Row = dict[str, str]
 COLUMNS = (
     *("jobid", "jobidraw", "jobname", "cluster", "state", "submit", "start", "end", "elapsed", "elapsedraw"),
     *("timelimit", "timelimitraw", "alloccpus", "ncpus", "reqcpus", "nnodes", "allocnodes", "ntasks"),
-    *("reqmem", "alloctres", "reqtres", "totalcpu", "maxrss", "tresusageintot"),
+    *("reqmem", "alloctres", "reqtres", "totalcpu", "maxrss", "tresusageintot", "partition"),
 )
 # sacct escapes nothing, so these may hold the separator or a line break.
 _FREE_TEXT = (

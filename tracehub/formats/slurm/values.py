@@ -20,7 +20,7 @@ _ENDED = (
 )
 _UNKNOWN = {"", "unknown", "none", "n/a", "na", "nan", "null", "-", "invalid", "unlimited", "partition_limit"}
 _CLOCK = re.compile(r"(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,9}):(\d\d?(?:[.,]\d{1,9})?)")
-_SIZE = re.compile(r"(\d[\d.,]{0,24}) ?([KMGTP]?)([cn?]?)", re.IGNORECASE)
+_SIZE = re.compile(r"(\d[\d., ]{0,24}(?:e[+-]?\d\d?)?) ?([KMGTP]?)([cn?]?)", re.IGNORECASE)
 
 
 class BadValue(ValueError):
@@ -102,7 +102,7 @@ def _split_size(text: str) -> tuple[float, str, str]:
     parts = _SIZE.fullmatch(text)
     if parts is None:
         raise ValueError
-    return tables.number(parts[1]), parts[2].upper(), parts[3].lower()
+    return tables.count(parts[1].strip()), parts[2].upper(), parts[3].lower()
 
 
 _EXPECTED: dict[Callable, str] = {

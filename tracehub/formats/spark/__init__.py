@@ -91,7 +91,8 @@ def _remarks(workflow: Workflow) -> Iterator[str]:
     attempts = sum(stage.attempts for stage in measured)
     yield f"stages found: {len(workflow.tasks):,}, measured task attempts: {attempts:,}"
     if workflow.status == "running":
-        yield "the log stops before the application's end, so it counts as running: send it again once whole"
+        yield "the log stops before the application's end, so it counts as running"
+        yield "unfinished stages carry no measurements until the whole log is read"
     if not workflow.edges_known:
         yield "edges are unknown, as Spark logs a stage's parents since version 1.4"
     if measured and not any(stage.cpu_mean_cores for stage in measured):

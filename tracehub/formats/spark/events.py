@@ -1,15 +1,16 @@
 """The parts of Spark's listener events that are read. Everything else in a line is passed over."""
 
+import codecs
 import re
 from collections.abc import Iterator
-from functools import partial
 from typing import get_args
 
 import msgspec
 from msgspec import Struct, field
 
+from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
-from tracehub.formats.limits import MAX_EVENT_BYTES, MIB
+from tracehub.formats.limits import MAX_EVENT_BYTES, MAX_MALFORMED_LINES
 
 
 def _spark_name(name: str) -> str:
@@ -136,18 +137,16 @@ _find_name = re.compile(rb'"Event"\s*:\s*"([^"]{1,200})"').search
 
 
 def read_events(file: File, faulty_lines: list[int]) -> Iterator[Event]:
-    """Adds to `faulty_lines` the first few that hold no event, except a last one that is merely cut."""
-    with file.open() as stream:
-        for number, line in enumerate(iter(partial(stream.readline, MAX_EVENT_BYTES), b""), 1):
-            name = _find_name(line)
-            # A query's plan can be far longer than any event that is read.
-            is_long, end = len(line) == MAX_EVENT_BYTES, line
-            while is_long and end and not end.endswith(b"\n"):
-                end = stream.readline(MIB)
-            if name[1] not in _WANTED if name else line.isspace():
-                continue
-            try:
-                yield _decode(line.removeprefix(b"\xef\xbb\xbf"))
-            except (ValueError, RecursionError):
-                if end.endswith(b"\n") and len(faulty_lines) < 100:
-                    faulty_lines.append(number)
+    """Adds to `faulty_lines` those that hold no event, except a last one that is merely cut."""
+    for number, line in enumerate(file.byte_lines(MAX_EVENT_BYTES), 1):
+        name = _find_name(line)
+        if name[1] not in _WANTED if name else line.isspace():
+            continue
+        try:
+            yield _decode(line.removeprefix(codecs.BOM_UTF8))
+        except (ValueError, RecursionError):
+            if line.endswith(b"\n") or len(line) > MAX_EVENT_BYTES:
+                faulty_lines.append(number)
+            if len(faulty_lines) == MAX_MALFORMED_LINES:
+                cause = f"reading stops after {MAX_MALFORMED_LINES:,} lines that hold no whole event"
+                raise UnreadableFile(cause, f"line {number}", file.name) from None
