@@ -1,12 +1,24 @@
 import secrets
 from functools import lru_cache
+from typing import Any, ClassVar, NoReturn
 
-from django.contrib.auth.models import AbstractUser
+from django.contrib.auth.models import AbstractUser, UserManager
 from django.db import models
 from django.utils import timezone
 
 from tracehub.core.sealing import seal, unseal
 from tracehub.workflow.pseudonyms import KEY_BYTES, Pseudonymizer
+
+
+class Users(UserManager["User"]):
+    use_in_migrations = False
+
+    def get_by_natural_key(self, username: str | None) -> "User":
+        # Phones capitalize a name as it is typed.
+        return self.filter(username=username).first() or self.get(username__iexact=username)
+
+    def create_superuser(self, *args: Any, **fields: Any) -> "User":
+        return super().create_superuser(*args, **{"standing": User.Standing.APPROVED} | fields)
 
 
 class User(AbstractUser):
@@ -16,10 +28,24 @@ class User(AbstractUser):
         SUSPENDED = "suspended"
 
     standing = models.CharField(max_length=10, choices=Standing, default=Standing.PENDING)
+    suspension_reason = models.TextField(blank=True)
+
+    objects: ClassVar[Users] = Users()
 
     @property
     def may_use_hub(self) -> bool:
         return self.is_active and self.standing == self.Standing.APPROVED
+
+    @property
+    def may_administer(self) -> bool:
+        return self.is_staff and self.may_use_hub
+
+    # There is one kind of staff, in the admin as in the API, so Django's finer permissions go unused.
+    def has_perm(self, perm: str, obj: Any = None) -> bool:
+        return self.may_administer
+
+    def has_module_perms(self, app_label: str) -> bool:
+        return self.may_administer
 
 
 def new_sealed_key() -> bytes:
@@ -70,6 +96,25 @@ class Member(models.Model):
         return f"{self.user} in {self.workspace}"
 
 
+class InvitationQuerySet(models.QuerySet["Invitation"]):
+    def open(self) -> "InvitationQuerySet":
+        return self.filter(expires_at__gt=timezone.now(), inviter__user__standing=User.Standing.APPROVED)
+
+
+class Invitation(models.Model):
+    """A link that lets one person join the inviter's workspace. Only its hash is kept, and only until it is used."""
+
+    inviter = models.ForeignKey(Member, models.CASCADE, related_name="invitations")
+    note = models.CharField(max_length=100, blank=True)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    expires_at = models.DateTimeField()
+
+    objects = InvitationQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"Invitation {self.pk}"
+
+
 class Scope(models.TextChoices):
     READ = "read", "Read traces and ask for estimates"
     UPLOAD = "upload", "Upload traces"
@@ -94,3 +139,35 @@ class Token(models.Model):
     @property
     def has_expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= timezone.now()
+
+
+class AppendOnlyQuerySet(models.QuerySet["AuditEntry"]):
+    def update(self, **_: Any) -> NoReturn:
+        raise TypeError("The audit log is append-only.")
+
+    def delete(self) -> NoReturn:
+        raise TypeError("The audit log is append-only.")
+
+
+class AuditEntry(models.Model):
+    """One action by staff. It holds names, not references, so it outlives whatever it mentions."""
+
+    created_at = models.DateTimeField("time", default=timezone.now)
+    actor = models.CharField(max_length=150)
+    action = models.CharField(max_length=40)
+    target = models.TextField(blank=True)
+    reason = models.TextField(blank=True)
+
+    objects = AppendOnlyQuerySet.as_manager()
+
+    class Meta:
+        verbose_name_plural = "audit log"
+
+    def __str__(self) -> str:
+        return f"{self.actor}: {self.action}"
+
+    def save(self, **options: Any) -> None:  # type: ignore[override]
+        super().save(**options | {"force_insert": True})
+
+    def delete(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("The audit log is append-only.")

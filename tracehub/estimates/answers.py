@@ -7,6 +7,7 @@ from tracehub.estimates.loading import published_models
 from tracehub.estimates.matching import attach_evidence
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query
+from tracehub.traces.metadata_keys import synonyms, without_synonyms
 from tracehub.workflow.checks import check
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.outcomes import as_plan
@@ -32,6 +33,9 @@ def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Qu
     if not queries:
         return []
     loaded = published_models()
+    if any(query.workflow.metadata for query in queries) and (known := synonyms()):
+        for query in queries:
+            query.workflow.metadata = without_synonyms(query.workflow.metadata, known)
     attach_evidence(workspace.pk, queries)
     estimates = estimate(queries, loaded.models if loaded else None)
     for each in estimates:

@@ -8,6 +8,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Max, Min, Sum
 from django.utils import timezone
 
+from tracehub.accounts import audit
 from tracehub.accounts.models import User
 from tracehub.core.claims import requeue
 from tracehub.core.queues import wake_after_commit
@@ -43,6 +44,12 @@ def request_refresh(*, user: User | None = None, reason: str = "Requested") -> R
                 return Refresh.objects.get(pk=running.pk)
             wake_after_commit(Refresh.queue)
             return Refresh.objects.create(requested_by=user, reason=reason)
+
+
+def refresh_for(actor: User) -> Refresh:
+    refresh = request_refresh(user=actor)
+    audit.record(actor, "refresh", refresh)
+    return refresh
 
 
 def refresh_if_due() -> None:

@@ -9,7 +9,7 @@ from tracehub.accounts.access import caller
 from tracehub.accounts.models import Scope
 from tracehub.core.rest import Pagination
 from tracehub.estimates.models import Cluster, Refresh, Snapshot
-from tracehub.estimates.refreshes import request_refresh
+from tracehub.estimates.refreshes import refresh_for
 
 
 class SnapshotSerializer(serializers.ModelSerializer):
@@ -94,4 +94,4 @@ class RefreshViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, viewsets.
 
     @extend_schema(request=None, responses={202: RefreshSerializer})
     def create(self, request: Request) -> Response:
-        return Response(RefreshSerializer(request_refresh(user=caller(request).user)).data, status=202)
+        return Response(RefreshSerializer(refresh_for(caller(request).user)).data, status=202)

@@ -118,6 +118,7 @@ INSTALLED_APPS = [
     "tracehub.accounts",
     "tracehub.traces",
     "tracehub.estimates",
+    "tracehub.curation",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

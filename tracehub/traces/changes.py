@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
+from django.dispatch import Signal
 
+from tracehub.traces.metadata_keys import check_kinds, synonyms, without_synonyms
 from tracehub.traces.models import PoolChange, TaskName, Trace, Visibility, Withdrawal
 from tracehub.workflow.checks import check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
@@ -14,6 +16,9 @@ from tracehub.workflow.types import Metadata, MetadataValue
 MAX_TAGS = 20
 MAX_TAG_LENGTH = 50
 _ROWS_AT_A_TIME = 2000
+
+# Sent inside the transaction, with the traces' `ids` and the ids of their `contributors`.
+entered_pool = Signal()
 
 
 def workflow_name(metadata: Metadata) -> str:
@@ -48,6 +53,8 @@ def restore(traces: QuerySet[Trace]) -> int:
 @transaction.atomic
 def enrich(traces: QuerySet[Trace], changes: Mapping[str, MetadataValue | None]) -> int:
     """Sets metadata keys; `None` removes one. Raises `InvalidWorkflow`, and then changes nothing."""
+    changes = without_synonyms(dict(changes), synonyms())
+    check_kinds(changes)
     changed = 0
     for rows in _in_groups(traces):
         added, replaced = 0, []
@@ -87,6 +94,10 @@ def _update(traces: QuerySet[Trace], **changes: object) -> int:
         after = _pooled_ids(rows)
         _record_withdrawal(before - after)
         _record_addition(len(after - before))
+        if entered := after - before:
+            entered_pool.send(
+                Trace, ids=entered, contributors=set(rows.values_list("contributor", flat=True))
+            )
     return updated
 
 

@@ -11,6 +11,7 @@ from tracehub.core.claims import advance, finish
 from tracehub.core.sealing import read_sealed, save_sealed, seal
 from tracehub.core.storage import delete_after_commit
 from tracehub.formats.limits import HUB_LIMITS
+from tracehub.traces.metadata_keys import synonyms, without_synonyms
 from tracehub.traces.models import Upload
 from tracehub.traces.raw_files import open_raw
 from tracehub.traces.storing import store
@@ -125,8 +126,8 @@ def _store_batch(upload: Upload, batch: list[Run]) -> None:
 
 
 def _as_confirmed(upload: Upload, batch: list[Run]) -> tuple[list[Run], list[str]]:
-    """Applies the choices that were made after a preview."""
-    runs, faults = [], []
+    """Applies the choices that were made after a preview, and the hub's metadata synonyms."""
+    runs, faults, known = [], [], synonyms()
     for key, workflow in batch:
         if not upload.tool_names:
             for task in workflow.tasks:
@@ -138,6 +139,8 @@ def _as_confirmed(upload: Upload, batch: list[Run]) -> tuple[list[Run], list[str
             except InvalidWorkflow as fault:
                 faults.append(str(fault))
                 continue
+        if known:
+            workflow.metadata = without_synonyms(workflow.metadata, known)
         runs.append((key, workflow))
     return runs, faults
 

@@ -1,6 +1,8 @@
+import json
 import os
 import time
 import uuid
+from typing import Any
 
 import msgspec
 from django.db import models
@@ -10,6 +12,7 @@ from django.utils import timezone
 from tracehub.accounts.models import Member, User, Workspace
 from tracehub.core.models import Work
 from tracehub.core.sealing import unseal
+from tracehub.workflow.limits import MAX_METADATA_KEY_LENGTH
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow
 
@@ -17,6 +20,13 @@ FORMAT_VERSION = 1
 SECONDS_A_DAY = 86_400
 
 unpack_body = msgspec.msgpack.Decoder(Workflow).decode
+
+
+class PlainTextEncoder(json.JSONEncoder):
+    """Writes `ö` unescaped, so that a search finds it in SQLite as it does in PostgreSQL."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options | {"ensure_ascii": False})
 
 
 class Visibility(models.TextChoices):
@@ -46,7 +56,7 @@ class Trace(models.Model):
     id = models.UUIDField(primary_key=True, default=new_trace_id, editable=False)
     # Deleting either withdraws its traces first: see signals.py.
     workspace = models.ForeignKey(Workspace, models.DO_NOTHING, db_index=False, related_name="+")
-    contributor = models.ForeignKey(User, models.DO_NOTHING, related_name="+")
+    contributor = models.ForeignKey(User, models.DO_NOTHING, db_index=False, related_name="+")
     run_key = models.CharField(max_length=20)
     visibility = models.CharField(max_length=7, choices=Visibility)
     quarantined = models.BooleanField(default=False)
@@ -75,8 +85,10 @@ class Trace(models.Model):
     name_set = models.BigIntegerField(
         null=True, blank=True, help_text="A hash of its task names, unless positional."
     )
-    metadata = models.JSONField(default=dict, blank=True)
-    tags = models.JSONField(default=list, blank=True, help_text="For its own workspace alone.")
+    metadata = models.JSONField(default=dict, blank=True, encoder=PlainTextEncoder)
+    tags = models.JSONField(
+        default=list, blank=True, encoder=PlainTextEncoder, help_text="For its own workspace alone."
+    )
     format_version = models.PositiveSmallIntegerField(default=FORMAT_VERSION)
     sealed_names = models.BinaryField(null=True)
     body = models.BinaryField()
@@ -90,6 +102,8 @@ class Trace(models.Model):
         indexes = [
             models.Index(fields=["fingerprint"], name="traces_by_plan"),
             models.Index(fields=["workspace", "id"], name="traces_by_workspace"),
+            models.Index(fields=["contributor", "id"], name="traces_by_contributor"),
+            models.Index(fields=["id"], name="traces_in_quarantine", condition=Q(quarantined=True)),
             models.Index(fields=["name_set"], name="traces_by_names", condition=Q(name_set__isnull=False)),
         ]
 
@@ -131,6 +145,29 @@ class ToolUse(models.Model):
 
     def __str__(self) -> str:
         return self.tool
+
+
+class MetadataKey(models.Model):
+    """A key that staff have described, or have merged into another."""
+
+    class Kind(models.TextChoices):
+        NUMBER = "number"
+        TEXT = "text"
+        BOOLEAN = "boolean"
+
+    name = models.CharField(max_length=MAX_METADATA_KEY_LENGTH, unique=True)
+    kind = models.CharField(max_length=7, choices=Kind)
+    description = models.CharField(max_length=200, blank=True)
+    synonym_of = models.CharField(max_length=MAX_METADATA_KEY_LENGTH, blank=True)
+    renamed_until = models.UUIDField(
+        null=True, blank=True, help_text="How far a merge has got, while it lasts."
+    )
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class PoolChange(models.Model):

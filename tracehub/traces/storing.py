@@ -9,7 +9,7 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from tracehub.core.sealing import seal
-from tracehub.traces.changes import forget_unused_names, set_visibility, workflow_name
+from tracehub.traces.changes import entered_pool, forget_unused_names, set_visibility, workflow_name
 from tracehub.traces.models import PoolChange, TaskName, ToolUse, Trace, Upload, Visibility
 from tracehub.traces.name_sets import hashed_names, name_set
 from tracehub.workflow.checks import check
@@ -61,8 +61,9 @@ def store(upload: Upload, runs: Sequence[tuple[str, Workflow]]) -> Stored:
     if upload.visibility == Visibility.PRIVATE and known:
         # Of two wishes for one run the more careful holds, so private data never joins a shared trace.
         set_visibility(own.filter(run_key__in=known), Visibility.PRIVATE)
-    elif shared := sum(traces[key].visibility == Visibility.SHARED for key in changed):
-        PoolChange.objects.create(traces=shared)
+    elif shared := [traces[key].id for key in changed if traces[key].visibility == Visibility.SHARED]:
+        PoolChange.objects.create(traces=len(shared))
+        entered_pool.send(Trace, ids=shared, contributors=[upload.contributor_id])
     return Stored(list(traces.values()), accepted, faults)
 
 

@@ -7,8 +7,10 @@ from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import connection
 
+from tracehub.accounts import audit
 from tracehub.accounts.models import Member, User
-from tracehub.accounts.services import create_account, create_workspace, issue_token
+from tracehub.accounts.services import create_account, issue_token
+from tracehub.accounts.workspaces import first_membership
 
 _TOKEN_NAME = "create_user"
 
@@ -40,6 +42,7 @@ class Command(BaseCommand):
             member = _reset(user, password)
         else:
             raise CommandError(f"The user {name} exists. --reset gives them a new password and token.")
+        audit.record(None, "reset password" if user else "add staff" if staff else "add user", name)
         token = issue_token(member=member, name=_TOKEN_NAME)
         if options["json"]:
             self.stdout.write(json.dumps({"name": name, "password": password, "token": token}))
@@ -50,6 +53,6 @@ class Command(BaseCommand):
 def _reset(user: User, password: str) -> Member:
     user.set_password(password)
     user.save()
-    member = user.memberships.order_by("pk").first() or create_workspace(owner=user, name=user.username)
+    member = first_membership(user)
     member.tokens.filter(name=_TOKEN_NAME).delete()
     return member

@@ -1,0 +1,52 @@
+"""Approving and suspending accounts."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from tracehub.accounts import audit
+from tracehub.accounts.errors import Refused
+from tracehub.accounts.models import User
+from tracehub.curation.flags import checked_reason
+from tracehub.curation.models import Notice
+from tracehub.curation.notices import notify_owners
+from tracehub.traces import changes
+from tracehub.traces.models import Trace, Visibility
+
+# It also marks which traces come back with their contributor: those quarantined on their own account do not.
+SUSPENDED = "The account that uploaded it is suspended."
+
+
+@transaction.atomic
+def approve(*, actor: User, user: User) -> None:
+    """Lets a new account in, or lifts a suspension."""
+    if not _set_standing(user, User.Standing.APPROVED, ""):
+        return
+    held = Trace.objects.filter(contributor=user, quarantined=True, quarantine_reason=SUSPENDED)
+    notify_owners(
+        held.filter(visibility=Visibility.SHARED), Notice.Action.RESTORED, "The suspension is lifted."
+    )
+    changes.restore(held)
+    audit.record(actor, "approve", user)
+
+
+@transaction.atomic
+def suspend(*, actor: User, user: User, reason: str) -> None:
+    """The account's tokens stop working, and its shared traces leave the pool until it is approved again."""
+    if user == actor:
+        raise Refused("You cannot suspend yourself.")
+    reason = checked_reason(reason)
+    _set_standing(user, User.Standing.SUSPENDED, reason)
+    pooled = Trace.objects.filter(contributor=user, pooled=True)
+    notify_owners(pooled, Notice.Action.QUARANTINED, f"The account {user} is suspended: {reason}")
+    hold_back(pooled)
+    audit.record(actor, "suspend", user, reason=reason)
+
+
+def hold_back(traces: QuerySet[Trace]) -> None:
+    changes.quarantine(traces, reason=SUSPENDED)
+
+
+def _set_standing(user: User, standing: User.Standing, reason: str) -> bool:
+    user.standing, user.suspension_reason = standing, reason
+    row = User.objects.filter(pk=user.pk).exclude(standing=standing, suspension_reason=reason)
+    return bool(row.update(standing=standing, suspension_reason=reason))

@@ -1,0 +1,56 @@
+"""Putting traces into the review queue. A flag alone excludes nothing."""
+
+import uuid
+from collections.abc import Mapping
+
+from django.db import transaction
+
+from tracehub.accounts.errors import Refused
+from tracehub.accounts.models import Member, User
+from tracehub.curation.models import MAX_REASON_LENGTH, Finding, Flag
+from tracehub.traces.models import Trace
+
+MAX_OPEN_REPORTS = 100
+
+
+@transaction.atomic
+def report_trace(*, member: Member, trace: Trace, reason: str) -> None:
+    """Reporting a trace again replaces the reason. Raises `Refused`."""
+    if not trace.pooled:
+        raise Refused("Only a trace in the shared pool can be reported.")
+    reason = checked_reason(reason)
+    subject = f"{trace.pk} {member.user_id}"
+    others = Flag.objects.for_staff().filter(reporter=member.user, status=Flag.Status.OPEN)
+    if others.exclude(subject=subject).count() >= MAX_OPEN_REPORTS:
+        raise Refused(
+            f"{MAX_OPEN_REPORTS} of your reports await review. Report more once staff have seen them."
+        )
+    raise_flag(Flag.Kind.REPORT, trace.contributor_id, subject, reason, {trace.pk: ""}, reporter=member.user)
+
+
+@transaction.atomic
+def raise_flag(
+    kind: Flag.Kind,
+    contributor_id: int,
+    subject: str,
+    summary: str,
+    details: Mapping[uuid.UUID, str],
+    *,
+    reporter: User | None = None,
+) -> None:
+    """Adds the traces to the open flag for this cause, or to a new one."""
+    flag, _ = Flag.objects.update_or_create(
+        contributor_id=contributor_id,
+        kind=kind,
+        subject=subject,
+        status=Flag.Status.OPEN,
+        defaults={"summary": summary, "reporter": reporter},
+    )
+    findings = [Finding(flag=flag, trace_id=pk, detail=detail) for pk, detail in details.items()]
+    Finding.objects.bulk_create(findings, batch_size=2000, ignore_conflicts=True)
+
+
+def checked_reason(reason: str) -> str:
+    if not 0 < len(reason := reason.strip()) <= MAX_REASON_LENGTH or "\0" in reason:
+        raise Refused(f"Give a reason, of at most {MAX_REASON_LENGTH:,} characters.")
+    return reason
