@@ -19,7 +19,7 @@ def critical_path(trace: Workflow) -> list[int]:
         path = dag.longest_path([span or 0 for span in spans])
     else:
         # A span may include waiting for a parent, or overlap it, so follow whatever ended last instead.
-        last = {}
+        last: dict[int, float] = {}
         for index in dag.order:
             inherited = max((last[parent] for parent in dag.parents[index]), default=-1.0)
             last[index] = ends.get(index, inherited)

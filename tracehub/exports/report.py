@@ -1,6 +1,6 @@
 """What a run asked for, what it used and what it should ask for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from statistics import median
 from typing import Literal
 
@@ -12,9 +12,9 @@ from tracehub.workflow.types import Column, Measured, MemoryUnit, Requested, Tas
 from tracehub.workflow.units import GIB, MIB, format_cores, format_duration, format_memory
 
 _HOUR = 3600
-# A task is unusual when it is off by this factor, and by more than a difference that nobody would mind.
-_UNUSUAL_FACTOR = 1.5
-_USUAL_USAGE_FACTOR = 2
+# A task is unusual when it is off by these factors, and by more than a difference that nobody would mind.
+_BEYOND_RANGE = 1.5
+_BEYOND_USUAL = 2
 _SLIGHT_SECONDS = 10
 _SLIGHT_CORES = 0.5
 _SLIGHT_MEMORY = {"bytes": 128 * MIB, "machine_percent": 0.1}
@@ -77,6 +77,8 @@ def build_report(trace: Workflow, estimate: Estimate | None) -> Report:
     critical = set(path)
     pairs = list(zip(trace.tasks, answers, strict=True))
     tasks = [_task_report(task, answer, trace.memory_unit, task.id in critical) for task, answer in pairs]
+    # For a task without history in an unfamiliar plan, the estimate is only a guess.
+    compared = [(task, answer) for task, answer in pairs if estimate and (answer.basis or not estimate.novel)]
     return Report(
         run_id=trace.run_id,
         engine=trace.engine,
@@ -87,7 +89,7 @@ def build_report(trace: Workflow, estimate: Estimate | None) -> Report:
         requested_gib_hours=_total(task.requested_gib_hours for task in tasks),
         wasted_gib_hours=_total(task.wasted_gib_hours for task in tasks),
         critical_path=path,
-        unusual=[found for task, answer in pairs for found in _unusual(task, answer, trace.memory_unit)],
+        unusual=[found for task, answer in compared for found in _unusual(task, answer, trace.memory_unit)],
         tasks=tasks,
     )
 
@@ -150,23 +152,25 @@ def _mean_cores(cores: Column, seconds: Column) -> float | None:
 
 def _unusual(task: Task, answer: TaskEstimate, unit: MemoryUnit) -> Iterator[Unusual]:
     measured = task.measured or Measured()
-    time = answer.runtime_s
-    seconds = _typical(_seconds(task), measured)
+    time, seconds = answer.runtime_s, _typical(_seconds(task), measured)
     if seconds is not None and time.p10 is not None and time.p50 is not None and time.p90 is not None:
-        if _outside(seconds, time.p10, time.p90, _UNUSUAL_FACTOR, _SLIGHT_SECONDS):
-            usual = f"{format_duration(time.p10)} to {format_duration(time.p90)}"
-            text = f"took {format_duration(seconds)}, where {usual} is usual"
-            yield Unusual(task.id, "runtime_s", seconds, time.p50, text)
-    memory, expected = _typical(_memory(measured), measured), answer.memory.expected
-    if memory is not None and expected is not None:
-        if _outside(memory, expected, expected, _USUAL_USAGE_FACTOR, _SLIGHT_MEMORY[unit]):
-            text = f"used {format_memory(memory, unit)}, where {format_memory(expected, unit)} is usual"
-            yield Unusual(task.id, "memory", memory, expected, text)
-    cores, expected = _typical(measured.cpu_mean_cores or [], measured), answer.cpu.expected
-    if cores is not None and expected is not None:
-        if _outside(cores, expected, expected, _USUAL_USAGE_FACTOR, _SLIGHT_CORES):
-            text = f"used {format_cores(cores)} cores, where {format_cores(expected)} is usual"
-            yield Unusual(task.id, "cpu", cores, expected, text)
+        # A run that was uploaded is part of its own history, and has stretched the range towards itself.
+        low = max(time.p10 / _BEYOND_RANGE, min(time.p10, time.p50 / _BEYOND_USUAL))
+        high = min(time.p90 * _BEYOND_RANGE, max(time.p90, time.p50 * _BEYOND_USUAL))
+        if not low < seconds < high and abs(seconds - time.p50) > _SLIGHT_SECONDS:
+            yield _found(task, "runtime_s", "took", seconds, time.p50, format_duration)
+    memory, cores = _typical(_memory(measured), measured), _typical(measured.cpu_mean_cores or [], measured)
+    if memory is not None and (usual := answer.memory.expected) and _far(memory, usual, _SLIGHT_MEMORY[unit]):
+        yield _found(task, "memory", "used", memory, usual, lambda amount: format_memory(amount, unit))
+    if cores is not None and (usual := answer.cpu.expected) and _far(cores, usual, _SLIGHT_CORES):
+        yield _found(task, "cpu", "used", cores, usual, lambda amount: f"{format_cores(amount)} cores")
+
+
+def _found(
+    task: Task, measure: Measure, verb: str, observed: float, usual: float, spell: Callable[[float], str]
+) -> Unusual:
+    text = f"{verb} {spell(observed)}, against the usual {spell(usual)}"
+    return Unusual(task.id, measure, observed, usual, text)
 
 
 def _typical(column: Column, measured: Measured) -> float | None:
@@ -177,8 +181,8 @@ def _typical(column: Column, measured: Measured) -> float | None:
     return median(known) if known else None
 
 
-def _outside(value: float, low: float, high: float, factor: float, slight: float) -> bool:
-    return value > max(high * factor, high + slight) or value < min(low / factor, low - slight)
+def _far(value: float, usual: float, slight: float) -> bool:
+    return abs(value - usual) > slight and not usual / _BEYOND_USUAL < value < usual * _BEYOND_USUAL
 
 
 def _known(values: Iterable[float | None]) -> list[float]:

@@ -24,8 +24,8 @@ _SUBMIT = f"""\
 esac
 elements= failed=0
 for ((attempt = 0; attempt < {ATTEMPTS}; attempt++)); do
-  job=$(sbatch --parsable --wait --job-name "$1" ${{cores:+-c $cores}} ${{mib:+--mem ${{mib[attempt]}}M}} \\
-    ${{minutes:+-t ${{minutes[attempt]}}}} ${{elements:+--array $elements}} "${{2:?name the script}}" "${{@:3}}") &&
+  limits="${{cores:+-c $cores}} ${{mib:+--mem ${{mib[attempt]}}M}} ${{minutes:+-t ${{minutes[attempt]}}}}"
+  job=$(sbatch --parsable --wait --job-name "$1" $limits ${{elements:+--array $elements}} "${{@:2}}") &&
     exit $failed
   [[ $job ]] || exit 1
   # Accounting can lag behind the job's end.
@@ -51,7 +51,7 @@ def lines(settings: list[Setting]) -> Iterator[str]:
         if job.time:
             yield f"#SBATCH --time={_clock(job.time.steps(MINUTE).first)}"
     yield ""
-    yield 'case "$1" in'
+    yield 'case "${2:+$1}" in'
     for job in jobs:
         amounts = f"mib=({_each_attempt(job.memory, MIB)}) minutes=({_each_attempt(job.time, MINUTE)})"
         yield f"  ({shlex.quote(job.name)}) cores={job.cores or ''} {amounts} ;;"

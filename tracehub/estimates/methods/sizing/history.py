@@ -1,11 +1,14 @@
 """What past attempts of one task say about its needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import repeat
-from typing import NamedTuple
+from functools import cached_property
+from typing import TypeVar
 
-from tracehub.workflow.types import Measured, Outcome, Task
+import numpy as np
+
+from tracehub.estimates.methods.sizing.trend import Trend
+from tracehub.workflow.types import Column, Measured, Outcome, Requested, Task
 
 # How far above what was recorded the true need is taken to lie.
 _ABOVE_SAMPLED_PEAK = 1.3
@@ -13,58 +16,78 @@ _ABOVE_MEAN = 1.5
 _ABOVE_KILL = 1.5
 _ABOVE_KILL_SINCE_OUTGROWN = 1.1
 _NEAR_THE_LIMIT = 0.95
+_BUSY_QUANTILE = 0.95
+
+_T = TypeVar("_T")
+_Sample = tuple[float, float | None, float | None]
 
 
-class Sample(NamedTuple):
-    value: float
-    size: float | None  # the instance's own input
-    share: float | None  # the run's whole input, divided among the task's instances
-
-
-@dataclass(slots=True)
+@dataclass
 class Series:
     """Samples of one need, memory or time."""
 
-    samples: list[Sample] = field(default_factory=list)
+    values: list[float] = field(default_factory=list)
+    sizes: Column = field(default_factory=list)  # each instance's own input
+    shares: Column = field(default_factory=list)  # its run's whole input, divided among the task's instances
     highest: float = 0  # as recorded, of the attempts that succeeded
     successes: int = 0
     kills: int = 0
     open_kills: int = 0  # of which nothing has shown how much more was needed
-    _unfinished: Sample | None = None
+    _unfinished: _Sample = (0, None, None)
 
-    def add_success(self, sample: Sample, recorded: float) -> None:
-        self.samples.append(sample)
-        self.successes += 1
-        if recorded > self.highest:
-            self.highest = recorded
+    def add_successes(self, recorded: Column, sizes: Column, share: float | None, factor: float = 1) -> int:
+        values = [value for value in recorded if value is not None]
+        if len(values) < len(recorded):
+            sizes = [size for value, size in zip(recorded, sizes, strict=True) if value is not None]
+        self.values += values if factor == 1 else [value * factor for value in values]
+        self.sizes += sizes
+        self.shares += [share] * len(values)
+        self.highest = max(self.highest, max(values, default=0))
+        self.successes += len(values)
+        return len(values)
 
-    def add_kill(self, limit: Sample, retried: bool) -> None:
-        settled = retried or self.highest >= limit.value
-        factor = _ABOVE_KILL_SINCE_OUTGROWN if settled else _ABOVE_KILL
-        self.samples.append(limit._replace(value=limit.value * factor))
+    def add_kill(self, limit: float, size: float | None, share: float | None, retried: bool) -> None:
+        settled = retried or self.highest >= limit
+        self.values.append(limit * (_ABOVE_KILL_SINCE_OUTGROWN if settled else _ABOVE_KILL))
+        self.sizes.append(size)
+        self.shares.append(share)
         self.kills += 1
         self.open_kills += not settled
 
-    def add_unfinished(self, sample: Sample) -> None:
-        """An attempt that ended for another reason needed at least this much."""
-        if self._unfinished is None or sample.value > self._unfinished.value:
-            self._unfinished = sample
+    def add_unfinished(self, value: float, size: float | None, share: float | None) -> None:
+        """An attempt that ended for another reason needed at least this much. Alone, it shows nothing."""
+        if value > self._unfinished[0]:
+            self._unfinished = (value, size, share)
 
-    def close(self) -> None:
-        if self.samples and self._unfinished and self._unfinished.value > self.highest:
-            self.samples.append(self._unfinished)
+    @cached_property
+    def trend(self) -> Trend:
+        """Read it only once every sample is in."""
+        columns: list[Sequence[float | None]] = [self.values, self.sizes, self.shares]
+        if self._unfinished[0] > self.highest:
+            columns = [[*column, last] for column, last in zip(columns, self._unfinished, strict=True)]
+        return Trend(*columns)
 
 
-@dataclass(slots=True)
+@dataclass
 class History:
     memory: Series = field(default_factory=Series)
     time: Series = field(default_factory=Series)
-    cores: list[tuple[float, float]] = field(default_factory=list)  # mean cores, and for how many seconds
     runs: int = 0
     attempts: int = 0
     sampled_peaks: bool = False
     means_only: bool = False
+    _cores: list[float] = field(default_factory=list)
+    _core_seconds: list[float] = field(default_factory=list)
     _executions: set[tuple[str, Outcome | None]] = field(default_factory=set)
+
+    @cached_property
+    def busy_cores(self) -> float | None:
+        """The mean use that nearly all of the task's running time stayed within."""
+        if not self._cores:
+            return None
+        order = np.argsort(self._cores)
+        elapsed = np.array(self._core_seconds)[order].cumsum()
+        return self._cores[order[elapsed.searchsorted(_BUSY_QUANTILE * elapsed[-1])]]
 
     def add_run(self, tasks: Sequence[Task], sampled_peaks: bool, input_bytes: float | None) -> None:
         """Newest run first, so that a kill is judged by what happened since."""
@@ -73,67 +96,81 @@ class History:
             self._add_task(task, sampled_peaks, input_bytes and input_bytes / task.instances)
         self.runs += self.attempts > before
 
-    def close(self) -> "History":
-        self.memory.close()
-        self.time.close()
-        return self
-
     def _add_task(self, task: Task, sampled_peaks: bool, share: float | None) -> None:
-        succeeded = set()
-        ended_early = []
-        for instance, execution, outcome, seconds, cores, peak, mean, granted in _attempts(task):
-            finished = outcome is None or outcome == "succeeded"
-            if finished:
-                succeeded.add(instance)
-            if execution is not None:
-                if (execution, outcome) in self._executions:
-                    continue
-                self._executions.add((execution, outcome))
-            self.attempts += 1
-            sizes = task.input_bytes or ()
-            size = sizes[instance] if instance is not None and instance < len(sizes) else None
-            if not finished:
-                ended_early.append((instance, outcome, seconds or 0, peak or mean or 0, granted, size))
-                continue
-            if seconds is not None:
-                self.time.add_success(Sample(seconds, size, share), seconds)
-            if cores is not None:
-                self.cores.append((cores, seconds or 1))
-            if peak:
-                self.sampled_peaks |= sampled_peaks
-                need = peak * _ABOVE_SAMPLED_PEAK if sampled_peaks else peak
-                self.memory.add_success(Sample(need, size, share), peak)
-            elif mean:
-                self.means_only = True
-                self.memory.add_success(Sample(mean * _ABOVE_MEAN, size, share), mean)
-        asked = task.requested
-        for instance, outcome, seconds, memory, granted, size in ended_early:
-            retried = instance is not None and instance in succeeded
-            limit = granted or (asked and asked.memory) or 0
-            if outcome == "out_of_memory" or (outcome == "failed" and 0 < _NEAR_THE_LIMIT * limit <= memory):
-                if limit or memory:
-                    self.memory.add_kill(Sample(max(limit, memory), size, share), retried)
-            else:
-                self.memory.add_unfinished(Sample(memory, size, share))
-            if outcome == "timeout" and (allowed := max(seconds, (asked and asked.runtime_s) or 0)):
-                self.time.add_kill(Sample(allowed, size, share), retried)
-            else:
-                self.time.add_unfinished(Sample(seconds, size, share))
+        measured = task.measured or Measured()
+        count = measured.attempts or int(task.runtime_s is not None)
+        instances = measured.instance or range(count)
+        known_sizes = dict[int | None, float | None](enumerate(task.input_bytes or ()))
+        sizes = list(map(known_sizes.get, instances))
+        outcomes = measured.outcome or [None] * count
+        new = self._not_seen_before(measured.execution_id, outcomes)
+        self.attempts += len(new)
+        good = [attempt for attempt in new if outcomes[attempt] in (None, "succeeded")]
 
+        def successful(column: list[_T | None] | None) -> list[_T | None]:
+            if not column:
+                return [None] * len(good)
+            return column if len(good) == count else [column[attempt] for attempt in good]
 
-def _attempts(task: Task) -> Iterator[tuple]:
-    measured = task.measured or Measured()
-    count = measured.attempts or int(task.runtime_s is not None)
-    unknown = [None] * count
-    return zip(
-        measured.instance or range(count),
-        measured.execution_id or unknown,
-        measured.outcome or unknown,
         # No instance outlasts its task, so the span stands in where the instances were not timed.
-        measured.runtime_s or repeat(task.runtime_s, count),
-        measured.cpu_mean_cores or measured.cpu_peak_cores or unknown,
-        measured.memory_peak or unknown,
-        measured.memory_mean or unknown,
-        measured.memory_granted or unknown,
-        strict=True,
-    )
+        seconds, good_sizes = successful(measured.runtime_s or [task.runtime_s] * count), successful(sizes)
+        self.time.add_successes(seconds, good_sizes, share)
+        cores = successful(measured.cpu_mean_cores or measured.cpu_peak_cores)
+        self._cores += [used for used in cores if used is not None]
+        self._core_seconds += [
+            time or 1 for used, time in zip(cores, seconds, strict=True) if used is not None
+        ]
+        peaks = [peak or None for peak in successful(measured.memory_peak)]
+        if self.memory.add_successes(peaks, good_sizes, share, _ABOVE_SAMPLED_PEAK if sampled_peaks else 1):
+            self.sampled_peaks |= sampled_peaks
+        if measured.memory_mean:
+            pairs = zip(peaks, successful(measured.memory_mean), strict=True)
+            means = [None if peak else mean or None for peak, mean in pairs]
+            self.means_only |= self.memory.add_successes(means, good_sizes, share, _ABOVE_MEAN) > 0
+        if len(good) < len(new):
+            pairs_of_outcomes = zip(instances, outcomes, strict=True)
+            done = {number for number, outcome in pairs_of_outcomes if outcome == "succeeded"} - {None}
+            for attempt in sorted(set(new) - set(good)):
+                self._add_failure(task, measured, attempt, sizes[attempt], share, instances[attempt] in done)
+
+    def _not_seen_before(
+        self, executions: list[str | None] | None, outcomes: Sequence[Outcome | None]
+    ) -> Sequence[int]:
+        if not executions:
+            return range(len(outcomes))
+        new = []
+        for attempt, (execution, outcome) in enumerate(zip(executions, outcomes, strict=True)):
+            if execution is None:
+                new.append(attempt)
+            elif (key := (execution, outcome or "succeeded")) not in self._executions:
+                self._executions.add(key)
+                new.append(attempt)
+        return new
+
+    def _add_failure(
+        self,
+        task: Task,
+        measured: Measured,
+        attempt: int,
+        size: float | None,
+        share: float | None,
+        retried: bool,
+    ) -> None:
+        def cell(column: Column | None) -> float:
+            return (column[attempt] or 0) if column else 0
+
+        outcome, asked = measured.outcome and measured.outcome[attempt], task.requested or Requested()
+        used = cell(measured.memory_peak) or cell(measured.memory_mean)
+        granted = cell(measured.memory_granted) or asked.memory or 0
+        starved = outcome == "out_of_memory" or (
+            outcome == "failed" and 0 < _NEAR_THE_LIMIT * granted <= used
+        )
+        if starved and (granted or used):
+            self.memory.add_kill(max(granted, used), size, share, retried)
+        else:
+            self.memory.add_unfinished(used, size, share)
+        seconds = cell(measured.runtime_s)
+        if outcome == "timeout" and (allowed := max(seconds, asked.runtime_s or 0)):
+            self.time.add_kill(allowed, size, share, retried)
+        else:
+            self.time.add_unfinished(seconds, size, share)

@@ -1,8 +1,6 @@
 """From one task's history to the amounts to ask for."""
 
 import math
-from bisect import bisect_left
-from itertools import accumulate
 
 import numpy as np
 
@@ -19,18 +17,13 @@ _TIME_FACTOR = 1.5
 _TIME_FACTOR_ON_FEWER_CORES = 2
 # A request this far above the worst case has proved itself, and may be the most that a queue allows.
 _AMPLE = 1.25
-_BUSY_QUANTILE = 0.95
 _CORE_SLACK = 0.15
 _SECONDS_TO_JUDGE_CORES = 10
 
 
 def cores_for(history: History, requested: float | None) -> float | None:
-    """Enough for the mean use over nearly all of the task's running time."""
-    if not history.cores:
+    if (used := history.busy_cores) is None:
         return None
-    ascending = sorted(history.cores)
-    elapsed = list(accumulate(seconds for _, seconds in ascending))
-    used, _ = ascending[bisect_left(elapsed, _BUSY_QUANTILE * elapsed[-1])]
     # Whoever asks for a part of a core has a scheduler that grants parts.
     if requested and requested % 1:
         cores = max(math.ceil(round(used * 10, 6)), 1) / 10
@@ -43,7 +36,7 @@ def cores_for(history: History, requested: float | None) -> float | None:
 
 def time_for(projection: Projection, series: Series, requested: Requested, cores: float | None) -> float:
     worst = float(projection.ceilings.max())
-    seconds = worst * (_TIME_FACTOR + 1 / len(series.samples))
+    seconds = worst * (_TIME_FACTOR + 1 / len(series.values))
     if cores and requested.cpu_cores and cores < requested.cpu_cores:
         seconds = max(seconds, worst * _TIME_FACTOR_ON_FEWER_CORES)
     seconds = 60.0 * math.ceil(max(seconds, _LEAST_SECONDS) / 60)
@@ -59,10 +52,12 @@ def memory_for(
     return float(_rounded(_mind_request(amount, projection.ceilings.max(), requested, series), unit))
 
 
-def memory_per_instance(amounts: Floats, single: float, series: Series, unit: MemoryUnit) -> list[float]:
+def memory_per_instance(
+    amounts: Floats, instances: int, single: float, series: Series, unit: MemoryUnit
+) -> list[float]:
     """These refine the single request, and so never pass it."""
-    if not series.successes:
-        return [single] * len(amounts)
+    if not series.successes or len(amounts) == 1:
+        return [single] * instances
     return np.minimum(_rounded(amounts, unit), single).tolist()
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tracehub.estimates.methods.sizing import needs
 from tracehub.estimates.methods.sizing.history import History
-from tracehub.estimates.methods.sizing.trend import Inputs, project
+from tracehub.estimates.methods.sizing.trend import Inputs
 from tracehub.workflow.types import MemoryUnit, Requested
 
 _MARGIN = 1.25  # above the worst that an account saw
@@ -37,13 +37,13 @@ def figures_of(
         memory, time = history.memory, history.time
         if cores := needs.cores_for(history, requested.cpu_cores):
             figures.cores[account] = cores
-        if memory.samples:
-            projection = project(memory.samples, inputs)
+        if memory.values:
+            projection = memory.trend.project(inputs)
             amount = projection.ceilings.max() * _MARGIN
             figures.memory[account] = needs.memory_for(amount, projection, memory, requested.memory, unit)
-        if time.samples:
-            figures.seconds[account] = needs.time_for(project(time.samples, inputs), time, requested, cores)
-        figures.accounts += bool(cores or memory.samples or time.samples)
+        if time.values:
+            figures.seconds[account] = needs.time_for(time.trend.project(inputs), time, requested, cores)
+        figures.accounts += bool(cores or memory.values or time.values)
     return figures
 
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+from math import fsum
 
 from tracehub.estimates.methods.inputs import Evidence, PastRun, Query
 from tracehub.estimates.methods.sizing.history import History
-from tracehub.workflow.types import Metadata, Task
+from tracehub.workflow.types import Metadata, Task, Workflow
 
 # The newest runs are read until one of these is reached, but never fewer than the least.
-_MOST_RUNS = 200
-_MOST_TASKS = 1_000
+_MOST_RUNS = 100
+_MOST_TASKS = 500
 _MOST_ATTEMPTS = 20_000
 _LEAST_RUNS = 3
 _RUNS_PER_ACCOUNT = 3
@@ -35,6 +36,15 @@ class Reader:
             if len(runs := accounts.setdefault(run.account, [])) < _RUNS_PER_ACCOUNT:
                 runs.append(run)
         return accounts
+
+    @cached_property
+    def input_totals(self) -> list[tuple[float, float]]:
+        """For each run that gives both: the sum of its instances' inputs, and its whole input."""
+        return [
+            (summed_sizes(run.graph.workflow), total)
+            for run in self.whole
+            if (total := total_input(run.metadata))
+        ]
 
     def own(self, query: Query, index: int) -> History:
         name = query.workflow.tasks[index].id
@@ -71,11 +81,15 @@ class Reader:
                 history = histories.setdefault(run.account, History())
                 if history.runs < _RUNS_PER_ACCOUNT:
                     history.add_run([run.task], run.sampled_peaks, None)
-            self._same_tool[tool] = {account: history.close() for account, history in histories.items()}
+            self._same_tool[tool] = histories
         return self._same_tool[tool]
 
     def _useful(self, runs: Sequence[PastRun]) -> Sequence[PastRun]:
         return runs if self._spans_count else [run for run in runs if run.measured]
+
+
+def summed_sizes(workflow: Workflow) -> float:
+    return fsum(size for task in workflow.tasks for size in task.input_bytes or () if size)
 
 
 def total_input(metadata: Metadata) -> float | None:
@@ -98,4 +112,4 @@ def _history(matches: Iterable[tuple[PastRun, Sequence[Task]]]) -> History:
     history = History()
     for run, tasks in matches:
         history.add_run(tasks, run.graph.workflow.sampled_peaks, total_input(run.metadata))
-    return history.close()
+    return history

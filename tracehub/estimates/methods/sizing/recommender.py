@@ -1,14 +1,13 @@
 """Filling in each task's recommendations: from the workspace's runs, else from others', else its request."""
 
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Hashable, Sequence
 
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.methods.sizing import needs, others
 from tracehub.estimates.methods.sizing.basis import others_basis, own_basis
-from tracehub.estimates.methods.sizing.reading import Reader, total_input
+from tracehub.estimates.methods.sizing.reading import Reader, summed_sizes, total_input
 from tracehub.estimates.methods.sizing.tradeoff import Demand, allocate
-from tracehub.estimates.methods.sizing.trend import Inputs, project
+from tracehub.estimates.methods.sizing.trend import Inputs
 from tracehub.workflow.estimate import Estimate, TaskEstimate
 from tracehub.workflow.types import Requested, Workflow
 
@@ -17,6 +16,7 @@ _NO_REQUEST = Requested()
 
 def recommend(queries: Sequence[Query], estimates: Sequence[Estimate]) -> None:
     readers: dict[int, Reader] = {}
+    answered: dict[Hashable, list[TaskEstimate]] = {}
     for query, estimate in zip(queries, estimates, strict=True):
         plan, evidence = query.workflow, query.evidence
         if evidence.own or evidence.own_partial or evidence.shared or evidence.tools:
@@ -25,8 +25,16 @@ def recommend(queries: Sequence[Query], estimates: Sequence[Estimate]) -> None:
                 readers[id(evidence)] = Reader(evidence, spans_count=plan.memory_unit == "bytes")
             if not (reader := readers[id(evidence)]).is_empty:
                 inputs = _inputs(plan, reader)
-                _from_own_runs(query, reader, inputs, estimate.tasks)
-                _from_other_accounts(query, reader, inputs, estimate.tasks)
+                tasks = [
+                    (task.id, *task.parents, task.instances, task.tool, task.requested) for task in plan.tasks
+                ]
+                key = (id(evidence), *tasks, *inputs)
+                if key in answered:
+                    _copy(answered[key], estimate.tasks)
+                else:
+                    answered[key] = estimate.tasks
+                    _from_own_runs(query, reader, inputs, estimate.tasks)
+                    _from_other_accounts(query, reader, inputs, estimate.tasks)
         for task, answer in zip(plan.tasks, estimate.tasks, strict=True):
             if requested := task.requested:
                 answer.cpu.recommended = answer.cpu.recommended or requested.cpu_cores
@@ -34,26 +42,30 @@ def recommend(queries: Sequence[Query], estimates: Sequence[Estimate]) -> None:
                 answer.runtime_s.recommended = answer.runtime_s.recommended or requested.runtime_s
 
 
+def _copy(sources: list[TaskEstimate], answers: list[TaskEstimate]) -> None:
+    for source, answer in zip(sources, answers, strict=True):
+        answer.cpu.recommended = source.cpu.recommended
+        answer.memory.recommended = source.memory.recommended
+        answer.memory.recommended_per_instance = source.memory.recommended_per_instance
+        answer.runtime_s.recommended = source.runtime_s.recommended
+        answer.basis = source.basis
+
+
 def _inputs(plan: Workflow, reader: Reader) -> list[Inputs]:
     total = total_input(plan.metadata)
     scale = 1.0
-    if total and (summed := _summed_sizes(plan)):
+    if total and (summed := summed_sizes(plan)):
         # A past trace that serves as the plan for a larger input still carries its old per-instance sizes.
-        totals = [
-            total_input(run.metadata) for run in reader.whole if _summed_sizes(run.graph.workflow) == summed
-        ]
-        scale = max(total / max(filter(None, totals), default=total), 1)
+        before = max(
+            (its_total for its_sum, its_total in reader.input_totals if its_sum == summed), default=total
+        )
+        scale = max(total / before, 1)
     return [
         Inputs(
-            task.input_bytes and [size and size * scale for size in task.input_bytes],
-            total and total / task.instances,
+            tuple(size and size * scale for size in task.input_bytes or ()), total and total / task.instances
         )
         for task in plan.tasks
     ]
-
-
-def _summed_sizes(workflow: Workflow) -> int:
-    return sum(int(size) for task in workflow.tasks for size in task.input_bytes or () if size)
 
 
 def _from_own_runs(query: Query, reader: Reader, inputs: list[Inputs], answers: list[TaskEstimate]) -> None:
@@ -65,18 +77,18 @@ def _from_own_runs(query: Query, reader: Reader, inputs: list[Inputs], answers: 
         history, requested = reader.own(query, index), task.requested or _NO_REQUEST
         answer.cpu.recommended = needs.cores_for(history, requested.cpu_cores)
         projection = None
-        if history.time.samples:
-            projection = project(history.time.samples, inputs[index])
+        if history.time.values:
+            projection = history.time.trend.project(inputs[index])
             answer.runtime_s.recommended = needs.time_for(
                 projection, history.time, requested, answer.cpu.recommended
             )
-        if history.memory.samples:
-            projection = project(history.memory.samples, inputs[index])
-            seconds = fmean([sample.value for sample in history.time.samples] or [1])
+        if history.memory.values:
+            projection = history.memory.trend.project(inputs[index])
+            seconds = history.time.trend.mean if history.time.values else 1
             demands[index] = Demand(
                 projection, task.instances, max(seconds, 1), not history.memory.open_kills
             )
-        if projection or history.cores:
+        if projection or answer.cpu.recommended:
             answer.basis = own_basis(history, projection, unit)
     for (index, demand), (single, each) in zip(
         demands.items(), allocate(list(demands.values())), strict=True
@@ -86,7 +98,7 @@ def _from_own_runs(query: Query, reader: Reader, inputs: list[Inputs], answers: 
         memory.recommended = needs.memory_for(single, demand.projection, series, requested.memory, unit)
         if task.input_bytes:
             memory.recommended_per_instance = needs.memory_per_instance(
-                each, memory.recommended, series, unit
+                each, task.instances, memory.recommended, series, unit
             )
 
 
@@ -103,7 +115,7 @@ def _from_other_accounts(
         same_plan, same_tool = reader.same_plan(query, index), reader.same_tool(task.tool)
         by_plan = others.figures_of(same_plan, inputs[index], asked, unit)
         # Another workflow's input sizes may measure something else, such as a reference genome.
-        by_tool = others.figures_of(same_tool, Inputs(None, None), asked, unit)
+        by_tool = others.figures_of(same_tool, Inputs(), asked, unit)
         cpu.recommended = cpu.recommended or others.pool_cores(by_plan.cores, by_tool.cores, asked.cpu_cores)
         memory.recommended = memory.recommended or others.pool_limit(
             by_plan.memory, by_tool.memory, asked.memory

@@ -1,12 +1,11 @@
 """How a need follows input size: it is a level, which the size predicts, times a ratio, which it does not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-
-from tracehub.estimates.methods.sizing.history import Sample
 
 Floats = NDArray[np.float64]
 
@@ -17,14 +16,15 @@ _SIGNIFICANT = 3  # standard errors
 _STEEPEST_POWER = 3
 _SAMPLES_PER_BAND = 200
 _MOST_BANDS = 8
+_TINY = 1e-3  # stands in for a sample of zero
 
 
-@dataclass
+@dataclass(frozen=True)
 class Inputs:
     """The input sizes that a plan gives for one task."""
 
-    sizes: list[float | None] | None
-    share: float | None
+    sizes: tuple[float | None, ...] = ()
+    share: float | None = None
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Band:
 
 @dataclass
 class Projection:
-    """One entry for each planned instance, or one for them all where the plan gives no sizes."""
+    """One level for each planned instance, or one for them all where their own sizes play no part."""
 
     levels: Floats
     # The part of each level that rests on measured growth; the rest is caution about a larger input.
@@ -56,33 +56,59 @@ class Projection:
         return ceilings
 
 
-def project(samples: list[Sample], inputs: Inputs) -> Projection:
-    table = np.array(samples, dtype=float)
-    values = np.maximum(table[:, 0], 1e-3)
-    if inputs.sizes and not np.isnan(table[:, 1]).all():
-        seen, planned = table[:, 1], np.array(inputs.sizes, dtype=float)
-    else:
-        seen, planned = table[:, 2], np.array([inputs.share] * len(inputs.sizes or [0]), dtype=float)
-    known = ~np.isnan(seen)
-    if np.isnan(planned).all() or not seen[known].any():
-        levels = np.full(len(planned), values.mean())
+class Trend:
+    """Past samples of one need. `sizes` and `shares` are their inputs, as in `Inputs`."""
+
+    def __init__(
+        self, values: Sequence[float | None], sizes: Sequence[float | None], shares: Sequence[float | None]
+    ) -> None:
+        self._values = np.maximum(np.array(values, dtype=float), _TINY)
+        self._ascending = np.sort(self._values)
+        self._sizes, self._shares = sizes, shares
+        self.mean = float(self._values.mean())
+
+    def project(self, inputs: Inputs) -> Projection:
+        if any(inputs.sizes) and self._by_size:
+            return self._along(self._by_size, np.array(inputs.sizes, dtype=float))
+        if inputs.share and self._by_share:
+            return self._along(self._by_share, np.array([inputs.share]))
+        return self._flat
+
+    @cached_property
+    def _flat(self) -> Projection:
+        levels = np.array([self.mean])
+        return Projection(levels, levels, [Band(np.arange(1), self._ascending / self.mean)], self._ascending)
+
+    @cached_property
+    def _by_size(self) -> "_Line | None":
+        return self._fit(self._sizes)
+
+    @cached_property
+    def _by_share(self) -> "_Line | None":
+        return self._fit(self._shares)
+
+    def _fit(self, sizes: Sequence[float | None]) -> "_Line | None":
+        if not any(sizes):
+            return None
+        seen = np.array(sizes, dtype=float)
+        if (unknown := np.isnan(seen)).any():
+            seen[unknown] = np.median(seen[~unknown])
+        return _Line(seen, self._values)
+
+    def _along(self, line: "_Line", planned: Floats) -> Projection:
+        planned[np.isnan(planned)] = line.largest
+        # Nothing was learned about smaller inputs than the smallest, so they get no less.
+        inside = planned.clip(line.smallest, line.largest)
+        levels = line.level(inside)
+        excess = np.maximum(planned / line.largest, 1)
+        supported, cautious = line.growth(excess)
+        edges, ratios = line.banded_ratios
+        numbers = edges.searchsorted(inside)
+        bands = [Band(np.flatnonzero(numbers == number), ratios[number]) for number in np.unique(numbers)]
+        uses_size = line.holds or len(ratios) > 1
         return Projection(
-            levels, levels, [Band(np.arange(len(planned)), np.sort(values / levels[0]))], np.sort(values)
+            levels * cautious, levels * supported, bands, self._ascending, uses_size, excess.max()
         )
-    smallest, largest = seen[known].min(), seen[known].max()
-    seen = np.where(known, seen, np.median(seen[known]))
-    planned = np.where(np.isnan(planned), largest, planned)
-    line = _Line(seen, values)
-    # Nothing was learned about smaller inputs than the smallest, so they get no less.
-    inside = planned.clip(smallest, largest)
-    levels = line.level(inside)
-    excess = np.maximum(planned / largest, 1)
-    supported, cautious = line.growth(excess)
-    beyond = float(excess.max())
-    bands = _bands(seen, line.ratios(), inside)
-    return Projection(
-        levels * cautious, levels * supported, bands, np.sort(values), line.holds or len(bands) > 1, beyond
-    )
 
 
 class _Line:
@@ -90,6 +116,7 @@ class _Line:
 
     def __init__(self, sizes: Floats, values: Floats) -> None:
         self.sizes, self.values = sizes, values
+        self.smallest, self.largest = sizes.min(), sizes.max()
         self.mean_size, self.mean = sizes.mean(), values.mean()
         self.offsets = sizes - self.mean_size
         self.spread = float(self.offsets @ self.offsets)
@@ -110,7 +137,19 @@ class _Line:
     def level(self, sizes: Floats) -> Floats:
         return np.maximum(self.mean + self.holds * self.slope * (sizes - self.mean_size), self.lowest)
 
-    def ratios(self) -> Floats:
+    @cached_property
+    def banded_ratios(self) -> tuple[Floats, list[Floats]]:
+        """The sizes that part the bands, and each band's ratios. With many samples each has its own spread."""
+        ratios = self._ratios()
+        count = min(len(ratios) // _SAMPLES_PER_BAND, _MOST_BANDS)
+        if count < 2:
+            return np.empty(0), [np.sort(ratios)]
+        edges = np.unique(np.quantile(self.sizes, np.arange(1, count) / count, method="lower"))
+        numbers = edges.searchsorted(self.sizes)
+        bands = [ratios[numbers == number] for number in range(len(edges) + 1)]
+        return edges, [np.sort(band if len(band) >= _SAMPLES_PER_BAND / 2 else ratios) for band in bands]
+
+    def _ratios(self) -> Floats:
         ratios = self.values / self.level(self.sizes)
         if not self.holds:
             return ratios
@@ -122,8 +161,7 @@ class _Line:
         """Factors for inputs `excess` times the largest seen: by the samples, and by their worst reading."""
         if excess.max() == 1:
             return excess, excess
-        largest = self.sizes.max()
-        per_slope = largest / self.level(np.array([largest]))[0]
+        per_slope = self.largest / self.level(self.largest)
         fitted = self.slope * per_slope
         # Where the samples cannot tell, the need is taken to grow in proportion.
         worst = min(fitted + 2 * self.error * per_slope, max(fitted, 1))
@@ -140,16 +178,3 @@ class _Line:
             return 0
         power = np.polyfit(np.log(sizes), np.log(self.values[upper]), 1)[0]
         return min(power, _STEEPEST_POWER) if power > 1 else 0
-
-
-def _bands(seen: Floats, ratios: Floats, planned: Floats) -> list[Band]:
-    """With many samples, small and large inputs each get their own spread."""
-    count = min(len(seen) // _SAMPLES_PER_BAND, _MOST_BANDS)
-    edges = np.unique(np.quantile(seen, np.arange(1, count) / count, method="lower")) if count > 1 else []
-    seen_in, planned_in = np.searchsorted(edges, seen), np.searchsorted(edges, planned)
-    bands = []
-    for number in np.unique(planned_in):
-        its_ratios = ratios[seen_in == number]
-        enough = len(its_ratios) >= _SAMPLES_PER_BAND / 2
-        bands.append(Band(np.flatnonzero(planned_in == number), np.sort(its_ratios if enough else ratios)))
-    return bands
