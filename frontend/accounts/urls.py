@@ -1,3 +1,41 @@
-from django.urls import URLPattern
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import include, path
 
-urlpatterns: list[URLPattern] = []
+from frontend.accounts import account, entering, tokens, workspaces
+from tracehub.accounts.throttling import throttled
+
+_one_workspace = [
+    path("", workspaces.workspace, name="workspace"),
+    path("export/", account.export, name="workspace-export"),
+    path("leave/", workspaces.leave, name="workspace-leave"),
+    path("delete/", throttled(workspaces.delete, account_field=None), name="workspace-delete"),
+    path("members/<int:teammate>/remove/", workspaces.remove_teammate, name="teammate-remove"),
+    path("invitations/<int:invitation>/revoke/", workspaces.revoke_invitation, name="invitation-revoke"),
+]
+
+urlpatterns = [
+    path("sign-in/", throttled(LoginView.as_view(template_name="accounts/sign_in.html")), name="sign-in"),
+    path("sign-up/", throttled(entering.SignUp.as_view()), name="sign-up"),
+    path("sign-out/", LogoutView.as_view(next_page="sign-in"), name="sign-out"),
+    path(
+        "forgot-password/",
+        throttled(entering.AskForReset.as_view(), rate="reset", account_field="email"),
+        name="password_reset",
+    ),
+    # The log's formatter knows these two paths, and hides their secrets.
+    path("reset/<uidb64>/<token>/", entering.Reset.as_view(), name="password_reset_confirm"),
+    path("join/<slug:secret>/", workspaces.join, name="join"),
+    path("account/", account.account, name="account"),
+    path("account/email/", throttled(account.change_email, account_field=None), name="email-change"),
+    path(
+        "account/password/",
+        throttled(entering.ChangePassword.as_view(), account_field=None),
+        name="password_change",
+    ),
+    path("account/delete/", throttled(account.delete, account_field=None), name="account-delete"),
+    path("account/notices/", account.notices, name="notices"),
+    path("account/tokens/", tokens.tokens, name="tokens"),
+    path("account/tokens/<int:token>/revoke/", tokens.revoke, name="token-revoke"),
+    path("account/workspaces/", workspaces.workspaces, name="workspaces"),
+    path("account/workspaces/<int:workspace>/", include(_one_workspace)),
+]

@@ -18,7 +18,11 @@ class Users(UserManager["User"]):
         return self.filter(username=username).first() or self.get(username__iexact=username)
 
     def create_superuser(self, *args: Any, **fields: Any) -> "User":
-        return super().create_superuser(*args, **{"standing": User.Standing.APPROVED} | fields)
+        user = super().create_superuser(*args, **{"standing": User.Standing.APPROVED} | fields)
+        user.memberships.create(
+            workspace=Workspace.objects.create(name=user.username), role=Member.Role.OWNER
+        )
+        return user
 
 
 class User(AbstractUser):

@@ -3,8 +3,12 @@ import secrets
 from collections.abc import Iterable
 from datetime import timedelta
 
+from django.conf import settings
+from django.contrib.auth.tokens import default_token_generator
 from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
+from django.utils.http import urlsafe_base64_encode
 
 from tracehub.accounts.models import Member, Scope, Token, User, Workspace
 
@@ -51,3 +55,9 @@ def issue_token(
 def token_digest(secret: str) -> str:
     # A secret of 256 random bits needs no slow hash.
     return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def reset_link(user: User) -> str:
+    """It works once, and for `PASSWORD_RESET_TIMEOUT` seconds."""
+    arguments = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
+    return settings.PUBLIC_URL + reverse("password_reset_confirm", args=arguments)

@@ -21,7 +21,7 @@ def first_membership(user: User) -> Member:
 
 def invite(*, owner: Member, note: str = "") -> str:
     """The invitation's secret, which cannot be had again."""
-    _require_owner(owner)
+    require_owner(owner)
     secret = secrets.token_urlsafe(32)
     Invitation.objects.filter(expires_at__lte=timezone.now()).delete()
     Invitation.objects.create(
@@ -31,12 +31,14 @@ def invite(*, owner: Member, note: str = "") -> str:
 
 
 def revoke_invitation(*, owner: Member, invitation_id: int) -> None:
-    _require_owner(owner)
+    require_owner(owner)
     Invitation.objects.filter(inviter__workspace=owner.workspace_id, pk=invitation_id).delete()
 
 
-def find_invitation(secret: str) -> Invitation | None:
-    return Invitation.objects.open().filter(digest=token_digest(secret)).first()
+def find_invitation(secret: str) -> Invitation:
+    if invitation := Invitation.objects.open().filter(digest=token_digest(secret)).first():
+        return invitation
+    raise Refused("This invitation has been used, was revoked or has expired. Ask for a new one.")
 
 
 @transaction.atomic
@@ -56,16 +58,21 @@ def leave(member: Member) -> None:
         raise Refused("You are this workspace's only member. Delete it instead.")
     member.delete()
     _keep_an_owner(member.workspace_id)
+    first_membership(member.user)
 
 
 def remove_teammate(*, owner: Member, teammate: Member) -> None:
-    _require_owner(owner)
+    require_owner(owner)
     leave(teammate)
 
 
-def delete_workspace(*, owner: Member) -> None:
-    _require_owner(owner)
-    owner.workspace.delete()
+@transaction.atomic
+def delete_workspace(workspace: Workspace) -> None:
+    """Withdraws its traces."""
+    users = list(User.objects.filter(memberships__workspace=workspace))
+    workspace.delete()
+    for user in users:
+        first_membership(user)
 
 
 @transaction.atomic
@@ -83,6 +90,6 @@ def _keep_an_owner(workspace_id: int) -> None:
         members.filter(pk=senior.pk).update(role=Member.Role.OWNER)
 
 
-def _require_owner(member: Member) -> None:
+def require_owner(member: Member) -> None:
     if member.role != Member.Role.OWNER:
         raise Refused("Only the workspace's owner may do this.")

@@ -96,6 +96,8 @@ TRAINING_TIMEOUT_SECONDS = env.float("TRACEHUB_TRAINING_TIMEOUT_SECONDS", 4 * 36
 REFRESH_QUIET_SECONDS = env.float("TRACEHUB_REFRESH_QUIET_SECONDS", 60)
 APPROVE_NEW_MEMBERS = env.bool("TRACEHUB_APPROVE_NEW_MEMBERS", True)
 RATES_PER_MINUTE = {
+    "address": env.int("TRACEHUB_SIGN_INS_PER_ADDRESS_PER_MINUTE", 100),
+    "reset": 3,
     "sign_in": env.int("TRACEHUB_SIGN_INS_PER_MINUTE", 20),
     "upload": env.int("TRACEHUB_UPLOADS_PER_MINUTE", 12_000),
     "estimate": env.int("TRACEHUB_ESTIMATES_PER_MINUTE", 120_000),
@@ -153,7 +155,15 @@ WHITENOISE_USE_FINDERS = True
 TIME_ZONE = "UTC"
 USE_I18N = False
 
+SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
+if SENDS_MAIL:
+    vars().update(env.email_url("EMAIL_URL"))
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.str("TRACEHUB_MAIL_FROM", f"tracehub@{urlsplit(PUBLIC_URL).hostname}")
+PASSWORD_RESET_TIMEOUT = 24 * 3600
+
 LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "home"
 AUTH_USER_MODEL = "accounts.User"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
@@ -191,7 +201,7 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {
         "json": {
-            "()": "pythonjsonlogger.json.JsonFormatter",
+            "()": "tracehub.accounts.logs.RedactingFormatter",
             "format": "%(asctime)s %(levelname)s %(name)s %(message)s",
         }
     },
