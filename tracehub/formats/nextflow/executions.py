@@ -1,5 +1,6 @@
 """From a row of the trace or the report, with raw or readable values, to one attempt."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -16,11 +17,12 @@ Row = dict[str, str]
 
 MAX_ROWS = 500_000
 STATUSES = {"COMPLETED", "CACHED", "FAILED", "ABORTED", "NEW", "SUBMITTED", "RUNNING"}
-_UNKNOWN = {"", "-", "null", "NA", "N/A"}
+_UNKNOWN = {"", "-", "null", "NA", "N/A", "NaN"}
 _LONGEST_VALUE = 64
 _KILLED = 137  # SIGKILL: the kernel, Docker and Kubernetes end a task that outgrows its memory so
 _WARNED = 140  # SIGUSR2: Slurm and Grid Engine send it shortly before the time limit
 _NEAR_LIMIT = 0.95
+_is_grouped = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+").fullmatch
 
 
 class Execution(Attempt, kw_only=True, gc=False):
@@ -42,15 +44,20 @@ def _amount(text: str) -> float:
     return value
 
 
+def _count(text: str) -> float:
+    """Raw bytes and milliseconds are whole, so a mark before three digits groups thousands."""
+    return _amount(re.sub(r"[.,]", "", text) if _is_grouped(text) else text)
+
+
 def _bytes(text: str) -> float:
-    return parse_bytes(text.replace(",", ".")) if text[-1].isalpha() else _amount(text)
+    return parse_bytes(text.replace(",", ".")) if text[-1].isalpha() else _count(text)
 
 
 def _seconds(text: str) -> float:
     if text.startswith("-"):
         return -1
     if (text[-1].isdigit() and ":" not in text) or text.endswith("ms"):
-        return _amount(text.removesuffix("ms")) / 1000
+        return _count(text.removesuffix("ms")) / 1000
     return parse_duration(text.replace(",", "."))
 
 
@@ -60,7 +67,7 @@ def _cores(text: str) -> float:
 
 def _time(text: str) -> float:
     """A readable time names no zone, and is taken as UTC."""
-    return tables.moment(text) if ":" in text else _amount(text) / 1000
+    return tables.moment(text) if ":" in text else _count(text) / 1000
 
 
 _TIME = "a time such as 2024-06-08 11:42:58.339, or Unix milliseconds"
@@ -94,18 +101,16 @@ class RowParser:
             row = {field: text for field, text in (fields or {}).items() if text not in _UNKNOWN}
             # `name` is the process, followed by a tag in brackets.
             process = (row.get("process") or row.get("name", "")).partition("(")[0].strip()
-            status = row.get("status", "COMPLETED").upper()
+            status = (fields or {}).get("status", "COMPLETED").upper()
             if process and status in STATUSES:
                 executions.append(_execution(sys.intern(process), status, row, self._amounts(row, place)))
-            elif fields is None or len(row) > 2:
+            elif fields is None or "status" in row or "hash" in row:
                 self.lost.append(place)
         return executions
 
     def problems(self, file: str) -> Iterator[Problem]:
         if self.lost:
-            cause = (
-                f"rows that are cut short or do not fit the header are left out ({len(self.lost):,} in all)"
-            )
+            cause = f"a row that is cut short, or lacks a name or a valid status, is left out ({len(self.lost):,})"
             yield Problem("unreadable", cause, f"{self._unit} {self.lost[0]}", file)
         for field, place in self._faults.items():
             cause = f"a value of {field} is not {_AMOUNTS[field][1]}, and counts as unknown"

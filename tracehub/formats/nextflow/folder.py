@@ -1,6 +1,7 @@
 """Sorting a folder's traces, reports and DAG files into runs."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -128,14 +129,21 @@ class _Folder:
 
     def _pair_graphs(self) -> list[tuple[File, ProcessGraph]]:
         """Pairs by name, then whatever is left by content. Returns the DAG files that belong to no run."""
-        spare = [pair for pair in self._graphs if not _attach(pair[1], self._runs_named_like(pair[0]))]
-        # A name with a timestamp has had its say.
+        tried: Counter[Stamp | None] = Counter()
+
+        def attach(graph: ProcessGraph, key: Stamp | None, runs: list[Run]) -> bool:
+            tried[key] += 1
+            return tried[key] <= _MOST_GRAPHS_TRIED and _attach(graph, runs)
+
+        spare = [
+            (f, graph) for f, graph in self._graphs if not attach(graph, _stamp(f), self._runs_named_like(f))
+        ]
+        # Among several runs, a timestamp that pairs with none is that of a run without a trace.
+        several = len(self._runs) + len(self._graphs) > 2
         return [
             (file, graph)
-            for position, (file, graph) in enumerate(spare)
-            if position >= _MOST_GRAPHS_TRIED
-            or (isinstance(_stamp(file), datetime) and len(self._runs) + len(self._graphs) > 2)
-            or not _attach(graph, self._runs)
+            for file, graph in spare
+            if (several and isinstance(_stamp(file), datetime)) or not attach(graph, None, self._runs)
         ]
 
 

@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from tracehub.formats import tables
+from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
 from tracehub.formats.nextflow.executions import AMOUNT_FIELDS, FIELDS, STATUSES, Row
 
+MAX_COLUMNS = 100
 _MULTILINE = ("script", "env")
 _MOST_SEPARATORS_IN_A_TAG = 200
 _OTHER_AMOUNTS = (
@@ -45,7 +47,11 @@ def read_rows(file: File) -> Iterator[tuple[int, Row | None]]:
     file.forget_head()
     if header is None:
         return
-    columns, separator = header.columns, header.separator
+    columns, separator = [column.replace(" ", "_") for column in header.columns], header.separator
+    if len(columns) > MAX_COLUMNS:
+        raise UnreadableFile(
+            f"more than the limit of {MAX_COLUMNS} columns in a Nextflow trace", file=file.name
+        )
     positions = [(field, columns.index(field)) for field in FIELDS if field in columns]
     multiline = any(column in _MULTILINE for column in columns)
     rows = tables.rows(file, header)
@@ -83,6 +89,8 @@ def _align(cells: list[str], columns: Sequence[str], separator: str) -> list[str
     if separator == ",":
         cells = _mend_percentages(cells)
     spare = len(cells) - len(columns)
+    if spare < 0:
+        return None
     aligned: list[str] = []
     free: list[str] = []
     position = 0
@@ -91,9 +99,9 @@ def _align(cells: list[str], columns: Sequence[str], separator: str) -> list[str
         if stretch[0] not in _FORMS:
             free = stretch
             continue
-        shifts = range(spare if stretch is stretches[-1] else 0, (spare if free else min(spare, 0)) + 1)
+        shifts = range(spare if stretch is stretches[-1] else 0, (spare if free else 0) + 1)
         start = position + len(free)
-        shift = next((shift for shift in shifts if shift >= 0 and _fits(cells, start + shift, stretch)), None)
+        shift = next((shift for shift in shifts if _fits(cells, start + shift, stretch)), None)
         texts = None if shift is None else _share_out(cells[position : start + shift], free, separator)
         if shift is None or texts is None:
             return None
@@ -110,8 +118,8 @@ def _fits(cells: list[str], start: int, columns: list[str]) -> bool:
 def _share_out(cells: list[str], columns: list[str], separator: str) -> list[str] | None:
     """Neighbouring fields of free text. Only the name matters, and no part of a tag may pass for it."""
     spare = len(cells) - len(columns)
-    if spare <= 0 or "name" not in columns:
-        return None if spare < 0 else cells[: len(columns)]
+    if not spare or "name" not in columns:
+        return cells[: len(columns)]
     tagged = [column for column in columns if column in ("tag", "name")]
     others = [column for column in columns if column not in tagged]
     widest = max(others, key=_MULTILINE.__contains__, default=None)

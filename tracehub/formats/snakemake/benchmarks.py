@@ -12,14 +12,10 @@ from tracehub.formats.files import File
 from tracehub.formats.snakemake.jobs import MAX_JOBS, Job, Measurement, amount, listed, requested
 from tracehub.workflow.units import MIB
 
-_COLUMNS = (
-    *("s", "max_rss", "mean_load", "cpu_time"),
-    *("rule_name", "wildcards", "threads", "resources", "input_size_mb"),
-)
-_UNMEASURED = (None, "", "-", "NA")
+_MEASURES = ("s", "max_rss", "mean_load", "cpu_time")
+_UNMEASURED = (None, "", "-", "NA", "N/A", "NaN")
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 _TOKEN = re.compile(r"""'((?:[^'\\]|\\.)*+)'?|"((?:[^"\\]|\\.)*+)"?|([^\s,:{}'"]+)""")
-_is_rule_name = re.compile(r"[^\s:]{1,500}").fullmatch
 
 
 def is_benchmark(file: File) -> bool:
@@ -32,15 +28,15 @@ def read_benchmark(file: File) -> Job:
     for line, row in _rows(file):
         if row.get("s") in _UNMEASURED:
             continue
-        runtime, peak, load, cpu_time = (_cell(row, column, line, file) for column in _COLUMNS[:4])
+        runtime, peak, load, cpu_time = (_cell(row, column, line, file) for column in _MEASURES)
         job.measurements.append(
             Measurement(runtime or 0, cpu_time, load and load / 100, round(peak * MIB) if peak else None)
         )
         if len(job.measurements) > MAX_JOBS:
             raise UnreadableFile(f"more than the limit of {MAX_JOBS:,} rows in one benchmark", file=file.name)
-        if job.rule is None and _is_rule_name(rule := str(row.get("rule_name", ""))) and rule != "-":
+        if job.rule is None and row.get("rule_name") not in _UNMEASURED:
             sizes = _mapping(row.get("input_size_mb"))
-            job.rule, job.inputs = rule, listed(sizes)
+            job.rule, job.inputs = str(row["rule_name"]), listed(sizes)
             job.input_bytes = (
                 round(sum(amount(size) or 0 for size in sizes.values()) * MIB) if sizes else None
             )
@@ -62,7 +58,8 @@ def _rows(file: File) -> Iterator[tuple[int, dict[str, Any]]]:
     header = None if _is_json(file) else _find_header(file)
     file.forget_head()
     if header:
-        return tables.records(file, header, _COLUMNS)
+        columns = [column.replace(" ", "_") for column in header.columns]
+        return ((line, dict(zip(columns, cells, strict=False))) for line, cells in tables.rows(file, header))
     lines = enumerate(file.lines(), 1)
     return ((line, documents.decode(text.encode(), _DECODER)) for line, text in lines if text.strip())
 

@@ -77,6 +77,7 @@ class Workdir:
             for job in run.jobs:
                 if job.requested is None and not job.outputs and job.start:
                     _adopt_by_start(job, by_second, run)
+            _start_after_inputs(run.jobs)
 
     def _mark_resumed(self, runs: list[Run]) -> None:
         everyone = [*self.recorded, *(job for run in runs for job in run.jobs)]
@@ -167,6 +168,16 @@ def _adopt_by_start(job: Job, by_second: dict[int, deque[Job]], run: Run) -> Non
         if waiting and _adopt(job, waiting[0], run):
             waiting.popleft()
             return
+
+
+def _start_after_inputs(jobs: list[Job]) -> None:
+    """A job without a record keeps the log's whole seconds, which can put it ahead of its inputs."""
+    written: dict[str, float] = {}
+    for job in jobs:
+        ready = max((written.get(file, 0) for file in job.inputs), default=0)
+        if job.start and 0 < ready - job.start < 1:
+            job.start, job.end = ready, job.end and max(job.end, ready)
+        written.update(dict.fromkeys(job.outputs, job.end or 0))
 
 
 def _close(first: float | None, second: float | None) -> bool:

@@ -1,0 +1,169 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.formats.engine_files import START_MS, nextflow_row, nextflow_trace, read_files
+from tracehub.formats.nextflow import executions
+from tracehub.workflow.types import Measured, Requested
+
+GIB = 2**30
+READABLE = (
+    "task_id\thash\tname\tstatus\texit\tsubmit\tduration\trealtime\t%cpu\tpeak_rss\tmemory\ttime\tcpus\n"
+    "1\taa/000001\tRNA:TRIM (liver)\tCOMPLETED\t0\t2023-11-14 22:13:20.000\t1m 5s\t1m\t229.3%\t1.5 GB\t6 GB\t4h\t2\n"
+    "2\tbb/000002\tRNA:TRIM (lung)\tCOMPLETED\t0\t2023-11-14 22:13:21.500\t2.5s\t123ms\t-\t0\t6 GB\t4h\t2\n"
+    "3\tcc/000003\tRNA:ALIGN\tCOMPLETED\t0\t2023-11-14 22:14:30.000\t1h 2m 3s\t1h 2m\t99.0%\t512 MB\t-\t-\t1\n"
+)
+
+
+def read_rows(*rows, separator="\t"):
+    return read_files({"trace.txt": nextflow_trace(rows, separator)})
+
+
+def test_readable_values_become_seconds_cores_and_bytes():
+    read = read_files({"trace.txt": READABLE})
+    trim, align = read.workflow.tasks
+    assert (trim.id, trim.tool, trim.instances) == ("RNA:TRIM", "TRIM", 2)
+    assert trim.requested == Requested(2, 6 * GIB, 4 * 3600)
+    assert trim.measured == Measured(
+        runtime_s=[60, 0.123],
+        cpu_mean_cores=[2.293, None],
+        memory_peak=[1.5 * GIB, None],
+        memory_granted=[6 * GIB, 6 * GIB],
+        outcome=["succeeded", "succeeded"],
+        instance=[0, 1],
+        execution_id=["RNA:TRIM/aa/000001", "RNA:TRIM/bb/000002"],
+        cached=[False, False],
+    )
+    assert (align.start_offset_s, align.runtime_s) == (73, 3720)
+    assert (read.workflow.started_at, read.workflow.runtime_s) == (START_MS / 1000, 70 + 3723)
+    assert (read.workflow.status, read.workflow.metadata) == ("succeeded", {})
+
+
+def reordered(text):
+    return "".join("\t".join(reversed(line.split("\t"))) + "\n" for line in text.splitlines())
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text.replace("\t", ","),
+        lambda text: text.replace("\t", ";").replace(".", ","),
+        lambda text: text.replace("\t", ",").replace("229.3%", "229,3%"),
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: "Tuesday's run\n\n" + text.replace("\n", "\n\t\t\n") + "Total\n",
+        lambda text: text[: text.index("\n")].upper().replace("_", " ") + text[text.index("\n") :],
+        lambda text: "".join('"' + line.replace("\t", '","') + '"\n' for line in text.splitlines()),
+        lambda text: text.replace("2023-11-14", "14.11.2023"),
+        reordered,
+    ],
+)
+def test_a_resaved_trace_gives_the_same_run(resave):
+    resaved = read_files({"trace.txt": resave(READABLE)})
+    assert resaved.workflow == read_files({"trace.txt": READABLE}).workflow
+    assert not resaved.said("unreadable", "skipped")
+
+
+@pytest.mark.parametrize("mark", [",", "."])
+def test_a_mark_in_raw_milliseconds_groups_thousands(mark):
+    read = read_rows(nextflow_row(1, "A", realtime=f"13{mark}000", peak_rss=f"4{mark}096"))
+    assert (read.tasks["A"].measured.runtime_s, read.tasks["A"].measured.memory_peak) == ([13], [4096])
+
+
+@given(
+    tag=st.text("ab1 ,;\t()", min_size=1, max_size=12).map(lambda text: f"x{text}y".replace(" ", "_")),
+    separator=st.sampled_from("\t,;"),
+    script=st.sampled_from([None, "echo a,b;c", '\n  cut -f 1,2;\n\n\t"x" 7\t8\n  ']),
+    script_first=st.booleans(),
+)
+def test_separators_in_tags_and_lines_in_scripts_shift_no_value(tag, separator, script, script_first):
+    def row(number, tag):
+        fields = nextflow_row(number, "")
+        free = {"tag": tag, "name": f"A:B ({tag})"}
+        if script:
+            free = {"script": script} | free if script_first else free | {"script": script}
+        start = {name: fields.pop(name) for name in ("task_id", "hash")}
+        return start | free | {name: value for name, value in fields.items() if name != "name"}
+
+    plain = read_rows(nextflow_row(1, "A:B (1)"), nextflow_row(2, "A:B (2)"))
+    assert read_rows(row(1, tag), row(2, "plain"), separator=separator).workflow == plain.workflow
+
+
+def test_a_retry_is_an_attempt_of_its_instance_and_the_request_is_the_first():
+    task = read_rows(
+        nextflow_row(1, "A (x)", status="FAILED", exit=137, attempt=1, memory=GIB, input_size=7),
+        nextflow_row(2, "A (x)", attempt=1, memory=GIB, input_size=7),
+        nextflow_row(3, "A (y)", attempt=1, memory=GIB, input_size=9),
+        nextflow_row(4, "A (x)", attempt=2, memory=2 * GIB, input_size=7),
+    ).tasks["A"]
+    assert (task.instances, task.input_bytes, task.requested.memory) == (3, [7, 7, 9], GIB)
+    assert task.measured.instance == [0, 1, 2, 0]
+    assert task.measured.memory_granted == [GIB, GIB, GIB, 2 * GIB]
+
+
+@pytest.mark.parametrize(
+    ("fields", "outcome"),
+    [
+        ({"exit": 137}, "out_of_memory"),
+        ({"exit": 0, "memory": 1000, "peak_rss": 980}, "out_of_memory"),
+        ({"exit": 0, "memory": 9000, "memory_adapted": 1000, "peak_rss": 980}, "out_of_memory"),
+        ({"exit": 1, "memory": 1000, "peak_rss": 500}, "failed"),
+        ({"exit": 140}, "timeout"),
+        ({"exit": 137, "time": 4000}, "timeout"),
+        ({"exit": 143, "time": 3_600_000}, "failed"),
+        ({"exit": 137, "status": "ABORTED"}, "failed"),
+    ],
+)
+def test_a_failure_says_which_limit_it_met(fields, outcome):
+    read = read_rows(nextflow_row(1, "A", **{"status": "FAILED"} | fields))
+    assert (read.tasks["A"].measured.outcome, read.workflow.status) == ([outcome], "failed")
+
+
+def test_a_failure_that_was_retried_or_ignored_does_not_fail_the_run():
+    retried = [nextflow_row(1, "A (x)", status="FAILED", exit=1), nextflow_row(2, "A (x)")]
+    ignored = nextflow_row(3, "B", status="FAILED", exit=1, error_action="IGNORE")
+    assert read_rows(*retried, ignored).workflow.status == "succeeded"
+
+
+def test_a_resumed_run_repeats_the_ids_of_cached_executions_and_has_no_runtime():
+    first = read_rows(nextflow_row(1, "A (1)"))
+    resumed = read_rows(nextflow_row(1, "A (2)", status="CACHED"), nextflow_row(2, "B"))
+    cached = resumed.tasks["A"]
+    assert cached.measured.execution_id == first.tasks["A"].measured.execution_id
+    assert (cached.measured.cached, cached.runtime_s) == ([True], None)
+    assert (resumed.workflow.resumed, resumed.workflow.runtime_s) == (True, None)
+    assert resumed.workflow.run_id != first.workflow.run_id
+    assert resumed.workflow.started_at == START_MS / 1000 + 10
+
+
+def test_a_negative_duration_does_not_shorten_a_task():
+    task = read_rows(nextflow_row(1, "A", duration="-2000ms")).tasks["A"]
+    assert (task.runtime_s, task.measured.runtime_s) == (4, [4])
+
+
+def test_the_sampled_memory_of_old_versions_is_marked():
+    read = read_files({"trace.txt": "task_id\tname\trealtime\trss\n1\tindex (a)\t3s\t2 MB\n"})
+    assert read.tasks["index"].measured.memory_peak == [2 * 2**20]
+    assert read.workflow.sampled_peaks
+
+
+def test_a_trace_without_metrics_requests_or_edges_says_how_to_record_them():
+    read = read_rows(nextflow_row(1, "A", **{"peak_rss": "-", "%cpu": "-"}))
+    assert (read.tasks["A"].measured.memory_peak, read.workflow.edges_known) == (None, False)
+    assert all(advice in read.said("note") for advice in ("-with-dag", "-with-report", "peak_rss"))
+
+
+def test_a_cut_row_or_a_bad_value_is_reported_and_the_rest_is_kept():
+    read = read_files({"trace.txt": READABLE.replace("1.5 GB", "secret")[:-30]})
+    assert read.tasks["RNA:TRIM"].measured.runtime_s == [60, 0.123]
+    assert read.workflow.runtime_s is None
+    said = read.said("unreadable")
+    assert "line 4: a row that is cut short" in said
+    assert "line 2: a value of peak_rss is not a size" in said
+    assert "secret" not in said
+
+
+def test_a_trace_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(executions, "MAX_ROWS", 2)
+    read = read_files({"trace.txt": READABLE})
+    assert not read.workflows
+    assert "limit of 2 rows" in read.said("unreadable")
