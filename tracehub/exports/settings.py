@@ -11,6 +11,7 @@ from tracehub.workflow.units import MIB, format_bytes, format_cores, format_dura
 
 ATTEMPTS = 4
 MINUTE = 60
+_PARALLEL_KEYS = ("machine_count", "process_count")
 RETRY_POLICY = (
     "Attempt N gets N times the memory and time, and the last never less than was requested before."
 )
@@ -73,7 +74,7 @@ class Setting(Struct):
     capped: bool
     # The run succeeded although an instance of this task failed for good.
     failure_tolerated: bool
-    spans_machines: bool
+    parallel: bool  # a Slurm job of several machines or processes
 
     @property
     def changes(self) -> bool:
@@ -129,7 +130,8 @@ def _setting(plan: Workflow, task: Task, answer: TaskEstimate, caps: Caps) -> Se
         has_evidence=answer.basis is not None,
         capped=bool(capped),
         failure_tolerated=plan.status == "succeeded" and _failed_for_good(task),
-        spans_machines=plan.engine.lower() == "slurm" and float(plan.metadata.get("machine_count", 1)) > 1,
+        parallel=plan.engine.lower() == "slurm"
+        and any(plan.metadata.get(key, 1) != 1 for key in _PARALLEL_KEYS),
     )
 
 

@@ -38,7 +38,7 @@ exit 1"""
 
 
 def lines(settings: list[Setting]) -> Iterator[str]:
-    jobs = [_time_only(setting) if setting.spans_machines else setting for setting in settings]
+    jobs = [_time_only(setting) if setting.parallel else setting for setting in settings]
     yield _HEADER
     for job in jobs:
         yield ""
@@ -59,7 +59,7 @@ def lines(settings: list[Setting]) -> Iterator[str]:
 
 
 def _time_only(setting: Setting) -> Setting:
-    note = "It spans machines, so it keeps its own layout of cores and memory."
+    note = "It runs several processes, so it keeps its own layout of cores and memory."
     return replace(setting, cores=None, memory=None, notes=[*setting.notes, note])
 
 

@@ -172,7 +172,7 @@ class _Line:
 
     def _power(self) -> float:
         """The exponent of a need that grows faster than its input, or 0."""
-        upper = self.sizes >= max(np.median(self.sizes), 1)
+        upper = self.sizes > self.largest / 10  # the smallest inputs show only a fixed overhead
         sizes = self.sizes[upper]
         if sizes.size < 2 or sizes.max() < 1.4 * sizes.min():
             return 0

@@ -1,0 +1,92 @@
+"""Slurm itself is replaced by two small scripts that record submissions and report set states."""
+
+import os
+import shlex
+import subprocess
+
+import pytest
+
+from tests.exports.answers import AWKWARD_NAMES, config, sized, unsized
+from tracehub.workflow.types import Requested
+from tracehub.workflow.units import GIB
+
+SBATCH = """#!/bin/bash
+printf '%s\\0' "$@" >> submitted; echo >> submitted
+job=$(wc -l < submitted); echo "$job;cluster"; [[ ! -e states-$job ]]
+"""
+SACCT = '#!/bin/bash\ncat "states-${@: -1}"\n'
+
+
+@pytest.fixture
+def submit(tmp_path):
+    for name, text in (("sbatch", SBATCH), ("sacct", SACCT)):
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+
+    def run(script, name, *failures):
+        (tmp_path / "submit.sh").write_text(script)
+        (tmp_path / "submitted").write_text("")
+        for job, states in enumerate(failures, 1):
+            (tmp_path / f"states-{job}").write_text(states)
+        env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+        finished = subprocess.run(["bash", "submit.sh", name, "job.sh", "an argument"], cwd=tmp_path, env=env)
+        lines = (tmp_path / "submitted").read_text().split("\n")[:-1]
+        return finished.returncode, [line.split("\0")[:-1] for line in lines]
+
+    return run
+
+
+def directives(script):
+    return [line.removeprefix("#SBATCH ") for line in script.split("\n") if line.startswith("#SBATCH")]
+
+
+def option(submissions, name):
+    return [words[words.index(name) + 1] if name in words else None for words in submissions]
+
+
+def test_each_job_name_has_its_own_lines_and_one_without_evidence_repeats_its_request():
+    script = config(
+        "slurm", sized("align", minutes=1505), unsized("new", Requested(memory=2 * GIB, runtime_s=61))
+    )
+    assert directives(script) == [
+        *("--job-name=align", "--cpus-per-task=2", "--mem=1000M", "--time=1-01:05:00"),
+        *("--job-name=new", "--mem=2048M", "--time=00:02:00"),
+    ]
+
+
+@pytest.mark.parametrize("key", ["machine_count", "process_count"])
+def test_a_parallel_job_gets_only_a_time_limit(key):
+    script = config("slurm", sized("solve"), metadata={key: 4}, engine="slurm")
+    assert directives(script) == ["--job-name=solve", "--time=00:30:00"]
+
+
+def test_a_killed_job_is_submitted_again_with_more(submit):
+    status, submissions = submit(config("slurm", sized("align")), "align", "1|OUT_OF_MEMORY", "2|TIMEOUT")
+    assert status == 0
+    assert option(submissions, "--mem") == ["1000M", "2000M", "3000M"]
+    assert option(submissions, "-t") == ["30", "60", "90"]
+    assert submissions[-1][-2:] == ["job.sh", "an argument"]
+
+
+@pytest.mark.parametrize(("failures", "attempts"), [(["1|FAILED"], 1), (["1|TIMEOUT"] * 4, 4)])
+def test_another_failure_or_a_fourth_kill_ends_the_retries(submit, failures, attempts):
+    status, submissions = submit(config("slurm", sized("align")), "align", *failures)
+    assert (status, len(submissions)) == (1, attempts)
+
+
+@pytest.mark.parametrize(("other", "expected"), [("COMPLETED", 0), ("FAILED", 1)])
+def test_only_the_killed_elements_of_an_array_run_again(submit, other, expected):
+    states = f"1_0|{other}\n1_1|OUT_OF_MEMORY\n1_12|TIMEOUT\n"
+    status, submissions = submit(config("slurm", sized("align")), "align", states)
+    assert (status, option(submissions, "--array")) == (expected, [None, "1,12"])
+
+
+def test_names_stay_text_in_directives_and_in_the_shell(submit, tmp_path):
+    script = config("slurm", *(sized(name, cores) for cores, name in enumerate(AWKWARD_NAMES, 1)))
+    named = [shlex.split(line, comments=True) for line in directives(script) if line.startswith("--job-name")]
+    assert named == [[f"--job-name={name}"] for name in AWKWARD_NAMES]
+    for cores, name in enumerate(AWKWARD_NAMES, 1):
+        _, submissions = submit(script, name)
+        assert (option(submissions, "--job-name"), option(submissions, "-c")) == ([name], [str(cores)])
+    assert not (tmp_path / "x").exists()
+    assert submit(script, "unknown") == (2, [])
