@@ -1,0 +1,73 @@
+"""The learned model of an engine that has many distinct plans."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from encoders.parts import Part
+from encoders.runtime.blend import Blend
+from encoders.runtime.kin import KinIndex, KinTable
+from encoders.runtime.trees import Trees
+from tracehub.estimates.methods.runtime.metadata_columns import MetadataColumns
+from tracehub.estimates.methods.runtime.plans import Plans
+from tracehub.estimates.methods.runtime.pool import Pool
+from tracehub.workflow.types import Metadata
+
+_FOLDS = 5
+_MOST_ROWS = 120_000
+
+
+@dataclass
+class Learned:
+    head: int  # the encoder's, for this engine
+    kin: KinTable
+    columns: MetadataColumns
+    trees: Trees
+    blend: Blend
+
+    @classmethod
+    def fit(cls, pool: Pool, head: int, blend: Blend) -> "Learned":
+        """A run's kin are taken from other periods than its own, as a future plan's will be."""
+        runs, index = pool.runs.timed, KinIndex(pool.plans.keys)
+        folds = (runs.lateness(runs.workspaces) * _FOLDS).astype(int)
+        drawn = np.random.default_rng(0).random(len(runs)) * runs.weights.sum() < _MOST_ROWS * np.sqrt(
+            runs.weights
+        )
+        columns = MetadataColumns.of([pool.extras[extra] for extra in runs.extras[drawn]], runs.levels[drawn])
+        rows, members = [], []
+        for fold in np.unique(folds[drawn]):
+            inside, outside = np.flatnonzero(drawn & (folds == fold)), folds != fold
+            plans = runs.plans[inside]
+            kin = index.describe(plans, runs.plans[outside], runs.levels[outside], runs.weights[outside])
+            metadata = columns.encode([pool.extras[extra] for extra in runs.extras[inside]])
+            rows.append(np.hstack([pool.plans.features.plans[plans], kin, metadata]))
+            members.append(inside)
+        order = np.concatenate(members)
+        trees = Trees.fit(np.vstack(rows), runs.levels[order], runs.weights[order])
+        return cls(head, index.table(runs.plans, runs.levels, runs.weights), columns, trees, blend)
+
+    def updated(self, pool: Pool) -> "Learned":
+        """The same trees, which now read the kin in `pool`."""
+        runs = pool.runs.timed
+        kin = KinIndex(pool.plans.keys).table(runs.plans, runs.levels, runs.weights)
+        return Learned(self.head, kin, self.columns, self.trees, self.blend)
+
+    def consult(self, plans: Plans, metadata: list[Metadata]) -> tuple[np.ndarray, np.ndarray]:
+        """The trees' levels, and the plans' kin."""
+        kin = self.kin.describe(plans.keys)
+        return self.trees.predict(np.hstack([plans.features.plans, kin, self.columns.encode(metadata)])), kin
+
+    def to_part(self) -> Part:
+        parts = {name: getattr(self, name).to_part() for name in ("kin", "trees", "blend")}
+        return Part.joined(own=Part({"head": self.head, "columns": self.columns.keys}), **parts)
+
+    @classmethod
+    def from_part(cls, part: Part) -> "Learned":
+        own = part.settings["own"]
+        return cls(
+            own["head"],
+            KinTable.from_part(part.child("kin")),
+            MetadataColumns(own["columns"]),
+            Trees.from_part(part.child("trees")),
+            Blend.from_part(part.child("blend")),
+        )

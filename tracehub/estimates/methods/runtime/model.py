@@ -1,0 +1,73 @@
+"""The runtime model of a snapshot, and its training."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from encoders.parts import Part, Progress, TrainingReport
+from tracehub.estimates.methods.clusters import ClusterSummary
+from tracehub.estimates.methods.inputs import Graph, TrainingRun
+from tracehub.estimates.methods.runtime.atlas import Atlas
+from tracehub.estimates.methods.runtime.plans import Plans
+from tracehub.estimates.methods.runtime.pool import PoolBuilder
+from tracehub.estimates.methods.runtime.recall import Recall
+from tracehub.estimates.methods.runtime.recipe import Recipe
+from tracehub.estimates.methods.runtime.settings import Settings
+from tracehub.estimates.methods.runtime.summaries import summarize
+
+
+class RuntimeModel:
+    def __init__(self, atlases: dict[str, Atlas]) -> None:
+        """By memory unit."""
+        self.atlases = atlases
+        first = 1
+        for atlas in atlases.values():
+            atlas.first_cluster = first
+            first += sum(len(region.map.sizes) for region in atlas.regions.values())
+
+    def recall(self, graphs: Sequence[Graph], settings: Sequence[Settings]) -> list[Recall]:
+        identities = [(graph.fingerprint.plan, each) for graph, each in zip(graphs, settings, strict=True)]
+        distinct: defaultdict[tuple[str, str], dict[tuple[int, Settings], Graph]] = defaultdict(dict)
+        for identity, graph in zip(identities, graphs, strict=True):
+            distinct[graph.workflow.memory_unit, graph.workflow.engine.lower()][identity] = graph
+        recalls: dict[tuple[int, Settings], Recall] = {}
+        for (unit, engine), asked in distinct.items():
+            if atlas := self.atlases.get(unit):
+                answers = atlas.recall(engine, Plans.of(asked.values()), [each for _, each in asked])
+                recalls.update(zip(asked, answers, strict=True))
+        return [recalls.get(identity) or Recall() for identity in identities]
+
+    def clusters(self) -> list[ClusterSummary]:
+        return [summary for unit, atlas in self.atlases.items() for summary in summarize(atlas, unit)]
+
+    def nearest_plans(self, graph: Graph, count: int) -> list[tuple[int, float]]:
+        """Fingerprints and distances, the nearest first, among the plans in the same memory unit."""
+        atlas = self.atlases.get(graph.workflow.memory_unit)
+        return atlas.nearest_plans(Plans.of([graph]), count) if atlas and count > 0 else []
+
+    def to_part(self) -> Part:
+        return Part.joined(**{unit: atlas.to_part() for unit, atlas in self.atlases.items()})
+
+    @classmethod
+    def from_part(cls, part: Part) -> "RuntimeModel":
+        return cls({unit: Atlas.from_part(part.child(unit)) for unit in part.settings})
+
+
+class RuntimeTrainer:
+    def __init__(self, recipe: Recipe | None = None) -> None:
+        self._recipe = recipe or Recipe()
+        self._pools: defaultdict[str, PoolBuilder] = defaultdict(PoolBuilder)
+
+    def add(self, run: TrainingRun) -> None:
+        self._pools[run.workflow.memory_unit].add(run)
+
+    def fit(
+        self, current: RuntimeModel | None, warm_start: bool, progress: Progress
+    ) -> tuple[RuntimeModel | None, TrainingReport]:
+        # Here, so that a web process never loads torch or scikit-learn's models for this one.
+        from tracehub.estimates.methods.runtime.fitting import fit_atlases
+
+        pools = {unit: self._pools[unit].build() for unit in sorted(self._pools)}
+        atlases, report = fit_atlases(
+            pools, self._recipe, current.atlases if current else {}, warm_start, progress
+        )
+        return RuntimeModel(atlases) if atlases else None, report
