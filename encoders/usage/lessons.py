@@ -1,0 +1,82 @@
+"""Finished runs as training examples: each is cut at a random moment, and what came after is the answer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from encoders.graphs import Graphs
+from encoders.usage.batches import Batch, Encoding
+from encoders.usage.columns import DEPTH, INSTANCE_SHARES, QUANTILE_LEVELS, RUNTIME_QUANTILES
+from encoders.usage.settings import Settings
+
+# A scheduler asks mostly about the tasks that can start now.
+_LATER_TASK_WEIGHT = 0.3
+_SHUFFLED_CUTS = 0.25
+# Running workflows do not always report every measure.
+_HIDDEN_MEASURES = 0.02
+
+
+def turns(graphs: Graphs) -> np.ndarray:
+    """Each task's place in its run, by depth and then as listed."""
+    order = np.lexsort((graphs.nodes[:, DEPTH], graphs.owners))
+    return order.argsort() - graphs.offsets[graphs.owners]
+
+
+@dataclass
+class Lesson:
+    """A batch with its answers, all on the device that trains."""
+
+    batch: Batch
+    class_shares: Tensor  # [tasks, 2, classes]
+    weights: Tensor  # [tasks]
+    turns: Tensor  # [tasks]
+    depths: Tensor  # [tasks]
+
+    @classmethod
+    def of(
+        cls,
+        graphs: Graphs,
+        precedents: np.ndarray,
+        weights: np.ndarray,
+        encoding: Encoding,
+        device: torch.device,
+    ) -> "Lesson":
+        columns = [weights, turns(graphs), graphs.nodes[:, DEPTH]]
+        return cls(
+            encoding.batch(graphs, precedents).to(device),
+            encoding.class_shares(graphs).to(device),
+            *(torch.tensor(column, dtype=torch.float32, device=device) for column in columns),
+        )
+
+    def cut(self, settings: Settings) -> tuple[Tensor, Tensor]:
+        """What is shown, [tasks, measures], and how much each task's answer counts, [tasks]."""
+        batch = self.batch
+        draws = torch.rand(len(batch.sizes), 2 + batch.known.shape[1], device=self.turns.device)
+        if settings.published_form:
+            next_turn = (1 + draws[:, 0] * (batch.sizes[:, 0] - 1)).floor()[batch.owners]
+            shown = self.turns == next_turn - 1 if settings.latest_only else self.turns < next_turn
+            return batch.known * shown.unsqueeze(1), self.weights * (self.turns == next_turn)
+        next_turn = (draws[:, 0] * batch.sizes[:, 0]).floor()[batch.owners]
+        next_depth = torch.zeros_like(draws[:, 0]).index_add_(
+            0, batch.owners, self.depths * (self.turns == next_turn)
+        )
+        next_depth, draws = next_depth[batch.owners], draws[batch.owners]
+        # Tasks of one depth may finish in any order.
+        shuffled = self.depths + torch.rand_like(self.depths) < next_depth + torch.rand_like(next_depth[:1])
+        finished = torch.where(draws[:, 1] < _SHUFFLED_CUTS, shuffled, self.turns < next_turn)
+        shown = batch.known * finished.unsqueeze(1) * (draws[:, 2:] > _HIDDEN_MEASURES)
+        return shown, self.weights * ~finished * torch.where(self.depths <= next_depth, 1, _LATER_TASK_WEIGHT)
+
+    def losses(self, logits: Tensor, quantities: Tensor) -> Tensor:
+        """[tasks]: cross-entropy of the classes, absolute error of the amounts, pinball loss of the runtime."""
+        usage, known = self.batch.usage, self.batch.known
+        entropy = -(logits.float().transpose(1, 2).log_softmax(1).transpose(1, 2) * self.class_shares).sum(
+            (1, 2)
+        )
+        amounts = ((quantities[:, :2] - usage[:, [0, 2]]).abs() * known[:, :2]).sum(1)
+        gaps = usage[:, None, RUNTIME_QUANTILES] - quantities[:, 2:, None]
+        levels = gaps.new_tensor(QUANTILE_LEVELS).unsqueeze(1)
+        pinball = torch.maximum(levels * gaps, (levels - 1) * gaps).sum(1) @ gaps.new_tensor(INSTANCE_SHARES)
+        return entropy + amounts + pinball * known[:, 2]

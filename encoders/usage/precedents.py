@@ -1,0 +1,78 @@
+"""Finding a task's precedents: earlier tasks that stood in a like place of a like plan.
+
+A task has one key for each level of likeness. The high bits hash its surroundings, and the low bits hold its
+size, so in a sorted list its precedents lie side by side with the nearest in size around it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from encoders.graphs import Graphs
+from encoders.usage.columns import DEPTH, INSTANCES, REQUESTS
+
+LEVELS = 3
+PER_LEVEL = 16
+NONE = 0  # precedents are counted from 1
+
+_SIZE_BITS = 24
+_SIZE_MASK = np.uint64((1 << _SIZE_BITS) - 1)
+_ODD = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
+
+
+def precedent_keys(graphs: Graphs) -> np.ndarray:
+    """[tasks, LEVELS]: the same place among the same edges and requests; the same requests of the task, its
+    parents and its children; the same place among the same edges."""
+    nodes, starts = graphs.nodes, graphs.offsets[:-1]
+    requests = np.fmax(nodes[:, REQUESTS], -1).astype(np.float32).view(np.uint32)
+    labels = _mixed(np.stack([(requests * _ODD).sum(1), nodes[:, DEPTH].astype(np.uint64)], 1) + _ODD[:2])
+    near = _absorb_neighbours(labels, graphs)
+    far = _absorb_neighbours(near, graphs)
+    place = _mixed(far + np.add.reduceat(far, starts)[graphs.owners] * _ODD[2])
+    hashes = np.stack([place[:, 0], near[:, 0], place[:, 1]], 1)
+    instances = nodes[:, INSTANCES].astype(np.float64)
+    in_plan = np.add.reduceat(instances, starts)[graphs.owners]
+    size = (np.log([instances, in_plan]) * 128).astype(np.uint64)  # 12 bits each
+    return hashes << _SIZE_BITS | (size[0] << _SIZE_BITS // 2 | size[1])[:, None]
+
+
+def _absorb_neighbours(labels: np.ndarray, graphs: Graphs) -> np.ndarray:
+    sums = labels.copy()
+    np.add.at(sums, graphs.children, labels[graphs.parents] * _ODD[0])
+    np.add.at(sums, graphs.parents, labels[graphs.children] * _ODD[1])
+    return _mixed(sums)
+
+
+def _mixed(values: np.ndarray) -> np.ndarray:
+    values = (values ^ values >> 30) * _ODD[1]
+    return values ^ values >> 27
+
+
+@dataclass
+class PrecedentIndex:
+    keys: np.ndarray  # ascending
+    rows: np.ndarray  # the task that has each key, counted from 1
+
+    @classmethod
+    def of(cls, keys: np.ndarray, usable: np.ndarray) -> "PrecedentIndex":
+        """Among equal keys, the later tasks come first."""
+        tasks = np.flatnonzero(usable)[::-1]
+        flat = keys[tasks].ravel()
+        order = flat.argsort(kind="stable")
+        return cls(flat[order], (tasks[order // LEVELS] + 1).astype(np.int32))
+
+    def without(self, hidden: np.ndarray) -> "PrecedentIndex":
+        kept = ~hidden[self.rows - 1]
+        return PrecedentIndex(self.keys[kept], self.rows[kept])
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """[tasks, LEVELS] -> [tasks, LEVELS * PER_LEVEL]: rows, or `NONE`."""
+        if not len(self.keys):
+            return np.full((len(keys), LEVELS * PER_LEVEL), NONE, np.int32)
+        bounds = np.array([keys & ~_SIZE_MASK, keys, keys + 1, keys | _SIZE_MASK])
+        first, equal, past_equal, past = self.keys.searchsorted(bounds)
+        centred = np.minimum(equal, (equal + past_equal - PER_LEVEL) // 2)
+        start = np.maximum(first, np.minimum(centred, past - PER_LEVEL))
+        places = start[..., None] + np.arange(PER_LEVEL)
+        rows = self.rows.take(places, mode="clip") * (places < past[..., None])
+        return rows.reshape(len(keys), -1)

@@ -1,0 +1,97 @@
+"""A trained DAG-Transformer for one engine and memory unit, with all that it needs to answer."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import torch
+
+from encoders.graphs import Graphs
+from encoders.parts import Part
+from encoders.usage.answers import Answers, Calibration
+from encoders.usage.batches import Encoding
+from encoders.usage.classes import ResourceClasses
+from encoders.usage.columns import QUANTITIES
+from encoders.usage.features import Scale
+from encoders.usage.network import DagTransformer
+from encoders.usage.precedents import PER_LEVEL, PrecedentIndex, precedent_keys
+from encoders.usage.recall import Memory
+from encoders.usage.settings import Settings
+
+_TASKS_AT_A_TIME = 512
+# It takes about this many different DAGs before what they teach holds for a task without precedent.
+_SHAPES_TO_GENERALIZE = 20
+
+
+@dataclass
+class Predictor:
+    encoding: Encoding
+    network: DagTransformer
+    index: PrecedentIndex
+    memory: Memory
+    calibration: Calibration
+    usual: Answers  # one row: the classes' shares and the quantities of all training tasks
+    shapes: int
+
+    def __post_init__(self) -> None:
+        # In single precision the order of a sum would show in the last digit that users see.
+        self.network.double().eval()
+        self.memory = Memory(self.memory.traits.double(), self.memory.answers.double())
+
+    def predict(self, graphs: Graphs) -> Answers:
+        """For every task, given the usage that `graphs` holds of the finished ones."""
+        if len(graphs.nodes) <= _TASKS_AT_A_TIME:
+            return self._predict(graphs)
+        starts = np.flatnonzero(np.diff(graphs.offsets[:-1] // _TASKS_AT_A_TIME)) + 1
+        return Answers.joined(
+            [self._predict(graphs.take(part)) for part in np.split(np.arange(len(graphs)), starts)]
+        )
+
+    def _predict(self, graphs: Graphs) -> Answers:
+        precedents = self.index.find(precedent_keys(graphs))
+        batch = self.encoding.batch(graphs, precedents, np.float64)
+        with torch.inference_mode():
+            logits, scaled = self.network(batch, batch.known, self.memory)
+        scale = self.encoding.usage_scale
+        logs = scale.restore(scaled.numpy(), QUANTITIES)
+        answers = self.calibration.apply(logits.numpy(), logs)
+        if self.encoding.settings.precedents:
+            unprecedented = (precedents[:, 0] | precedents[:, PER_LEVEL]) == 0
+            doubt = _SHAPES_TO_GENERALIZE**2 / (_SHAPES_TO_GENERALIZE**2 + self.shapes**2)
+            answers = answers.mixed(self.usual, unprecedented * doubt)
+        return answers
+
+    def to_part(self) -> Part:
+        encoding = self.encoding
+        weights = {name: tensor.float().numpy() for name, tensor in self.network.state_dict().items()}
+        return Part.joined(
+            facts=Part({"settings": asdict(encoding.settings), "shapes": self.shapes}),
+            network=Part(arrays=weights),
+            memory=Part(arrays={name: rows.float().numpy() for name, rows in vars(self.memory).items()}),
+            index=Part(arrays=vars(self.index)),
+            plan_scale=Part(arrays=vars(encoding.plan_scale)),
+            usage_scale=Part(arrays=vars(encoding.usage_scale)),
+            calibration=Part(arrays=vars(self.calibration)),
+            usual=Part(arrays=vars(self.usual)),
+        )
+
+    @classmethod
+    def from_part(cls, part: Part, classes: ResourceClasses) -> "Predictor":
+        def arrays(name: str) -> dict[str, np.ndarray]:
+            return part.child(name).arrays
+
+        def tensors(name: str) -> dict[str, torch.Tensor]:
+            return {key: torch.tensor(array) for key, array in arrays(name).items()}
+
+        facts = part.child("facts").settings
+        settings = Settings(**facts["settings"])
+        network = DagTransformer(settings)
+        network.load_state_dict(tensors("network"))
+        return cls(
+            Encoding(settings, classes, Scale(**arrays("plan_scale")), Scale(**arrays("usage_scale"))),
+            network,
+            PrecedentIndex(**arrays("index")),
+            Memory(**tensors("memory")),
+            Calibration(**arrays("calibration")),
+            Answers(**arrays("usual")),
+            facts["shapes"],
+        )

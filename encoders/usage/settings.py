@@ -1,0 +1,28 @@
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The network's size and form. The defaults are the hub's; the rest serve the comparisons."""
+
+    width: int = 64
+    feed_forward: int = 128
+    layers: int = 2
+    heads: int = 4
+    dropout: float = 0.1
+    learning_rate: float = 4e-3
+    epochs: int = 80
+    dag_mask: bool = True
+    depth_positions: bool = True
+    precedents: bool = True
+    # As published: only finished tasks have features, which are linear and scaled to [0, 1]; they pass
+    # through residual blocks; and a mean over tasks is read out, to predict the one next task.
+    published_form: bool = False
+    # Of the finished tasks, only the last one's usage is shown.
+    latest_only: bool = False
+
+
+PUBLISHED_FORM = Settings(layers=3, precedents=False, published_form=True, learning_rate=2e-3)
+PUBLISHED_SIZE = Settings(
+    width=512, feed_forward=1024, layers=6, heads=8, precedents=False, published_form=True, learning_rate=1e-4
+)

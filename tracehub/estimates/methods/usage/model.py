@@ -1,0 +1,158 @@
+"""The usage model of a snapshot: classes and a DAG-Transformer for each engine and memory unit."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from encoders.graphs import ragged_rows
+from encoders.parts import Part, Progress, TrainingReport
+from encoders.usage.answers import Calibration
+from encoders.usage.classes import ResourceClasses
+from encoders.usage.columns import USAGE
+from encoders.usage.predictor import Predictor
+from encoders.usage.settings import Settings
+from encoders.usage.training import Training
+from encoders.usage.validation import Exam
+from tracehub.estimates.methods.inputs import TrainingRun
+from tracehub.estimates.methods.usage.learned import Learned
+from tracehub.estimates.methods.usage.pool import Pool, Selection
+from tracehub.estimates.methods.usage.rows import MEMORY_FLOORS, Scope, scope_of
+from tracehub.estimates.methods.usage.scoring import BASELINE, Scores
+
+# Anyone can name an engine. Those with the most contributors get a network, and the rest classes alone.
+_MAX_NETWORKS = 16
+_MAX_TASKS_TO_SEE = 4_000_000  # in one refresh
+_TASKS_FOR_ALL_EPOCHS = 25_000
+_LEAST_EPOCHS = 15
+_WARM_START_SHARE = 0.08
+# The share of training that comes after validation, and includes the validation runs.
+_FINISHING_SHARE = 0.2
+_LEAST_VALIDATION_RUNS = 5
+_LEAST_RUNS_TO_CALIBRATE = 20
+_STAGE = "Learning task usage"
+
+
+@dataclass
+class UsageModel:
+    scopes: dict[Scope, Learned]
+
+    def to_part(self) -> Part:
+        parts = {}
+        for number, (scope, learned) in enumerate(self.scopes.items()):
+            arrays = {"centres": learned.classes.centres, "digests": learned.digests}
+            network = {"predictor": learned.predictor.to_part()} if learned.predictor else {}
+            parts[str(number)] = Part.joined(classes=Part({"scope": list(scope)}, arrays), **network)
+        return Part.joined(**parts)
+
+    @classmethod
+    def from_part(cls, part: Part) -> "UsageModel":
+        scopes = {}
+        for child in map(part.child, part.settings):
+            stored = child.child("classes")
+            engine, unit = stored.settings["scope"]
+            classes = ResourceClasses(stored.arrays["centres"], MEMORY_FLOORS[unit])
+            predictor = (
+                Predictor.from_part(child.child("predictor"), classes)
+                if "predictor" in child.settings
+                else None
+            )
+            scopes[engine, unit] = Learned(classes, predictor, stored.arrays["digests"])
+        return cls(scopes)
+
+
+class UsageTrainer:
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._settings = settings or Settings()
+        self._pools: dict[Scope, Pool] = defaultdict(Pool)
+        self._scores = Scores()
+        self._report = TrainingReport(facts={"validation_runs": 0})
+
+    def add(self, run: TrainingRun) -> None:
+        if any(task.measured for task in run.workflow.tasks):
+            self._pools[scope_of(run.workflow)].add(run)
+
+    def fit(
+        self, current: UsageModel | None, warm_start: bool, progress: Progress
+    ) -> tuple[UsageModel | None, TrainingReport]:
+        selections = {scope: self._pools.pop(scope).select() for scope in sorted(self._pools)}
+        selections = {scope: runs for scope, runs in selections.items() if runs.weights.any()}
+        budgets = self._budgets(selections)
+        scopes, total, done = {}, sum(budgets.values()), 0
+        for scope, runs in selections.items():
+            classes = ResourceClasses.fit(runs.graphs.nodes[runs.weights > 0, USAGE], MEMORY_FLOORS[scope[1]])
+            learned = scopes[scope] = Learned(classes, None, np.unique(runs.digests))
+            if budget := budgets.get(scope):
+
+                def advance(share: float, done: int = done, budget: int = budget) -> None:
+                    progress(_STAGE, (done + share * budget) / total)
+
+                published = current.scopes.get(scope) if current else None
+                learned.predictor = self._train(scope, runs, classes, budget, published, warm_start, advance)
+                done += budget
+        report = self._report
+        report.facts["class_centres"] = [learned.describe_classes(scope) for scope, learned in scopes.items()]
+        report.scores, report.objection = self._scores.table(), self._scores.objection(current is None)
+        return UsageModel(scopes) if scopes else None, report
+
+    def _budgets(self, selections: dict[Scope, Selection]) -> dict[Scope, int]:
+        """How many tasks each network is shown, repeats included. A small pool is soon learned."""
+
+        def reach(scope: Scope) -> tuple[int, int]:
+            return len(set(selections[scope].accounts)), len(selections[scope].weights)
+
+        wanted = {}
+        for scope in sorted(selections, key=reach, reverse=True)[:_MAX_NETWORKS]:
+            tasks = len(selections[scope].weights)
+            epochs = self._settings.epochs * min(1, tasks / _TASKS_FOR_ALL_EPOCHS) ** 0.5
+            wanted[scope] = round(tasks * max(epochs, _LEAST_EPOCHS))
+        # The small get all that they want, and the large share the rest.
+        budgets: dict[Scope, int] = {}
+        for scope in sorted(wanted, key=wanted.__getitem__):
+            left = _MAX_TASKS_TO_SEE - sum(budgets.values())
+            budgets[scope] = min(wanted[scope], left // (len(wanted) - len(budgets)))
+        return budgets
+
+    def _train(
+        self,
+        scope: Scope,
+        runs: Selection,
+        classes: ResourceClasses,
+        budget: int,
+        published: Learned | None,
+        warm_start: bool,
+        advance: Callable[[float], None],
+    ) -> Predictor:
+        """Trains without the validation runs, scores and calibrates on them, then finishes on all runs."""
+        start = published.predictor if published and warm_start else None
+        calibration, held_out = start.calibration if start else Calibration(), runs.held_out
+        if published and start:
+            budget = int(budget * _WARM_START_SHARE) + 1
+            held_out = held_out & ~published.has_seen(runs.digests)
+        losses = self._report.curves.setdefault("training loss, {} ({})".format(*scope), [])
+
+        def train(chosen: np.ndarray, since: float, until: float) -> Predictor:
+            weights = runs.weights[ragged_rows(runs.graphs.offsets, chosen)[0]]
+            training = Training(runs.graphs.take(chosen), weights, classes, self._settings, start)
+            tasks = int(budget * (until - since)) + 1
+            predictor = training.run(tasks, lambda share: advance(since + share * (until - since)))
+            losses.extend(training.losses)
+            return predictor
+
+        since, validated = 0.0, np.flatnonzero(held_out)
+        if _LEAST_VALIDATION_RUNS <= len(validated) <= len(held_out) / 2:
+            since, cold = 1 - _FINISHING_SHARE, start is None
+            start = train(np.flatnonzero(~held_out), 0, since)
+            exam = Exam.of(runs.graphs.take(validated))
+            if cold and len(validated) >= _LEAST_RUNS_TO_CALIBRATE:
+                calibration = Calibration.fit(exam.put_to(start), exam.usage, classes)
+            start.calibration = calibration
+            about = np.stack([runs.digests, runs.accounts, runs.plans])[:, validated]
+            self._scores.add(
+                exam, classes, {"model": exam.put_to(start), BASELINE: start.usual}, published, about
+            )
+            self._report.facts["validation_runs"] += len(validated)
+        predictor = train(np.arange(len(held_out)), since, 1)
+        predictor.calibration = calibration
+        return predictor
