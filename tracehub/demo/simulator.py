@@ -31,8 +31,9 @@ def main() -> None:
     parser.add_argument("--min-tasks", type=int, default=1, help="the smallest job of the Alibaba shape")
     parser.add_argument("--batch-task", action="store_true", help="the Alibaba shape, as batch_task.csv")
     options = parser.parse_args()
-    shape = "alibaba" if options.batch_task else options.shape
-    for workflow in simulate(options.count, options.seed, shape=shape, min_tasks=options.min_tasks):
+    if options.batch_task:
+        options.shape = "alibaba"
+    for workflow in simulate(options.count, options.seed, shape=options.shape, min_tasks=options.min_tasks):
         if options.batch_task:
             sys.stdout.writelines(batch_task_rows(workflow))
         else:

@@ -1,0 +1,77 @@
+import pytest
+
+from tracehub.client import Client, ClientError, estimates
+
+
+@pytest.fixture
+def past_run(tracehub, proxy, write, runs):
+    (run,) = runs(1)
+    path = write([run])
+    tracehub("upload", path, "--wait", "--private")
+    return run, path
+
+
+def test_one_past_run_gives_an_estimate_under_the_real_names(tracehub, past_run):
+    run, path = past_run
+    (estimate,) = tracehub("estimate", path, "--json").records
+    assert estimate["run_id"] == run.run_id
+    assert [task["id"] for task in estimate["tasks"]] == [task.id for task in run.tasks]
+    assert estimate["runtime_s"]["p10"] <= run.runtime_s <= estimate["runtime_s"]["p90"]
+    table = tracehub("estimate", path).stdout
+    assert all(text in table for text in [estimate["basis"], *(task.id for task in run.tasks)])
+
+
+def test_a_plan_is_sent_without_its_outcomes(tracehub, proxy, write, runs):
+    tracehub("estimate", write(runs(1)))
+    (sent,) = proxy.posts("estimates")
+    assert b"measured" not in sent.body
+    assert b"start_offset_s" not in sent.body
+
+
+@pytest.mark.parametrize(("count", "batches"), [(3, 0), (70, 2)])
+def test_answers_keep_the_order_of_the_input(
+    tracehub, proxy, write, runs, cyclic, monkeypatch, count, batches
+):
+    monkeypatch.setattr(estimates, "BATCH_PLANS", 30)
+    first, *rest = runs(count)
+    records = tracehub("estimate", write([first, cyclic, *rest]), "--json").records
+    assert [record["run_id"] for record in records] == [first.run_id, "loop", *(run.run_id for run in rest)]
+    assert "cycle" in records[1]["error"]
+    assert [record["tasks"][-1]["id"] for record in records[2:]] == [run.tasks[-1].id for run in rest]
+    assert len(proxy.posts("estimate-batches")) == batches
+    assert sum(seen.method == "DELETE" for seen in proxy.seen) == batches
+
+
+def test_many_estimates_make_a_row_each(tracehub, proxy, write, runs):
+    many = runs(25)
+    rows = tracehub("estimate", write(many)).stdout.splitlines()[2:]
+    assert [row.split()[0] for row in rows] == [run.run_id for run in many]
+
+
+def test_a_plan_that_the_hub_refuses_costs_no_other(tracehub, proxy, write, runs):
+    first, second = runs(2)
+    proxy.spoil("estimates", (413, {}))
+    refused, answered = tracehub("estimate", write([first, second]), "--json").records
+    assert (refused["run_id"], set(refused)) == (first.run_id, {"run_id", "error"})
+    assert answered["run_id"] == second.run_id
+
+
+def test_a_config_has_the_real_names_and_the_caps(tracehub, past_run):
+    run, path = past_run
+    config = tracehub("estimate", path, "--as", "nextflow").stdout
+    assert all(task.id in config for task in run.tasks)
+    for cap in (["--max-cpus", "1"], ["--max-memory", "1GB"], ["--max-time", "2m"]):
+        assert tracehub("estimate", path, "--as", "nextflow", *cap).stdout != config
+
+
+def test_a_report_recommends_less_than_was_requested(tracehub, past_run):
+    (report,) = tracehub("report", past_run[1], "--json").records
+    memory = report["tasks"][0]["memory"]
+    assert memory["used"] <= memory["recommended"] < memory["requested"]
+
+
+def test_the_client_says_why_it_cannot_estimate_one_plan(proxy, runs, write, cyclic):
+    with Client() as client:
+        for plan, cause in ((cyclic, "cycle"), (write(runs(2)), "several"), ("gone.json", "No such file")):
+            with pytest.raises(ClientError, match=cause):
+                client.estimate(plan)

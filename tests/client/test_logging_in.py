@@ -1,0 +1,56 @@
+import pytest
+
+from tests.client.proxy import Proxy
+
+
+@pytest.mark.parametrize("route", ["option", "environment", "standard input"])
+def test_a_login_is_saved_for_its_owner_alone_and_then_used(tracehub, hub, user, home, monkeypatch, route):
+    with monkeypatch.context() as during_login:
+        if route == "environment":
+            during_login.setenv("TRACEHUB_TOKEN", user.token)
+        options = ["--token", user.token] if route == "option" else []
+        stdin = f"{user.token}\r\n" if route == "standard input" else ""
+        result = tracehub("login", f"{hub.url}/", *options, stdin=stdin)
+    assert user.name in result.stdout
+    assert user.token not in result.output
+    (saved,) = (path for path in home.rglob("*") if path.is_file())
+    assert saved.stat().st_mode & 0o777 == 0o600
+    tracehub("traces", "list")
+
+
+@pytest.mark.parametrize(
+    ("token", "cause"), [("wrong", "does not accept"), ("wröng\ntoken", "not an API token")]
+)
+def test_a_bad_token_is_neither_saved_nor_shown(tracehub, hub, home, token, cause):
+    (message,) = tracehub("login", hub.url, "--token", token, exit_code=1).stderr.splitlines()
+    assert cause in message
+    assert token not in message
+    assert not home.exists()
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:1", "ftp://127.0.0.1", "http://", "http://127.0.0.1:port"])
+def test_an_address_that_is_none_is_explained(tracehub, address):
+    assert "looks like" in tracehub("login", address, "--token", "t", exit_code=1).stderr
+
+
+def test_a_saved_token_goes_to_no_other_address(tracehub, hub, user, monkeypatch):
+    tracehub("login", hub.url, "--token", user.token)
+    with Proxy(hub.url) as other:
+        monkeypatch.setenv("TRACEHUB_URL", other.url)
+        assert f"no token for {other.url}" in tracehub("traces", "list", exit_code=1).stderr
+        assert other.seen == []
+
+
+def test_a_redirect_is_reported_and_not_followed(tracehub, proxy):
+    proxy.fault = lambda _: (307, {"Location": f"{proxy.url}/elsewhere"})
+    assert "redirects to" in tracehub("traces", "list", exit_code=1).stderr
+    assert len(proxy.seen) == 1
+
+
+def test_a_server_that_is_no_hub_is_called_so(tracehub, proxy):
+    proxy.fault = lambda _: (200, {})
+    assert "did not answer as a TraceHub does" in tracehub("login", proxy.url, exit_code=1).stderr
+
+
+def test_only_staff_may_refresh(tracehub, proxy):
+    assert "staff" in tracehub("refresh", exit_code=1).stderr

@@ -1,0 +1,114 @@
+import csv
+import io
+import subprocess
+import sys
+
+import pytest
+
+from tests.running_hub import TRACEHUB
+
+
+def test_convert_prints_real_names_and_reports_the_invalid_workflow(tracehub, write, runs, cyclic):
+    first, second = runs(2)
+    result = tracehub("convert", write([first, cyclic, second]))
+    assert [record["run_id"] for record in result.records] == [first.run_id, second.run_id]
+    assert result.records[0]["tasks"][0]["id"] == first.tasks[0].id
+    assert all(part in result.stderr for part in ("cycle", "line 2", "run loop"))
+
+
+def test_a_file_with_no_valid_workflow_fails(tracehub, write, cyclic):
+    assert "no valid workflow" in tracehub("convert", write([cyclic]), exit_code=1).stderr
+
+
+def test_a_missing_file_gives_one_message_after_the_rest_is_done(tracehub, write, runs, tmp_path):
+    result = tracehub("convert", tmp_path / "gone.txt", write(runs(2)), exit_code=1)
+    assert len(result.records) == 2
+    (message,) = result.stderr.splitlines()
+    assert "gone.txt" in message
+    assert "No such file" in message
+
+
+def test_a_foreign_file_in_a_folder_is_no_failure(tracehub, write, runs, tmp_path):
+    write(runs(1))
+    (tmp_path / "notes.txt").write_text("remember the milk")
+    assert len(tracehub("convert", tmp_path).records) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("4", 4), ("8e9", 8e9), ("-0.5", -0.5), ("true", True), ('"1.10"', "1.10")]
+    + [(text, text) for text in ("007", "nan", "Infinity", "1e999", "null", "[1]", "a=b", "c5.2xlarge", "")],
+)
+def test_metadata_is_a_number_only_where_json_would_read_one(tracehub, write, runs, text, value):
+    found = tracehub("convert", write(runs(1)), "--meta", f"k={text}").records[0]["metadata"]["k"]
+    assert (found, type(found)) == (value, type(value))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--meta", "machines"], "KEY=VALUE"),
+        (["--meta", "input_bytes=8GB"], "without a unit"),
+        (["--max-cpus", "4"], "--as"),
+        (["--as", "airflow"], "nextflow, snakemake, slurm"),
+        (["--as", "slurm", "--max-memory", "64"], "with a unit"),
+    ],
+)
+def test_a_bad_option_is_explained_before_a_hub_is_needed(tracehub, write, runs, options, cause):
+    assert cause in tracehub("estimate", write(runs(1)), *options, exit_code=1).stderr
+
+
+def test_a_dry_run_with_no_hub_uses_a_key_of_its_own_each_time(tracehub, write, runs):
+    path = write(runs(1))
+    first, second = (tracehub("upload", path, "--dry-run") for _ in range(2))
+    assert "throw-away key" in first.stderr
+    assert first.records[0]["run_id"] != second.records[0]["run_id"]
+
+
+def test_a_report_needs_no_hub_and_names_stay_text(tracehub, write):
+    name = "=[bold]:smile:\u009b" + "x" * 120
+    measured = {"runtime_s": [3600], "memory_peak": [2**30]}
+    path = write([{"tasks": [{"id": name, "requested": {"memory": 4 * 2**30}, "measured": measured}]}])
+    table = tracehub("report", path).stdout
+    assert f"\n=[bold]:smile:\\x9b{'x' * 120} " in table
+    assert "Wasted 3.00 of 4.00 GiB-hours (75%)" in table
+    assert tracehub("report", path, "--json").records[0]["wasted_gib_hours"] == 3
+    (row,) = csv.DictReader(io.StringIO(tracehub("report", path, "--csv").stdout))
+    assert (row["task"], row["wasted_gib_hours"]) == (f"'{name}", "3")
+
+
+def test_a_closed_pipe_gives_one_line_and_no_traceback(write, runs):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([TRACEHUB, "convert", write(runs(3))], **pipes) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b"Error: stopped, because the output was closed\n"
+
+
+def python(script):
+    return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+
+
+def test_help_loads_no_heavy_library_and_no_command_loads_the_server():
+    done = python(
+        "import sys, pkgutil, importlib\n"
+        "from tracehub.client import cli, commands\n"
+        "cli.app(['--help'], standalone_mode=False)\n"
+        "assert not {'httpx', 'rich', 'msgspec'} & set(sys.modules)\n"
+        "for module in pkgutil.iter_modules(commands.__path__, 'tracehub.client.commands.'):\n"
+        "    importlib.import_module(module.name)\n"
+        "assert not {'django', 'torch', 'numpy'} & set(sys.modules)"
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_serve_names_the_extra_that_it_lacks():
+    done = python(
+        "import sys; sys.modules['django'] = None; from tracehub.client.cli import app; app(['serve'])"
+    )
+    assert done.returncode == 1
+    assert "tracehub[server]" in done.stderr
+
+
+def test_manage_passes_every_argument_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRACEHUB_DATA_DIR", str(tmp_path))
+    assert "--staff" in subprocess.check_output([TRACEHUB, "manage", "create_user", "--help"], text=True)

@@ -1,0 +1,23 @@
+import re
+import subprocess
+import sys
+
+from tracehub.demo.run import SYNTHETIC_RUNS
+
+
+def test_the_demo_loads_trains_and_estimates_and_does_no_work_twice(hub):
+    admin = hub.create_user(staff=True)
+
+    def demo():
+        return subprocess.check_output(
+            [sys.executable, "-m", "tracehub.demo.run"], env=admin.environment, text=True
+        )
+
+    first = demo()
+    assert int(re.search(r"(\d+) accepted, 0 duplicates, 0 rejected", first)[1]) >= SYNTHETIC_RUNS
+    assert "Training" in first
+    assert re.search(r"Runtime: +\d+m", first)
+    assert re.search(r"^align .* (low|medium|high) .* GiB", first, re.M)
+    second = demo()
+    assert " 0 accepted" in second
+    assert "Training" not in second
