@@ -95,7 +95,7 @@ def _document_entries(file: File) -> Iterator[tuple[int, str, bytes]]:
         yield line, f"[{position}]" if is_array else "", content[start:end]
     if not end:
         raise UnreadableFile("the JSON holds no workflow")
-    if is_array and end < len(content) and b"]" not in content[end:]:
+    if is_array and b"]" not in content[end:]:
         raise UnreadableFile("the JSON is cut short", "the end")
 
 

@@ -67,19 +67,15 @@ def _full_name(name: str, span: slice) -> str:
 
 def _fixed_rows(file: File, spans: dict[str, slice]) -> Iterator[tuple[int, Row, bool]]:
     used = [(name, span) for name, span in spans.items() if name in COLUMNS]
-    width = max(span.stop for span in spans.values())
+    # An editor may have trimmed the spaces and the line break that end the file.
+    last_start = max(span.start for span in spans.values())
     is_past_header = False
     for number, line in enumerate(file.lines(), 1):
         row = {name: line[span].strip() for name, span in used}
         if line.startswith("-") and not line.strip("- \n"):
             is_past_header = True
         elif is_past_header and line.strip() and not row.get("jobid", "").lower().startswith("jobid"):
-            yield number, row, line.endswith("\n") or len(line) >= width or _ends_between(line, spans)
-
-
-def _ends_between(line: str, spans: dict[str, slice]) -> bool:
-    """Whether a last line ends in the last column, as when an editor has trimmed its spaces."""
-    return len(line) > max(span.start for span in spans.values())
+            yield number, row, line.endswith("\n") or len(line) > last_start
 
 
 def _delimited_rows(file: File, header: tables.Header) -> Iterator[tuple[int, Row, bool]]:

@@ -35,7 +35,7 @@ def read(files: list[File]) -> Iterator[Found]:
             "skipped", "holds no events: they are in the events_* files of the application's folder"
         )
         return
-    application = Application()
+    application = Application(is_compacted=any(_position(file)[1] for file in parts.values()))
     for file in parts.values():
         faulty_lines: list[int] = []
         for event in read_events(file, faulty_lines):
@@ -80,19 +80,21 @@ def _results(application: Application) -> Iterator[Found]:
     workflow = application.to_workflow()
     if workflow.tasks:
         yield workflow
-        yield Problem("note", "; ".join(_remarks(workflow)), run_id=workflow.run_id)
+        yield Problem("note", "; ".join(_remarks(workflow, application.is_compacted)), run_id=workflow.run_id)
     else:
         cause = "the application ran no stage" if application.ended else "the log ends before the first stage"
         yield Problem("skipped", cause, run_id=workflow.run_id)
 
 
-def _remarks(workflow: Workflow) -> Iterator[str]:
+def _remarks(workflow: Workflow, is_compacted: bool) -> Iterator[str]:
     measured = [task.measured for task in workflow.tasks if task.measured]
     attempts = sum(stage.attempts for stage in measured)
     yield f"stages found: {len(workflow.tasks):,}, measured task attempts: {attempts:,}"
     if workflow.status == "running":
         yield "the log stops before the application's end, so it counts as running"
         yield "unfinished stages carry no measurements until the whole log is read"
+    if is_compacted:
+        yield "the History Server has compacted the log and dropped jobs from it, so it teaches no runtime"
     if not workflow.edges_known:
         yield "edges are unknown, as Spark logs a stage's parents since version 1.4"
     if measured and not any(stage.cpu_mean_cores for stage in measured):

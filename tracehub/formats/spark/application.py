@@ -12,7 +12,8 @@ _MAX_KNOWN_STAGES = 10 * MAX_TASKS
 
 
 class Application:
-    def __init__(self) -> None:
+    def __init__(self, *, is_compacted: bool = False) -> None:
+        self.is_compacted = is_compacted
         self.started: events.ApplicationStart | None = None
         self.ended: events.ApplicationEnd | None = None
         self._stages: dict[int, Stage] = {}
@@ -58,7 +59,9 @@ class Application:
             run_id="_".join(filter(None, attempt)) if attempt and attempt[0] else None,
             status=self._status(),
             started_at=start,
-            runtime_s=elapsed(start, self.ended.timestamp / 1e3 if self.ended else None),
+            runtime_s=elapsed(
+                start, self.ended.timestamp / 1e3 if self.ended and not self.is_compacted else None
+            ),
             metadata=self._metadata(),
             edges_known=all(stage.parent_ids is not None for stage, _ in linked),
             positional_ids=True,

@@ -1,0 +1,99 @@
+"""`tracehub convert` beside a plain parse of the same file, each as a process of its own.
+
+The references only parse, with the standard library: they build no workflow, check nothing and print nothing.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from random import Random
+
+DATA = Path(os.environ.get("TRACEHUB_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"))
+SPARK_LOG_BYTES = 10**9
+
+_CONVERT = [str(Path(sys.executable).with_name("tracehub")), "convert"]
+_PLAIN_CSV = "import csv, gzip, sys; list(csv.reader(gzip.open(sys.argv[1], 'rt')))"
+_PLAIN_JSON = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
+# A child's peak memory starts from its parent's, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak / 1e6)
+"""
+
+
+def run() -> list[dict]:
+    results = []
+    published = {
+        "Nextflow, mag: 7,616 tasks (target: under 1 s)": ("sizing/mag/1", "trace.csv.gz"),
+        "Alibaba batch_task: 23,533 jobs": ("alibaba-week/history", "batch_task.csv.gz"),
+    }
+    for name, (folder, table) in published.items():
+        if (DATA / folder).exists():
+            results.append(_compare(name, DATA / folder, _PLAIN_CSV, DATA / folder / table, repeats=5))
+        else:
+            print(f"Skipped {name}: no {DATA / folder}; set TRACEHUB_TEST_DATA", file=sys.stderr)
+    with tempfile.TemporaryDirectory() as scratch:
+        log = Path(scratch) / "eventlog"
+        write_spark_log(log, SPARK_LOG_BYTES)
+        name = "Spark, synthetic log of 1 GB (target: under 300 MB)"
+        results.append(_compare(name, log, _PLAIN_JSON, log, repeats=1))
+    return results
+
+
+def write_spark_log(path: Path, size: int) -> None:
+    """A chain of stages of 500 tasks. A task's events are as short as Spark 1's, so there are many of them."""
+    random = Random(0)
+    counters = [{"ID": number, "Name": "internal.metrics.resultSize", "Value": 1836} for number in range(8)]
+    clock = 1_700_000_000_000
+    with path.open("w") as log:
+
+        def write(event: str, fields: dict) -> None:
+            log.write(json.dumps({"Event": f"SparkListener{event}"} | fields, separators=(",", ":")) + "\n")
+
+        write("ApplicationStart", {"App ID": "synthetic", "Timestamp": clock})
+        number = 0
+        while log.tell() < size:
+            stage = {"Stage ID": number, "Number of Tasks": 500, "Parent IDs": [number - 1] if number else []}
+            write("StageSubmitted", {"Stage Info": stage | {"Submission Time": clock}})
+            for index in range(500):
+                task = {"Stage ID": number, "Task Info": {"Index": index, "Accumulables": counters}}
+                metrics = {
+                    "Executor Run Time": random.randint(500, 900),
+                    "Executor CPU Time": random.randint(10**8, 5 * 10**8),
+                    "Input Metrics": {"Bytes Read": random.randint(1, 10**8)},
+                }
+                write("TaskStart", task)
+                write("TaskEnd", task | {"Task End Reason": {"Reason": "Success"}, "Task Metrics": metrics})
+            clock += 1000
+            write("StageCompleted", {"Stage Info": stage | {"Completion Time": clock}})
+            number += 1
+        write("ApplicationEnd", {"Timestamp": clock})
+
+
+def _compare(name: str, path: Path, script: str, plain_path: Path, repeats: int) -> dict:
+    commands = [*_CONVERT, str(path)], [sys.executable, "-c", script, str(plain_path)]
+    rounds = [[_measure(command) for command in commands] for _ in range(repeats)]
+    ours, plain = (min(measurements) for measurements in zip(*rounds, strict=True))
+    return {
+        "name": name,
+        **dict(zip(("seconds", "cpu_seconds", "peak_mb"), ours, strict=True)),
+        **dict(zip(("reference_seconds", "reference_cpu_seconds", "reference_peak_mb"), plain, strict=True)),
+        "cpu_ratio": round(ours[1] / plain[1], 2),
+    }
+
+
+def _measure(command: list[str]) -> list[float]:
+    printed = subprocess.check_output([sys.executable, "-c", _MEASURE, *command], text=True)
+    return [round(float(figure), 2) for figure in printed.split()]
+
+
+if __name__ == "__main__":
+    for result in run():
+        print(json.dumps(result))
