@@ -1,6 +1,5 @@
 """From a row of the trace or the report, with raw or readable values, to one attempt."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -22,7 +21,6 @@ _LONGEST_VALUE = 64
 _KILLED = 137  # SIGKILL: the kernel, Docker and Kubernetes end a task that outgrows its memory so
 _WARNED = 140  # SIGUSR2: Slurm and Grid Engine send it shortly before the time limit
 _NEAR_LIMIT = 0.95
-_is_grouped = re.compile(r"[1-9]\d{0,2}(?:[.,]\d{3})+").fullmatch
 
 
 class Execution(Attempt, kw_only=True, gc=False):
@@ -37,37 +35,25 @@ class Execution(Attempt, kw_only=True, gc=False):
     sampled: bool
 
 
-def _amount(text: str) -> float:
-    value = tables.number(text)
-    if not abs(value) <= limits.MAX_NUMBER:
-        raise ValueError
-    return value
-
-
-def _count(text: str) -> float:
-    """Raw bytes and milliseconds are whole, so a mark before three digits groups thousands."""
-    return _amount(re.sub(r"[.,]", "", text) if _is_grouped(text) else text)
-
-
 def _bytes(text: str) -> float:
-    return parse_bytes(text.replace(",", ".")) if text[-1].isalpha() else _count(text)
+    return parse_bytes(text.replace(",", ".")) if text[-1].isalpha() else tables.count(text)
 
 
 def _seconds(text: str) -> float:
     if text.startswith("-"):
         return -1
     if (text[-1].isdigit() and ":" not in text) or text.endswith("ms"):
-        return _count(text.removesuffix("ms")) / 1000
+        return tables.count(text.removesuffix("ms")) / 1000
     return parse_duration(text.replace(",", "."))
 
 
 def _cores(text: str) -> float:
-    return round(_amount(text.removesuffix("%")) / 100, 4)
+    return round(tables.number(text.removesuffix("%")) / 100, 4)
 
 
 def _time(text: str) -> float:
     """A readable time names no zone, and is taken as UTC."""
-    return tables.moment(text) if ":" in text else _count(text) / 1000
+    return tables.moment(text) if ":" in text else tables.count(text) / 1000
 
 
 _TIME = "a time such as 2024-06-08 11:42:58.339, or Unix milliseconds"
@@ -75,7 +61,7 @@ _SPAN = "a duration such as 1m 30s, or milliseconds"
 _SIZE = "a size such as 1.5 GB, or bytes"
 # `input_size` and `memory_adapted` come from the Common Workflow Scheduler's plugin.
 _AMOUNTS: dict[str, tuple[Callable[[str], float], str]] = {
-    **dict.fromkeys(["task_id", "exit", "attempt", "cpus"], (_amount, "a number")),
+    **dict.fromkeys(["task_id", "exit", "attempt", "cpus"], (tables.number, "a number")),
     **dict.fromkeys(["submit", "start", "complete"], (_time, _TIME)),
     **dict.fromkeys(["duration", "realtime", "time"], (_seconds, _SPAN)),
     **dict.fromkeys(["memory", "memory_adapted", "peak_rss", "rss", "input_size"], (_bytes, _SIZE)),
@@ -166,9 +152,10 @@ def _execution(process: str, status: str, row: Row, amounts: dict[str, float]) -
 @lru_cache(maxsize=4096)
 def _parse(field: str, text: str) -> float | None:
     try:
-        return _AMOUNTS[field][0](text)
+        value = _AMOUNTS[field][0](text)
     except (ValueError, OverflowError):
         return None
+    return value if abs(value) <= limits.MAX_NUMBER else None
 
 
 def _span(amounts: dict[str, float]) -> tuple[float | None, float | None]:

@@ -1,0 +1,1 @@
+"""A Snakemake pipeline and a PySpark job, and the means to run them."""

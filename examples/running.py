@@ -1,0 +1,83 @@
+"""Running the two examples for real, on made-up text."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from itertools import accumulate
+from pathlib import Path
+from random import Random
+
+HERE = Path(__file__).parent
+ENGINES = Path(sys.prefix, "engines", "bin")
+
+_VOCABULARY = 30_000
+_WORDS_A_LINE = 12
+
+
+def search_path() -> str:
+    return os.pathsep.join([str(ENGINES), str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+
+
+def is_installed(program: str) -> bool:
+    return shutil.which(program, path=search_path()) is not None
+
+
+def write_texts(folder: Path, sizes: list[int]) -> int:
+    """Writes a text of about each size in bytes, with words as uneven as a language's. Returns the total."""
+    random = Random(sum(sizes))
+    words = [f"{random.getrandbits(20):x}" for _ in range(_VOCABULARY)]
+    weights = list(accumulate(1 / rank for rank in range(1, _VOCABULARY + 1)))
+    folder.mkdir(parents=True)
+    total = 0
+    for number, size in enumerate(sizes):
+        with (folder / f"text{number}.txt").open("w") as text:
+            while size > 0:
+                written = text.write(
+                    " ".join(random.choices(words, cum_weights=weights, k=_WORDS_A_LINE)) + "\n"
+                )
+                size, total = size - written, total + written
+    return total
+
+
+def run_snakemake(
+    workdir: Path,
+    *options: str,
+    snakefile: Path = HERE / "snakemake" / "Snakefile",
+    environment: Mapping[str, str] = os.environ,
+) -> str:
+    """Runs on the texts in `workdir/data`, and returns what Snakemake printed."""
+    command = ["snakemake", "--snakefile", str(snakefile), "--cores", "2", "--benchmark-extended", *options]
+    return _run(command, workdir, environment)
+
+
+def run_spark(workdir: Path) -> Path:
+    """Runs on the texts in `workdir/data`, and returns the folder of event logs."""
+    events = workdir / "events"
+    events.mkdir()
+    settings = {
+        "spark.eventLog.enabled": "true",
+        "spark.eventLog.dir": events.resolve().as_uri(),
+        "spark.sql.shuffle.partitions": "4",
+        "spark.ui.enabled": "false",
+    }
+    options = [word for name, value in settings.items() for word in ("--conf", f"{name}={value}")]
+    command = [
+        "spark-submit",
+        "--master",
+        "local[2]",
+        *options,
+        str(HERE / "spark" / "word_pairs.py"),
+        "data",
+    ]
+    _run(command, workdir, {**os.environ, "SPARK_LOCAL_IP": "127.0.0.1"})
+    return events
+
+
+def _run(command: list[str], workdir: Path, environment: Mapping[str, str]) -> str:
+    environment = {**environment, "PATH": search_path()}
+    done = subprocess.run(command, cwd=workdir, env=environment, capture_output=True, text=True, timeout=600)
+    if done.returncode:
+        raise RuntimeError(f"{command[0]} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout + done.stderr
