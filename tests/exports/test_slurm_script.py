@@ -60,11 +60,11 @@ def test_a_parallel_job_gets_only_a_time_limit(key):
     assert directives(script) == ["--job-name=solve", "--time=00:30:00"]
 
 
-def test_a_killed_job_is_submitted_again_with_more(submit):
+def test_a_killed_job_is_submitted_again_with_more_of_what_ran_out(submit):
     status, submissions = submit(config("slurm", sized("align")), "align", "1|OUT_OF_MEMORY", "2|TIMEOUT")
     assert status == 0
-    assert option(submissions, "--mem") == ["1000M", "2000M", "3000M"]
-    assert option(submissions, "-t") == ["30", "60", "90"]
+    assert option(submissions, "--mem") == ["1000M", "2000M", "2000M"]
+    assert option(submissions, "-t") == ["30", "30", "90"]
     assert submissions[-1][-2:] == ["job.sh", "an argument"]
 
 

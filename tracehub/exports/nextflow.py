@@ -57,11 +57,11 @@ def _directives(setting: Setting) -> dict[str, str]:
 
 
 def _growing(steps: Steps, unit: str) -> str:
-    value = f"{steps.first}.{unit} * task.attempt"
-    if steps.cap:
-        value = f"[{value}, {steps.cap}.{unit}].min()"
-    elif steps.last > steps.first * ATTEMPTS:
-        value = f"task.attempt < {ATTEMPTS} ? {value} : {steps.last}.{unit}"
+    value = steps.formula(
+        growing="{first}." + unit + " * task.attempt",
+        capped="[{growing}, {cap}." + unit + "].min()",
+        ending="task.attempt < {attempts} ? {growing} : {last}." + unit,
+    )
     return f"{{ {value} }}"
 
 

@@ -1,7 +1,7 @@
 """What a run asked for, what it used and what it should ask for."""
 
 from collections.abc import Callable, Iterable, Iterator
-from statistics import median
+from statistics import fmean, median
 from typing import Literal
 
 from msgspec import Struct
@@ -152,14 +152,15 @@ def _mean_cores(cores: Column, seconds: Column) -> float | None:
 
 def _unusual(task: Task, answer: TaskEstimate, unit: MemoryUnit) -> Iterator[Unusual]:
     measured = task.measured or Measured()
-    time, seconds = answer.runtime_s, _typical(_seconds(task), measured)
+    time, seconds = answer.runtime_s, _typical(median, _seconds(task), measured)
     if seconds is not None and time.p10 is not None and time.p50 is not None and time.p90 is not None:
         # A run that was uploaded is part of its own history, and has stretched the range towards itself.
         low = max(time.p10 / _BEYOND_RANGE, min(time.p10, time.p50 / _BEYOND_USUAL))
         high = min(time.p90 * _BEYOND_RANGE, max(time.p90, time.p50 * _BEYOND_USUAL))
         if not low < seconds < high and abs(seconds - time.p50) > _SLIGHT_SECONDS:
             yield _found(task, "runtime_s", "took", seconds, time.p50, format_duration)
-    memory, cores = _typical(_memory(measured), measured), _typical(measured.cpu_mean_cores or [], measured)
+    memory = _typical(fmean, _memory(measured), measured)
+    cores = _typical(fmean, measured.cpu_mean_cores or [], measured)
     if memory is not None and (usual := answer.memory.expected) and _far(memory, usual, _SLIGHT_MEMORY[unit]):
         yield _found(task, "memory", "used", memory, usual, lambda amount: format_memory(amount, unit))
     if cores is not None and (usual := answer.cpu.expected) and _far(cores, usual, _SLIGHT_CORES):
@@ -173,12 +174,12 @@ def _found(
     return Unusual(task.id, measure, observed, usual, text)
 
 
-def _typical(column: Column, measured: Measured) -> float | None:
+def _typical(average: Callable[[list[float]], float], column: Column, measured: Measured) -> float | None:
     if measured.outcome:
         pairs = zip(column, measured.outcome, strict=False)
         column = [value for value, outcome in pairs if outcome in (None, "succeeded")]
     known = _known(column)
-    return median(known) if known else None
+    return average(known) if known else None
 
 
 def _far(value: float, usual: float, slight: float) -> bool:

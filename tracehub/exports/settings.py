@@ -45,6 +45,12 @@ class Steps(Struct):
     last: int
     cap: int | None  # only where an attempt before the last would pass it
 
+    def formula(self, *, growing: str, capped: str, ending: str) -> str:
+        """In an engine's own language, from templates over `first`, `cap`, `last`, `attempts` and `growing`."""
+        template = capped if self.cap else ending if self.last > self.first * ATTEMPTS else "{growing}"
+        value = growing.format(first=self.first)
+        return template.format(growing=value, cap=self.cap, last=self.last, attempts=ATTEMPTS)
+
     def at(self, attempt: int) -> int:
         return self.last if attempt >= ATTEMPTS else min(self.first * attempt, self.cap or self.last)
 

@@ -16,21 +16,24 @@ _HEADER = f"""\
 # Resources recommended by TraceHub, for jobs of one task. Copy a job's lines into its script, or run
 #   bash {FILENAME} JOB_NAME SCRIPT [ARGUMENT...]
 # which submits the script, waits, and submits again whatever Slurm killed for memory or time.
-# {RETRY_POLICY}"""
+# {RETRY_POLICY}
+# Only what ran out is raised."""
 
 # Slurm cannot requeue a job with larger limits, so each attempt is a new job.
 _SUBMIT = f"""\
   *) echo "usage: bash $0 JOB_NAME SCRIPT [ARGUMENT...], with a job name from this file" >&2; exit 2 ;;
 esac
-elements= failed=0
+elements= failed=0 starved=0 late=0
 for ((attempt = 0; attempt < {ATTEMPTS}; attempt++)); do
-  limits="${{cores:+-c $cores}} ${{mib:+--mem ${{mib[attempt]}}M}} ${{minutes:+-t ${{minutes[attempt]}}}}"
+  limits="${{cores:+-c $cores}} ${{mib:+--mem ${{mib[starved]}}M}} ${{minutes:+-t ${{minutes[late]}}}}"
   job=$(sbatch --parsable --wait --job-name "$1" $limits ${{elements:+--array $elements}} "${{@:2}}") &&
     exit $failed
   [[ $job ]] || exit 1
   # Accounting can lag behind the job's end.
   while states=$(sacct -nPX -o JobID,State -j "${{job%%;*}}"); [[ $states == *RUNNING* ]]; do sleep 5; done
   killed=$(grep -E 'OUT_OF_MEMORY|TIMEOUT' <<<"$states") || exit 1
+  [[ $killed == *OUT_OF_MEMORY* ]] && starved=$((attempt + 1))
+  [[ $killed == *TIMEOUT* ]] && late=$((attempt + 1))
   grep -qvE 'OUT_OF_MEMORY|TIMEOUT|COMPLETED' <<<"$states" && failed=1
   elements=$(sed -nE 's/^[0-9]+_([0-9]+).*/\\1/p' <<<"$killed" | paste -sd, -)
 done

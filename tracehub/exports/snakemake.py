@@ -43,9 +43,7 @@ def _key(setting: Setting) -> str:
 
 
 def _growing(steps: Steps) -> str:
-    value = f"{steps.first} * attempt"
-    if steps.cap:
-        value = f"min({value}, {steps.cap})"
-    elif steps.last > steps.first * ATTEMPTS:
-        value = f"{value} if attempt < {ATTEMPTS} else {steps.last}"
-    return f'"{value}"'
+    ending = "{growing} if attempt < {attempts} else {last}"
+    return json.dumps(
+        steps.formula(growing="{first} * attempt", capped="min({growing}, {cap})", ending=ending)
+    )

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from msgspec.structs import astuple
 
@@ -25,28 +26,37 @@ def text_cell(text: str) -> str:
     return f"'{text}" if is_formula else text
 
 
-def to_csv(reports: Iterable[Report]) -> str:
-    """One row for each task; an unknown figure is an empty cell."""
-    output = io.StringIO()
+def csv_lines(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
+    """One line at a time, so that it can stream. `None` is an empty cell, and no text is a formula."""
+    line = io.StringIO()
     # Text is always quoted, so it stays one cell where a spreadsheet also splits at semicolons.
-    writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    output.write(",".join(_COLUMNS) + "\n")
-    for report in reports:
-        unusual: dict[str, list[str]] = {}
-        for found in report.unusual:
-            unusual.setdefault(found.task_id, []).append(found.text)
-        for task in report.tasks:
-            row = (
-                *(report.run_id, task.id, task.instances, task.killed),
-                *(*astuple(task.cpu), *astuple(task.memory), *astuple(task.runtime_s)),
-                *(report.memory_unit, task.wasted_core_hours, task.wasted_gib_hours),
-                *("yes" if task.critical else "no", "; ".join(unusual.get(task.id, ())), task.basis),
-            )
-            writer.writerow(map(_cell, row))
-    return output.getvalue()
+    writer = csv.writer(line, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    for row in chain([header], rows):
+        writer.writerow(map(_cell, row))
+        yield line.getvalue()
+        line.seek(0)
+        line.truncate()
 
 
-def _cell(value: str | float | None) -> str | float | None:
+def to_csv(reports: Iterable[Report]) -> str:
+    """One row for each task."""
+    return "".join(csv_lines(_COLUMNS, chain.from_iterable(map(_rows, reports))))
+
+
+def _rows(report: Report) -> Iterator[tuple]:
+    unusual: dict[str, list[str]] = {}
+    for found in report.unusual:
+        unusual.setdefault(found.task_id, []).append(found.text)
+    for task in report.tasks:
+        yield (
+            *(report.run_id, task.id, task.instances, task.killed),
+            *(*astuple(task.cpu), *astuple(task.memory), *astuple(task.runtime_s)),
+            *(report.memory_unit, task.wasted_core_hours, task.wasted_gib_hours),
+            *("yes" if task.critical else "no", "; ".join(unusual.get(task.id, ())), task.basis),
+        )
+
+
+def _cell(value: object) -> object:
     if isinstance(value, float):
         return int(value) if value.is_integer() else round(value, 6)
     return text_cell(value) if isinstance(value, str) else value
