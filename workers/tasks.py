@@ -9,6 +9,8 @@ from django.core.management import call_command
 
 from tracehub.core.claims import WorkFailed, advance, drain
 from tracehub.core.rates import forget_past_windows
+from tracehub.curation.inspection import inspect_portion, tidy_flags
+from tracehub.curation.metadata import rename_portion
 from tracehub.estimates.batches import answer_batch, tidy_batches
 from tracehub.estimates.models import EstimateBatch, Refresh
 from tracehub.estimates.refreshes import refresh_if_due, tidy_refreshes
@@ -37,6 +39,9 @@ def estimate() -> None:
 def train() -> None:
     refresh_if_due()
     drain(Refresh, _train_in_new_process)
+    # Here they hold up neither uploads nor answers.
+    rename_portion()
+    inspect_portion()
 
 
 @app.task(name="tidy")
@@ -45,6 +50,7 @@ def tidy() -> None:
     tidy_batches()
     tidy_snapshots()
     tidy_refreshes()
+    tidy_flags()
     forget_past_windows()
     call_command("clearsessions")
 

@@ -1,4 +1,5 @@
 from django.apps import AppConfig
+from django.contrib.admin import apps as admin_apps
 
 
 class CurationConfig(AppConfig):
@@ -6,3 +7,8 @@ class CurationConfig(AppConfig):
 
     def ready(self) -> None:
         import tracehub.curation.signals  # noqa: F401 (models cannot be imported any earlier)
+
+
+class AdminConfig(admin_apps.AdminConfig):
+    default = False
+    default_site = "tracehub.curation.site.Site"

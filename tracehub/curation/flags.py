@@ -1,13 +1,11 @@
 """Putting traces into the review queue. A flag alone excludes nothing."""
 
-import uuid
-from collections.abc import Mapping
 
 from django.db import transaction
 
 from tracehub.accounts.errors import Refused
-from tracehub.accounts.models import Member, User
-from tracehub.curation.models import MAX_REASON_LENGTH, Finding, Flag
+from tracehub.accounts.models import Member
+from tracehub.curation.models import MAX_REASON_LENGTH, Doubt, Finding, Flag
 from tracehub.traces.models import Trace
 
 MAX_OPEN_REPORTS = 100
@@ -25,28 +23,20 @@ def report_trace(*, member: Member, trace: Trace, reason: str) -> None:
         raise Refused(
             f"{MAX_OPEN_REPORTS} of your reports await review. Report more once staff have seen them."
         )
-    raise_flag(Flag.Kind.REPORT, trace.contributor_id, subject, reason, {trace.pk: ""}, reporter=member.user)
+    raise_flag(Doubt(Flag.Kind.REPORT, trace.contributor_id, subject, reason, {trace.pk: ""}, member.user))
 
 
 @transaction.atomic
-def raise_flag(
-    kind: Flag.Kind,
-    contributor_id: int,
-    subject: str,
-    summary: str,
-    details: Mapping[uuid.UUID, str],
-    *,
-    reporter: User | None = None,
-) -> None:
+def raise_flag(doubt: Doubt) -> None:
     """Adds the traces to the open flag for this cause, or to a new one."""
     flag, _ = Flag.objects.update_or_create(
-        contributor_id=contributor_id,
-        kind=kind,
-        subject=subject,
+        contributor_id=doubt.contributor_id,
+        kind=doubt.kind,
+        subject=doubt.subject,
         status=Flag.Status.OPEN,
-        defaults={"summary": summary, "reporter": reporter},
+        defaults={"summary": doubt.summary, "reporter": doubt.reporter},
     )
-    findings = [Finding(flag=flag, trace_id=pk, detail=detail) for pk, detail in details.items()]
+    findings = [Finding(flag=flag, trace_id=pk, detail=detail) for pk, detail in doubt.details.items()]
     Finding.objects.bulk_create(findings, batch_size=2000, ignore_conflicts=True)
 
 

@@ -1,3 +1,7 @@
+import uuid
+from collections.abc import Mapping
+from typing import NamedTuple
+
 from django.db import models
 from django.db.models import Exists, Func, OuterRef, Q, Subquery
 from django.utils import timezone
@@ -60,6 +64,17 @@ class Flag(models.Model):
 
     def __str__(self) -> str:
         return f"Flag {self.pk}: {self.get_kind_display().lower()}"
+
+
+class Doubt(NamedTuple):
+    """A flag that is yet to be raised."""
+
+    kind: Flag.Kind
+    contributor_id: int
+    subject: str
+    summary: str
+    details: Mapping[uuid.UUID, str]  # by trace
+    reporter: User | None = None
 
 
 class Finding(models.Model):

@@ -105,8 +105,9 @@ RATES_PER_MINUTE = {
 
 INSTALLED_APPS = [
     "frontend",
-    "django.contrib.admin",
     "django.contrib.auth",
+    "tracehub.curation",  # before the admin, whose templates it extends
+    "tracehub.curation.apps.AdminConfig",
     "django.contrib.contenttypes",
     "django.contrib.messages",
     "django.contrib.sessions",
@@ -120,7 +121,6 @@ INSTALLED_APPS = [
     "tracehub.accounts",
     "tracehub.traces",
     "tracehub.estimates",
-    "tracehub.curation",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -149,7 +149,7 @@ TEMPLATES = [
         },
     }
 ]
-FORM_RENDERER = "frontend.rendering.FormRenderer"
+FORM_RENDERER = "frontend.forms.rendering.FormRenderer"
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 TIME_ZONE = "UTC"

@@ -9,6 +9,7 @@ urlpatterns = [
     path("api/v1/", include("tracehub.estimates.urls")),
     path("api/v1/", include("tracehub.traces.urls")),
     path("api/v1/", include("tracehub.accounts.urls")),
+    path("api/v1/", include("tracehub.curation.urls")),
     path("api/schema/", SpectacularAPIView.as_view(), name="schema"),
     path("api/docs/", SpectacularSwaggerSplitView.as_view(), name="api-docs"),
     re_path(r"^api/v1/", no_such_route),

@@ -1,0 +1,171 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth.models import Group
+from django.db import transaction
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.http import urlencode
+
+from tracehub.accounts import audit, workspaces
+from tracehub.accounts.errors import Refused
+from tracehub.accounts.models import Invitation, Member, Token, User, Workspace
+from tracehub.accounts.services import reset_link
+from tracehub.curation import contributors
+from tracehub.curation.admin.base import ReasonForm, RecordAdmin, action, actor_of, counted
+
+# Staff are all alike, so groups would grant nothing.
+admin.site.unregister(Group)
+
+
+class UserForm(forms.ModelForm):
+    def clean_username(self) -> str:
+        name = self.cleaned_data["username"]
+        if User.objects.filter(username__iexact=name).exclude(pk=self.instance.pk).exists():
+            raise forms.ValidationError("A user with that name exists.")
+        return name
+
+
+@admin.register(User)
+class UserAdmin(RecordAdmin):
+    form = UserForm
+    list_display = ["username", "email", "standing", "is_staff", "date_joined", "last_login"]
+    list_filter = ["standing", "is_staff"]
+    search_fields = ["username", "email"]
+    readonly_fields = ["standing", "suspension_reason", "date_joined", "last_login", "traces"]
+    actions = ["approve", "suspend", "give_reset_link", "delete"]
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["username", "email", "is_staff", *(self.readonly_fields if obj else ())]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        # So that the last of the staff cannot lock everyone out.
+        return [*self.readonly_fields, *["is_staff"] * (obj == request.user)]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return True
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        obj.is_superuser = obj.is_staff
+        if not change:
+            obj.standing = User.Standing.APPROVED
+            obj.set_unusable_password()
+        obj.save()
+        workspaces.first_membership(obj)
+        changes = ", ".join(
+            f"{name}: {form.cleaned_data[name]}" for name in form.changed_data if name != "email"
+        )
+        mail = "email changed" if "email" in form.changed_data else ""
+        what = "; ".join(filter(None, (changes, mail)))
+        audit.record(actor_of(request), "change user" if change else "add user", obj, reason=what)
+
+    def offered_actions(self, row: User) -> list[str]:
+        approve = ["approve"] * (row.standing != User.Standing.APPROVED)
+        return [
+            *approve,
+            *["suspend"] * (row.standing != User.Standing.SUSPENDED),
+            "give_reset_link",
+            "delete",
+        ]
+
+    def traces(self, user: User) -> str:
+        url = f"{reverse('admin:traces_trace_changelist')}?{urlencode({'q': user.username})}"
+        return format_html('<a href="{}">Their shared traces</a>', url)
+
+    @action("Approve")
+    def approve(self, actor: User, rows: QuerySet[User]) -> str:
+        users = list(rows.exclude(standing=User.Standing.APPROVED))
+        for user in users:
+            contributors.approve(actor=actor, user=user)
+        return counted(len(users), "account", "approved")
+
+    @action(
+        "Suspend",
+        warning="Their tokens stop working and their shared traces leave the pool, until you approve them again.",
+        form=ReasonForm,
+    )
+    @transaction.atomic
+    def suspend(self, actor: User, rows: QuerySet[User], reason: str) -> str:
+        for user in rows:
+            contributors.suspend(actor=actor, user=user, reason=reason)
+        return counted(len(rows), "account", "suspended")
+
+    @action(
+        "Delete",
+        warning="Every trace that they uploaded is deleted for good, with each workspace that has nobody else.",
+    )
+    @transaction.atomic
+    def delete(self, actor: User, rows: QuerySet[User]) -> str:
+        if actor in rows:
+            raise Refused("Delete your own account from its page, which asks for your password.")
+        for user in rows:
+            audit.record(actor, "delete user", user)
+            workspaces.delete_account(user)
+        return counted(len(rows), "account", "deleted")
+
+    @admin.action(description="Make a password reset link")
+    def give_reset_link(self, request: HttpRequest, rows: QuerySet[User]) -> HttpResponse:
+        for user in rows:
+            audit.record(actor_of(request), "make reset link", user)
+        links = [(user, reset_link(user)) for user in rows]
+        return self.page(request, "reset_links.html", title="Password reset links", links=links)
+
+
+@admin.register(Workspace)
+class WorkspaceAdmin(RecordAdmin):
+    list_display = ["name", "created_at"]
+    fields = ["name", "created_at", "member_names"]
+    search_fields = ["name"]
+    actions = ["delete"]
+
+    @admin.display(description="members")
+    def member_names(self, workspace: Workspace) -> str:
+        return ", ".join(workspace.members.order_by("pk").values_list("user__username", flat=True))
+
+    @action(
+        "Delete",
+        warning="All their traces, private ones too, are deleted for good. The members' accounts stay.",
+    )
+    @transaction.atomic
+    def delete(self, actor: User, rows: QuerySet[Workspace]) -> str:
+        for workspace in rows:
+            audit.record(actor, "delete workspace", workspace)
+            workspaces.delete_workspace(workspace)
+        return counted(len(rows), "workspace", "deleted")
+
+
+@admin.register(Member)
+class MemberAdmin(RecordAdmin):
+    """Staff cannot add a member: joining a workspace would show them its private traces."""
+
+    list_display = ["user", "workspace", "role"]
+    list_select_related = ["user", "workspace"]
+    search_fields = ["user__username", "workspace__name"]
+
+
+@admin.register(Token)
+class TokenAdmin(RecordAdmin):
+    list_display = ["prefix", "member", "scopes", "created_at", "expires_at"]
+    list_select_related = ["member__user", "member__workspace"]
+    search_fields = ["prefix", "member__user__username"]
+    actions = ["revoke"]
+
+    @action("Revoke", warning="Whatever uses these tokens stops working.")
+    @transaction.atomic
+    def revoke(self, actor: User, rows: QuerySet[Token]) -> str:
+        for token in rows:
+            audit.record(actor, "revoke token", f"{token.prefix}… of {token.member}")
+            token.delete()
+        return counted(len(rows), "token", "revoked")
+
+
+@admin.register(Invitation)
+class InvitationAdmin(RecordAdmin):
+    list_display = ["id", "inviter", "expires_at"]
+    list_select_related = ["inviter__user", "inviter__workspace"]

@@ -1,0 +1,1 @@
+"""Curation over REST: `members` for everyone, and the rest for staff."""

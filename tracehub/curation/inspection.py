@@ -1,0 +1,138 @@
+"""The automatic checks. A worker runs them a portion at a time; one that is killed leaves its portion owed."""
+
+import contextlib
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from django.db import IntegrityError, transaction
+from django.db.models import Exists, OuterRef
+
+from tracehub.curation.flags import raise_flag
+from tracehub.curation.floods import find_floods
+from tracehub.curation.impossible import impossibilities
+from tracehub.curation.models import Doubt, Finding, Flag, Inspection
+from tracehub.estimates.models import ClusterPlan
+from tracehub.estimates.snapshots import published_snapshot
+from tracehub.traces.models import Trace, unpack_body
+from tracehub.workflow.units import format_duration
+
+FAR = 20  # times beyond a cluster's 10th or 90th percentile
+_SMALLEST_CLUSTER = 10
+_SMALLEST_GAP_S = 300
+_PORTION = 20_000
+_ROWS_AT_A_TIME = 2000
+_SUMMARIES = {
+    Flag.Kind.IMPOSSIBLE: "Values that no real run has.",
+    Flag.Kind.OUTLIER: f"Runtimes over {FAR} times beyond their cluster's usual range.",
+}
+
+
+class _Run(NamedTuple):
+    id: uuid.UUID
+    contributor: int
+    plan: int
+    runtime_s: float | None
+
+
+def inspect_portion() -> None:
+    # If a doubted trace is withdrawn meanwhile, the portion stays owed and is seen again without it.
+    with contextlib.suppress(IntegrityError):
+        _inspect_new_traces()
+        _sweep_pool()
+
+
+def tidy_flags() -> None:
+    Flag.objects.filter(~Exists(Finding.objects.filter(flag=OuterRef("pk")))).delete()
+
+
+def _inspect_new_traces() -> None:
+    taken: list[int] = []
+    ids: list[uuid.UUID] = []
+    for pk, packed in (
+        Inspection.objects.exclude(trace_ids=None).order_by("pk").values_list("pk", "trace_ids")[:500]
+    ):
+        taken.append(pk)
+        ids += [uuid.UUID(bytes=bytes(packed[at : at + 16])) for at in range(0, len(packed), 16)]
+        if len(ids) >= _PORTION:
+            break
+    if not taken:
+        return
+    runs, faults = [], {}
+    for group in _groups(ids):
+        rows = Trace.objects.filter(pk__in=group, pooled=True).values_list(
+            "pk", "contributor", "fingerprint", "created_at", "body"
+        )
+        for pk, contributor, plan, uploaded, body in rows.iterator(100):
+            workflow = unpack_body(body)
+            runs.append(_Run(pk, contributor, plan, workflow.full_runtime_s))
+            if fault := next(impossibilities(workflow, uploaded.timestamp()), None):
+                faults[runs[-1]] = fault
+    doubts = [*_by_account(Flag.Kind.IMPOSSIBLE, faults), *_by_account(Flag.Kind.OUTLIER, _outliers(runs))]
+    for plans in _groups(list({run.plan for run in runs})):
+        doubts += find_floods(plans)
+    with transaction.atomic():
+        _raise(doubts)
+        Inspection.objects.filter(pk__in=taken).delete()
+
+
+def _sweep_pool() -> None:
+    """A new snapshot has clusters for traces that had none when they came."""
+    if not (sweep := Inspection.objects.filter(trace_ids=None).first()):
+        return
+    whole_runs = Trace.objects.filter(pooled=True, status="succeeded", resumed=False).order_by("pk")
+    rows = whole_runs.filter(pk__gt=sweep.swept_until or uuid.UUID(int=0))
+    runs = [
+        _Run(*row) for row in rows.values_list("pk", "contributor", "fingerprint", "runtime_s")[:_PORTION]
+    ]
+    doubts = list(_by_account(Flag.Kind.OUTLIER, _outliers(runs)))
+    with transaction.atomic():
+        _raise(doubts)
+        if len(runs) < _PORTION:
+            sweep.delete()
+        else:
+            Inspection.objects.filter(pk=sweep.pk).update(swept_until=runs[-1].id)
+
+
+def _outliers(runs: list[_Run]) -> dict[_Run, str]:
+    if not (snapshot := published_snapshot()):
+        return {}
+    usual = {}
+    for plans in _groups(list({run.plan for run in runs})):
+        # Filtering on the snapshot in SQL would tempt the planner to walk all its clusters.
+        rows = ClusterPlan.objects.filter(
+            fingerprint__in=plans, cluster__size__gte=_SMALLEST_CLUSTER
+        ).values_list("fingerprint", "cluster__snapshot", "cluster__p10_runtime_s", "cluster__p90_runtime_s")
+        usual |= {plan: (low, high) for plan, its, low, high in rows if its == snapshot.pk and high}
+    return {
+        run: f"It took {format_duration(run.runtime_s)}; its cluster takes "
+        + " to ".join(map(format_duration, usual[run.plan]))
+        for run in runs
+        if run.plan in usual and run.runtime_s is not None and _is_far(run.runtime_s, *usual[run.plan])
+    }
+
+
+def _is_far(runtime_s: float, low: float, high: float) -> bool:
+    return not min(low / FAR, low - _SMALLEST_GAP_S) <= runtime_s <= max(high * FAR, high + _SMALLEST_GAP_S)
+
+
+def _by_account(kind: Flag.Kind, details: dict[_Run, str]) -> Iterator[Doubt]:
+    """Leaves out the traces that were flagged for this before."""
+    seen: set[uuid.UUID] = set()
+    for group in _groups([run.id for run in details]):
+        seen.update(Finding.objects.filter(trace__in=group, flag__kind=kind).values_list("trace", flat=True))
+    accounts: dict[int, dict[uuid.UUID, str]] = defaultdict(dict)
+    for run, detail in details.items():
+        if run.id not in seen:
+            accounts[run.contributor][run.id] = detail
+    return (Doubt(kind, account, "", _SUMMARIES[kind], traces) for account, traces in accounts.items())
+
+
+def _raise(doubts: Iterable[Doubt]) -> None:
+    for doubt in doubts:
+        raise_flag(doubt)
+
+
+def _groups(keys: list) -> Iterator[list]:
+    return (keys[start : start + _ROWS_AT_A_TIME] for start in range(0, len(keys), _ROWS_AT_A_TIME))
