@@ -80,6 +80,21 @@ def set_tags(trace: Trace, tags: Sequence[str]) -> None:
     Trace.objects.filter(pk=trace.pk).update(tags=tags)
 
 
+@transaction.atomic
+def enrich_and_tag(
+    traces: QuerySet[Trace],
+    changes: Mapping[str, MetadataValue | None],
+    *,
+    add: Collection[str] = (),
+    remove: Collection[str] = (),
+) -> None:
+    """Both reach the same traces, even if one takes a trace out of the filter that chose it."""
+    for rows in _in_groups(traces):
+        enrich(rows, changes)
+        for trace in rows.select_for_update().only("tags") if add or remove else ():
+            set_tags(trace, [*(tag for tag in trace.tags if tag not in remove), *add])
+
+
 def forget_unused_names(name_sets: Collection[int | None]) -> None:
     in_use = Trace.objects.filter(name_set=OuterRef("name_set"))
     TaskName.objects.filter(~Exists(in_use), name_set__in=name_sets).delete()

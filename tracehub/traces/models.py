@@ -100,11 +100,25 @@ class Trace(models.Model):
             models.UniqueConstraint(fields=["workspace", "run_key"], name="each_run_once_in_a_workspace")
         ]
         indexes = [
-            models.Index(fields=["fingerprint"], name="traces_by_plan"),
+            models.Index(fields=["fingerprint", "id"], name="traces_by_plan"),
             models.Index(fields=["workspace", "id"], name="traces_by_workspace"),
             models.Index(fields=["contributor", "id"], name="traces_by_contributor"),
             models.Index(fields=["id"], name="traces_in_quarantine", condition=Q(quarantined=True)),
             models.Index(fields=["name_set"], name="traces_by_names", condition=Q(name_set__isnull=False)),
+            # For the lists' sorts and filters.
+            models.Index(fields=["started_on", "id"], name="traces_by_day"),
+            models.Index(fields=["runtime_s", "id"], name="traces_by_runtime"),
+            models.Index(fields=["task_count", "id"], name="traces_by_size"),
+            models.Index(fields=["engine", "id"], name="traces_by_engine"),
+            models.Index(fields=["workflow", "id"], name="traces_by_workflow"),
+            models.Index(fields=["id"], name="private_traces", condition=Q(visibility=Visibility.PRIVATE)),
+            models.Index(
+                fields=["status", "id"],
+                name="unsuccessful_traces",
+                # SQLite uses a partial index only if the query has one of these very terms.
+                condition=Q(status="failed") | Q(status="running") | Q(status="planned"),
+            ),
+            models.Index(fields=["engine"], name="pool_by_engine", condition=Q(pooled=True)),
         ]
 
     def __str__(self) -> str:

@@ -1,0 +1,33 @@
+"""An estimate with what the pages show beside it."""
+
+from typing import NamedTuple
+
+from tracehub.accounts.models import Member
+from tracehub.estimates.answers import answer, prepare
+from tracehub.estimates.methods.inputs import Query
+from tracehub.estimates.neighbours import nearest_runs
+from tracehub.traces.models import Trace
+from tracehub.traces.showing import TraceSummary, summarize
+from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.renaming import rename_tasks
+from tracehub.workflow.types import Workflow
+
+
+class Answer(NamedTuple):
+    """`plan` and `estimate` go by real task names, where the plan came with them."""
+
+    plan: Workflow
+    estimate: Estimate
+    query: Query
+
+    def neighbours(
+        self, member: Member, *, apart_from: Trace | None = None
+    ) -> list[tuple[TraceSummary, str]]:
+        runs = nearest_runs(member, self.query, apart_from=apart_from)
+        return [(summarize(trace, member), likeness) for trace, likeness in runs]
+
+
+def ask(member: Member, plan: Workflow) -> Answer:
+    query = prepare(member.workspace, plan)
+    named = rename_tasks(plan, plan.task_names or {})
+    return Answer(named, answer(member.workspace, [named], [query])[0], query)

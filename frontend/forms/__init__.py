@@ -1,0 +1,1 @@
+"""What the pages' forms take, and how it is checked."""

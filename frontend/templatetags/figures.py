@@ -1,0 +1,67 @@
+"""Figures and names as the pages spell them."""
+
+from datetime import UTC, datetime
+
+from django import template
+
+from tracehub.traces.metadata_keys import WELL_KNOWN
+from tracehub.traces.showing import TraceSummary
+from tracehub.workflow import units
+from tracehub.workflow.types import Metadata, MetadataValue, Workflow
+
+_KEYS_IN_A_LINE = 4
+
+register = template.Library()
+register.filter("duration", units.format_duration)
+
+
+@register.filter
+def grouped(number: float | None) -> str:
+    if number is None:
+        return units.UNKNOWN
+    return f"{number:,.0f}" if number >= 100 else f"{round(number, 2):g}"
+
+
+@register.filter
+def metadata_value(value: MetadataValue, key: str) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return units.format_bytes(float(value)) if key == "input_bytes" else str(value)
+
+
+@register.filter
+def entries(metadata: Metadata) -> list[tuple[str, MetadataValue]]:
+    """In a template, `metadata.items` would be the value of a key named "items"."""
+    return sorted(metadata.items(), key=lambda entry: (entry[0] not in WELL_KNOWN, entry[0]))
+
+
+@register.filter
+def metadata_line(metadata: Metadata) -> str:
+    shown = [(key, value) for key, value in entries(metadata) if key != "workflow"][:_KEYS_IN_A_LINE]
+    return " · ".join(f"{key}: {metadata_value(value, key)}" for key, value in shown)
+
+
+@register.filter
+def trace_title(trace: TraceSummary | Workflow) -> str:
+    return str(trace.metadata.get("workflow", "")).strip() or f"{trace.engine.capitalize()} run"
+
+
+@register.filter
+def short_id(trace: TraceSummary) -> str:
+    """Its end, as ids of one day begin alike."""
+    return trace.id.hex[-6:]
+
+
+@register.filter
+def start(trace: TraceSummary) -> str:
+    if trace.started_at is None:
+        return units.UNKNOWN
+    return datetime.fromtimestamp(trace.started_at, UTC).strftime(
+        "%Y-%m-%d %H:%M" if trace.mine else "%Y-%m-%d"
+    )
+
+
+@register.filter
+def tone(status: str) -> str:
+    """The class of a status's badge."""
+    return {"succeeded": "success", "done": "success", "failed": "error"}.get(status, "accent")

@@ -1,0 +1,112 @@
+"""Enriching, sharing, hiding and withdrawing a workspace's traces, one or many."""
+
+import uuid
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import BadRequest
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST
+
+from frontend.forms.metadata import EnrichManyForm, EnrichOneForm, sentence
+from frontend.forms.trace_list import ListFilter
+from frontend.members import member_page
+from tracehub.accounts.models import Member
+from tracehub.traces import changes
+from tracehub.traces.models import Trace, Visibility
+from tracehub.traces.showing import summarize
+from tracehub.workflow.errors import InvalidWorkflow
+
+_OUTCOMES = {
+    "enrich": "Enriched {}.",
+    "share": "Shared {}.",
+    "hide": "Made {} private.",
+    "withdraw": "Withdrew {}.",
+}
+_LISTED = 5
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@member_page
+def enrich_trace(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
+    row = Trace.objects.owned_by(member).filter(pk=pk)
+    trace = get_object_or_404(row.without_tasks())
+    data = request.POST if request.method == "POST" else None
+    form = EnrichOneForm(data, current=trace.metadata, initial={"tags": ", ".join(trace.tags)})
+    if form.is_valid():
+        # A tag from the API may hold a comma, and must survive a visit that left the tags alone.
+        tags = form.cleaned_data["tags"] if "tags" in form.changed_data else trace.tags
+        if _enrich(row, form, add=tags, remove=trace.tags):
+            messages.success(request, "The trace is enriched.")
+            return redirect("trace", pk)
+    return render(request, "frontend/enrich.html", {"trace": summarize(trace, member), "form": form})
+
+
+@require_POST
+@member_page
+def change_traces(request: HttpRequest, member: Member) -> HttpResponse:
+    """First shows what will be done to which traces. The page's own form then does it."""
+    action = request.POST.get("action", "")
+    if action not in _OUTCOMES:
+        raise BadRequest("No such action")
+    chosen = ListFilter(QueryDict(request.POST.get("query", "")), member)
+    ids = _ids(request)
+    own = Trace.objects.owned_by(member)
+    traces = own & chosen.matching if request.POST.get("all") else own.filter(pk__in=ids)
+    back = f"{reverse('traces')}?{chosen.as_query()}"
+    if not (count := traces.count()):
+        messages.warning(request, "First tick some of this workspace's traces.")
+        return redirect(back)
+    if len(ids) == 1 and request.POST.get("from_trace"):
+        back = reverse("trace", args=ids)
+    confirmed = bool(request.POST.get("confirmed"))
+    form = EnrichManyForm(request.POST if confirmed else None) if action == "enrich" else None
+    if confirmed and _apply(action, traces, form):
+        messages.success(request, _OUTCOMES[action].format(f"{count:,} trace{pluralize(count)}"))
+        return redirect("traces" if action == "withdraw" and request.POST.get("from_trace") else back)
+    context = {
+        "action": action,
+        "count": count,
+        "unlisted": max(count - _LISTED, 0),
+        "traces": [summarize(trace, member) for trace in traces.without_tasks().order_by("-pk")[:_LISTED]],
+        "carried": [
+            (name, value)
+            for name in ("action", "query", "all", "trace", "from_trace")
+            for value in request.POST.getlist(name)
+        ],
+        "form": form,
+        "back": back,
+    }
+    return render(request, "frontend/change_traces.html", context)
+
+
+def _ids(request: HttpRequest) -> list[uuid.UUID]:
+    try:
+        return [uuid.UUID(text) for text in request.POST.getlist("trace")]
+    except ValueError:
+        raise BadRequest("No such trace") from None
+
+
+def _apply(action: str, traces: QuerySet[Trace], form: EnrichManyForm | None) -> bool:
+    if form:
+        return form.is_valid() and _enrich(
+            traces, form, add=form.cleaned_data["add_tags"], remove=form.cleaned_data["remove_tags"]
+        )
+    if action == "withdraw":
+        changes.withdraw(traces)
+    else:
+        changes.set_visibility(traces, Visibility.SHARED if action == "share" else Visibility.PRIVATE)
+    return True
+
+
+def _enrich(traces: QuerySet[Trace], form: EnrichOneForm | EnrichManyForm, **tags: Any) -> bool:
+    try:
+        changes.enrich_and_tag(traces, form.changes(), **tags)
+    except InvalidWorkflow as fault:
+        form.add_error(None, sentence(f"Nothing was saved: {fault}"))
+        return False
+    return True

@@ -1,0 +1,90 @@
+"""One trace's page."""
+
+import uuid
+
+import msgspec
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from frontend.answers import Answer, ask
+from frontend.charts.tasks import timeline
+from frontend.labels import has_pseudonyms, task_labels
+from frontend.members import member_page
+from frontend.task_views import usage_dag, usage_table
+from frontend.throttling import throttled
+from frontend.views.downloads import attachment
+from tracehub.accounts.errors import Refused
+from tracehub.accounts.models import Member
+from tracehub.curation.flags import report_trace
+from tracehub.estimates.neighbours import cluster_of
+from tracehub.exports.report import Report, build_report
+from tracehub.exports.spreadsheet import to_csv
+from tracehub.traces.models import Trace
+from tracehub.traces.showing import export_for, summarize
+
+_MOST_UNUSUAL = 8
+
+
+@require_safe
+@member_page
+@throttled("estimate")
+def trace(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
+    trace = visible_trace(member, pk)
+    answer, report = _assess(trace, member)
+    workflow, labels = answer.plan, task_labels(answer.plan)
+    positions = {task.id: position for position, task in enumerate(workflow.tasks)}
+    path = [positions[task] for task in report.critical_path]
+    context = {
+        "trace": summarize(trace, member),
+        "workflow": workflow,
+        "may_report": trace.pooled and trace.workspace_id != member.workspace_id,
+        "has_pseudonyms": has_pseudonyms(workflow),
+        "instances": sum(task.instances for task in workflow.tasks),
+        "report": report,
+        "remaining": answer.estimate.remaining_s,
+        "unusual": [(labels[positions[each.task_id]], each.text) for each in report.unusual[:_MOST_UNUSUAL]],
+        "dag": usage_dag(workflow, labels, path),
+        "timeline": timeline(workflow, labels, set(path)),
+        "table": usage_table(report, labels),
+        "cluster": cluster_of(trace.fingerprint),
+        "neighbours": answer.neighbours(member, apart_from=trace),
+    }
+    return render(request, "frontend/trace.html", context)
+
+
+@require_safe
+@member_page
+@throttled("estimate")
+def trace_as_csv(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
+    _, report = _assess(visible_trace(member, pk), member)
+    return attachment(to_csv([report]), f"tasks-{pk}.csv", "text/csv")
+
+
+@require_safe
+@member_page
+def trace_as_json(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
+    document = msgspec.json.encode(export_for(visible_trace(member, pk), member))
+    return attachment(document + b"\n", f"trace-{pk}.json", "application/json")
+
+
+@require_POST
+@member_page
+def report_to_curators(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
+    try:
+        report_trace(member=member, trace=visible_trace(member, pk), reason=request.POST.get("reason", ""))
+    except Refused as refusal:
+        messages.error(request, str(refusal))
+    else:
+        messages.success(request, "Thank you. The curators will review this trace.")
+    return redirect("trace", pk)
+
+
+def visible_trace(member: Member, pk: uuid.UUID) -> Trace:
+    return get_object_or_404(Trace.objects.visible_to(member), pk=pk)
+
+
+def _assess(trace: Trace, member: Member) -> tuple[Answer, Report]:
+    answer = ask(member, export_for(trace, member))
+    return answer, build_report(answer.plan, answer.estimate)

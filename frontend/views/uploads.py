@@ -1,0 +1,124 @@
+"""Dropping files, previewing what they hold, and following them into the hub."""
+
+import uuid
+from collections import Counter
+from typing import Any
+
+import msgspec
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+from msgspec.structs import replace
+
+from frontend.charts.dag import Box, Drawing, draw_dag
+from frontend.forms.files import NO_FILES, dropped_files
+from frontend.forms.metadata import ConfirmUploadForm
+from frontend.labels import task_labels
+from frontend.members import member_page
+from frontend.throttling import throttled
+from tracehub.accounts.models import Member
+from tracehub.core.queues import live_queues
+from tracehub.traces import uploads
+from tracehub.traces.ingest import anonymized_batches
+from tracehub.traces.models import Trace, Upload
+from tracehub.traces.showing import shared_form, summarize
+from tracehub.workflow.renaming import rename_tasks
+from tracehub.workflow.types import Workflow
+
+_RECENT = 8
+_PREVIEWED_RUNS = 10
+_PREVIEWED_LETTERS = 20_000
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@member_page
+def new_upload(request: HttpRequest, member: Member) -> HttpResponse:
+    return _receive(request, member) if request.method == "POST" else _drop_zone(request, member)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@member_page
+def upload(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
+    upload = get_object_or_404(_sent_by(member), pk=pk)
+    context: dict[str, Any] = {"upload": upload, "problems": upload.problems}
+    if upload.awaits_confirmation:
+        form = ConfirmUploadForm(request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            uploads.confirm_upload(upload, metadata=form.entries, **form.cleaned_data)
+            return redirect("upload-state", pk)
+        return render(request, "frontend/upload_preview.html", context | _preview(upload) | {"form": form})
+    if upload.status in Upload.OPEN:
+        return render(request, "frontend/upload_progress.html", context | _progress(upload))
+    traces = Trace.objects.owned_by(member).without_tasks().filter(pk__in=upload.trace_ids)
+    context["traces"] = [summarize(trace, member) for trace in traces.order_by("-recency")]
+    return render(request, "frontend/upload_result.html", context)
+
+
+@require_safe
+@member_page
+def upload_progress(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
+    return JsonResponse(_progress(get_object_or_404(_sent_by(member), pk=pk)))
+
+
+@require_POST
+@member_page
+def discard_upload(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
+    get_object_or_404(_sent_by(member), pk=pk)
+    if not _sent_by(member).filter(pk=pk, preview=True).delete()[0]:
+        messages.warning(request, "This upload was confirmed already. You can withdraw its traces.")
+        return redirect("upload-state", pk)
+    messages.success(request, "The upload was discarded. Nothing of it is kept.")
+    return redirect("upload")
+
+
+def _sent_by(member: Member) -> QuerySet[Upload]:
+    return Upload.objects.filter(workspace_id=member.workspace_id, contributor_id=member.user_id)
+
+
+def _drop_zone(request: HttpRequest, member: Member, error: str = "") -> HttpResponse:
+    recent = _sent_by(member).defer("sealed_problems").order_by("-created_at")[:_RECENT]
+    return render(request, "frontend/upload.html", {"uploads": recent, "error": error})
+
+
+@throttled("upload")
+def _receive(request: HttpRequest, member: Member) -> HttpResponse:
+    if not (files := dropped_files(request)):
+        return _drop_zone(request, member, NO_FILES)
+    upload = uploads.accept_upload(member=member, files=files, preview=True, task_names=True)
+    return redirect("upload-state", upload.pk)
+
+
+def _progress(upload: Upload) -> dict[str, Any]:
+    stored = upload.accepted + upload.duplicates
+    if upload.status == Upload.Status.QUEUED:
+        running = Upload.queue in live_queues()
+        stage = "Waiting for a worker…" if running else "No worker is running. The upload waits until one is."
+    else:
+        stage = f"Storing: {stored:,} of {upload.found:,} runs…" if upload.is_read else "Reading the files…"
+    share = stored / upload.found if stored else None
+    return {"over": upload.status not in Upload.OPEN, "stage": stage, "share": share}
+
+
+def _preview(upload: Upload) -> dict[str, Any]:
+    runs = [workflow for _key, workflow in next(anonymized_batches(upload), [])]
+    if not runs:
+        return {}
+    shown = runs[:_PREVIEWED_RUNS]
+    example = max(shown, key=lambda run: len(run.tasks))
+    shared = shared_form(replace(example, tasks=[replace(task, tool=None) for task in example.tasks]))
+    document = msgspec.json.format(msgspec.json.encode(shared)).decode()
+    return {
+        "runs": [(run, sum(task.instances for task in run.tasks)) for run in shown],
+        "more_runs": upload.found - len(shown),
+        "tools": list(Counter(task.tool for run in shown for task in run.tasks if task.tool)),
+        "own_dag": _bare_dag(rename_tasks(example, example.task_names or {})),
+        "shared_dag": _bare_dag(shared),
+        "document": document[:_PREVIEWED_LETTERS] + "\n…" * (len(document) > _PREVIEWED_LETTERS),
+    }
+
+
+def _bare_dag(workflow: Workflow) -> Drawing:
+    labels = task_labels(workflow)
+    return draw_dag(workflow, lambda task: Box(labels[task], tooltip=workflow.tasks[task].id))

@@ -1,0 +1,90 @@
+"""The stored runs that are most like a plan or a cluster, for people to look at.
+
+They are read live, so a trace that left the pool is gone from here at once.
+"""
+
+import operator
+from datetime import date
+from functools import reduce
+from typing import Literal, NamedTuple, cast
+
+from django.db.models import Q, Subquery
+
+from tracehub.accounts.models import Member
+from tracehub.estimates.loading import published_models
+from tracehub.estimates.methods.inputs import Query
+from tracehub.estimates.models import Cluster, ClusterPlan
+from tracehub.estimates.stored_runs import StoredRun
+from tracehub.traces.models import Trace, TraceQuerySet
+
+NEIGHBOURS = 8
+CLUSTER_SAMPLE = 500
+_OWN_NEIGHBOURS = 4
+_TYPICAL_PLANS = 10
+
+
+class Neighbour(NamedTuple):
+    trace: Trace
+    likeness: Literal["same workflow", "same plan", "similar plan"]
+
+
+def nearest_runs(member: Member, query: Query, *, apart_from: Trace | None = None) -> list[Neighbour]:
+    """`query` has been answered, and so holds its evidence."""
+    runs = (
+        Trace.objects.visible_to(member).without_tasks().filter(quarantined=False).exclude(status="planned")
+    )
+    runs = runs.exclude(pk=apart_from.pk) if apart_from else runs
+    own = [cast(StoredRun, run).id for run in query.evidence.own[: _OWN_NEIGHBOURS + 1]]
+    found = [
+        Neighbour(trace, "same workflow")
+        for trace in runs.filter(pk__in=own).order_by("-recency")[:_OWN_NEIGHBOURS]
+    ]
+    others = runs.exclude(pk__in=[neighbour.trace.pk for neighbour in found])
+    same_plan = others.filter(fingerprint=query.fingerprint.plan).order_by("-pk")[: NEIGHBOURS - len(found)]
+    found += [Neighbour(trace, "same plan") for trace in same_plan]
+    if len(found) < NEIGHBOURS:
+        found += [Neighbour(trace, "similar plan") for trace in _one_of_each(others, _nearest_plans(query))]
+    return found[:NEIGHBOURS]
+
+
+def published_cluster(number: int) -> Cluster | None:
+    return Cluster.objects.filter(snapshot__published=True, number=number).select_related("label").first()
+
+
+def cluster_of(fingerprint: int) -> Cluster | None:
+    plans = ClusterPlan.objects.filter(fingerprint=fingerprint, cluster__snapshot__published=True)
+    plan = plans.select_related("cluster__label").first()
+    return plan.cluster if plan else None
+
+
+def cluster_traces(cluster: Cluster) -> TraceQuerySet:
+    """The most recently added first."""
+    plans = cluster.plans.values("fingerprint")
+    return Trace.objects.without_tasks().filter(pooled=True, fingerprint__in=plans).order_by("-pk")
+
+
+def cluster_runtimes(cluster: Cluster) -> list[tuple[date | None, float]]:
+    """The day and the runtime of its newest whole runs."""
+    whole = cluster_traces(cluster).filter(status="succeeded", resumed=False, runtime_s__isnull=False)
+    return cast(list, list(whole.values_list("started_on", "runtime_s")[:CLUSTER_SAMPLE]))
+
+
+def typical_trace(cluster: Cluster) -> Trace | None:
+    plans = list(cluster.plans.order_by("pk").values_list("fingerprint", flat=True)[:_TYPICAL_PLANS])
+    return next(iter(_one_of_each(Trace.objects.without_tasks().filter(pooled=True), plans)), None)
+
+
+def _nearest_plans(query: Query) -> list[int]:
+    loaded = published_models()
+    if not loaded or not loaded.models.runtime:
+        return []
+    nearest = loaded.models.runtime.nearest_plans(query, NEIGHBOURS + 1)
+    return [plan for plan, _distance in nearest if plan != query.fingerprint.plan]
+
+
+def _one_of_each(traces: TraceQuerySet, plans: list[int]) -> list[Trace]:
+    if not plans:
+        return []
+    newest = [Subquery(traces.filter(fingerprint=plan).order_by("-pk").values("pk")[:1]) for plan in plans]
+    chosen = traces.filter(reduce(operator.or_, (Q(pk=pk) for pk in newest)))
+    return sorted(chosen, key=lambda trace: plans.index(trace.fingerprint))
