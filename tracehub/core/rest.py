@@ -8,7 +8,7 @@ from django.core.exceptions import SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
-from rest_framework import exceptions, pagination, parsers, renderers, views
+from rest_framework import exceptions, pagination, parsers, renderers, serializers, views
 from rest_framework.response import Response
 
 from tracehub.core.bodies import read_body
@@ -39,6 +39,17 @@ class JsonParser(parsers.BaseParser):
             return msgspec.json.decode(read_body(stream, _MAX_FORM_BYTES))
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise exceptions.ParseError(f"The body is not valid JSON: {error}") from None
+
+
+class StrictSerializer(serializers.Serializer):
+    """Refuses unknown fields: a misspelt `visibility` must not leave shared what was meant to be private."""
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if unknown := set(self.initial_data) - set(self.fields):
+            raise serializers.ValidationError(
+                {min(unknown): f"Unknown. There are: {', '.join(self.fields)}."}
+            )
+        return attrs
 
 
 class Pagination(pagination.CursorPagination):

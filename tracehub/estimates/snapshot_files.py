@@ -34,7 +34,8 @@ def write_files(snapshot: Snapshot, parts: Mapping[str, Part], trace_ids: bytes)
 
 
 def read_parts(snapshot: Snapshot) -> dict[str, Part]:
-    return _read(snapshot, [file for file in snapshot.digests if not file.startswith(_TRACES)])
+    """Raises `DamagedSnapshot`."""
+    return _read(snapshot, snapshot.digests)
 
 
 def holds_any(snapshot: Snapshot, trace_ids: Collection[uuid.UUID]) -> bool:

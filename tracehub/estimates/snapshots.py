@@ -52,7 +52,7 @@ def set_aside(snapshot: Snapshot, damage: DamagedSnapshot) -> None:
     if not Snapshot.objects.filter(pk=snapshot.pk, published=True).update(
         published=False, damage=str(damage)
     ):
-        return None
+        return
     for earlier in Snapshot.objects.filter(damage="", published_at__isnull=False).order_by("-published_at"):
         with contextlib.suppress(NotPublishable):
             publish(earlier)

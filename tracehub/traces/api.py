@@ -11,12 +11,13 @@ from rest_framework.response import Response
 from tracehub.accounts.access import caller
 from tracehub.accounts.models import Scope
 from tracehub.core.openapi import page_schema, struct_schema
+from tracehub.core.rest import StrictSerializer
 from tracehub.traces import changes, showing
 from tracehub.traces.filters import TraceFilter
 from tracehub.traces.models import Trace, Visibility
 
 
-class TraceChangeSerializer(serializers.Serializer):
+class TraceChangeSerializer(StrictSerializer):
     metadata = serializers.DictField(
         required=False, help_text="Keys to set; null removes one, and the rest stay."
     )

@@ -1,7 +1,6 @@
 import io
 import uuid
 from datetime import datetime
-from typing import Any
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -16,6 +15,7 @@ from tracehub.accounts.access import AccountThrottle, caller
 from tracehub.accounts.models import Scope
 from tracehub.core.bodies import MAX_BODY_BYTES, FolderParser, read_body
 from tracehub.core.openapi import struct_schema
+from tracehub.core.rest import StrictSerializer
 from tracehub.formats import native
 from tracehub.traces.models import Upload, Visibility
 from tracehub.traces.raw_files import NamedFile
@@ -47,20 +47,12 @@ class UploadState(Struct):
         return cls(*(getattr(upload, name) for name in cls.__struct_fields__))
 
 
-class UploadOptionsSerializer(serializers.Serializer):
+class UploadOptionsSerializer(StrictSerializer):
     visibility = serializers.ChoiceField(Visibility.choices, default=Visibility.SHARED)
     tool_names = serializers.BooleanField(default=False, help_text="Share each task's `tool`.")
     task_names = serializers.BooleanField(
         default=False, help_text="Keep real task names, encrypted, for display."
     )
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        # A misspelt `visibility` must not share what was meant to be private.
-        if unknown := set(self.initial_data) - set(self.fields):
-            raise serializers.ValidationError(
-                {min(unknown): f"No such option. There are {', '.join(self.fields)}."}
-            )
-        return attrs
 
 
 class UploadViewSet(viewsets.GenericViewSet):

@@ -5,6 +5,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tracehub.workflow.dag import build_dag
 from tracehub.workflow.types import Measured, Task, Workflow
 
 _STATUS_RANK = {"planned": 0, "running": 1, "failed": 2, "succeeded": 3}
@@ -26,12 +27,14 @@ def merge(stored: Workflow, sent: Workflow) -> Workflow:
     """The run that both describe. The one that is further along leads, and the other fills its gaps."""
     lead, rest = (sent, stored) if _progress(sent) > _progress(stored) else (stored, sent)
     rest_tasks = {task.id: task for task in rest.tasks}
-    # Edges come from one side only: two sets of them could close a cycle.
-    take_edges = rest.edges_known and not lead.edges_known
-    tasks = [_merge_task(task, rest_tasks.pop(task.id, None), take_edges) for task in lead.tasks]
+    tasks = [_merge_task(task, rest_tasks.pop(task.id, None)) for task in lead.tasks]
     same_stage = _progress(rest)[0] == _progress(lead)[0]
-    if same_stage or take_edges:
+    if same_stage:
         tasks += rest_tasks.values()
+    # A task's parents come from one side only: two sets of edges could close a cycle.
+    if rest.edges_known and not lead.edges_known:
+        parents = _nearest_ancestors(rest, among={task.id for task in tasks})
+        tasks = [replace(task, parents=parents.get(task.id, [])) for task in tasks]
     return replace(
         _fill(lead, rest),
         runtime_s=rest.runtime_s if lead.runtime_s is None and same_stage else lead.runtime_s,
@@ -49,10 +52,22 @@ def _progress(workflow: Workflow) -> tuple[int, int]:
     return rank, sum(task.has_outcome for task in workflow.tasks) if workflow.status == "running" else 0
 
 
-def _merge_task(lead: Task, rest: Task | None, take_edges: bool) -> Task:
+def _nearest_ancestors(workflow: Workflow, *, among: set[str]) -> dict[str, list[str]]:
+    """Each task's parents, looking past those that are not `among`."""
+    ancestors: dict[str, list[str]] = {}
+    for position in build_dag(workflow.tasks).order:
+        task = workflow.tasks[position]
+        reached = (
+            name for parent in task.parents for name in ([parent] if parent in among else ancestors[parent])
+        )
+        ancestors[task.id] = list(dict.fromkeys(reached))
+    return ancestors
+
+
+def _merge_task(lead: Task, rest: Task | None) -> Task:
     if rest is None:
-        return replace(lead, parents=[]) if take_edges else lead
-    merged = replace(_fill(lead, rest), parents=rest.parents if take_edges else lead.parents)
+        return lead
+    merged = _fill(lead, rest)
     if lead.requested and rest.requested:
         merged.requested = _fill(lead.requested, rest.requested)
     if lead.measured and rest.measured:

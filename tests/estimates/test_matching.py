@@ -1,0 +1,95 @@
+"""Which stored runs answer a plan, before any model exists."""
+
+import pytest
+
+from tests.plans import run, runs, task
+
+NAMES = ("fetch", "trim", "align", "sort", "count", "report")
+
+
+def p50(person, plan):
+    runtime = person.estimate(plan)["runtime_s"]
+    return runtime and runtime["p50"]
+
+
+def test_with_no_evidence_the_answer_says_so_and_invents_no_number(owner):
+    answer = owner.estimate(run())
+    assert (answer["runtime_s"], answer["cluster"], answer["model_version"], answer["novel"]) == (
+        None,
+        None,
+        None,
+        True,
+    )
+    assert answer["basis"]
+    assert [each["memory"]["recommended"] for each in answer["tasks"]] == [None] * 3
+
+
+def test_the_first_run_is_useful_at_once(owner, outsider):
+    owner.upload(run())
+    for person in (owner, outsider):
+        answer = person.estimate(run("next"))
+        assert answer["runtime_s"]["p10"] < answer["runtime_s"]["p50"] == pytest.approx(600, rel=0.05)
+        assert (answer["run_id"], answer["next_tasks"]) == ("next", ["trim"])
+        assert answer["tasks"][0]["memory"]["class"] is None
+        assert answer["tasks"][0]["memory"]["recommended"] >= 2**30
+
+
+def test_own_runs_match_by_name_though_the_plan_has_changed(owner):
+    owner.upload(*runs(3, names=NAMES))
+    changed = run(names=(*NAMES[::-1], "extra"))
+    changed["tasks"][0]["requested"] = {"cpu_cores": 4}
+    assert p50(owner, changed) == pytest.approx(600, rel=0.3)
+
+
+def test_one_task_in_common_informs_that_task_but_not_the_whole(owner):
+    owner.upload(run(names=NAMES))
+    answer = owner.estimate(run(names=("align",)))
+    assert answer["runtime_s"] is None
+    assert answer["tasks"][0]["memory"]["recommended"] >= 2**30
+
+
+def test_workflows_of_different_names_stay_apart(owner):
+    owner.upload(
+        *runs(3, 100, "a", metadata={"workflow": "quick"}), *runs(3, 9000, "b", metadata={"workflow": "slow"})
+    )
+    assert p50(owner, run(metadata={"workflow": "quick"})) == pytest.approx(100, rel=0.05)
+    assert p50(owner, run(metadata={"workflow": "other"})) is None
+
+
+def test_positional_names_match_only_the_same_plan(owner):
+    owner.upload(run(names=("M1", "M2", "M3")))
+    assert p50(owner, run(tasks=[task("M1"), task("M2"), task("M3")])) is None
+    assert p50(owner, run(names=("M3", "M1", "M2"))) == pytest.approx(600, rel=0.05)
+
+
+@pytest.mark.parametrize("fields", [{"status": "failed"}, {"resumed": True}])
+def test_a_failed_or_resumed_run_teaches_usage_but_no_runtime(owner, fields):
+    owner.upload(run(**fields))
+    answer = owner.estimate(run())
+    assert answer["runtime_s"] is None
+    assert answer["tasks"][0]["memory"]["recommended"] >= 2**30
+
+
+@pytest.mark.parametrize("fields", [{"engine": "spark"}, {"memory_unit": "machine_percent"}])
+def test_engines_and_memory_units_never_meet(owner, fields):
+    owner.upload(run(**fields))
+    assert owner.estimate(run())["tasks"][0]["memory"]["recommended"] is None
+
+
+def test_a_private_run_informs_its_workspace_alone(owner, teammate, outsider):
+    before = outsider.estimate(run())
+    owner.upload(run(), options="visibility=private")
+    assert outsider.estimate(run()) == before
+    assert p50(teammate, run()) == pytest.approx(600, rel=0.05)
+
+
+def test_a_withdrawn_run_leaves_the_evidence_at_once(owner, outsider):
+    [trace_id] = owner.upload(run())["trace_ids"]
+    owner.send("DELETE", f"traces/{trace_id}/")
+    assert p50(owner, run()) is p50(outsider, run()) is None
+
+
+def test_a_tool_that_was_shared_helps_a_first_time_user(owner, outsider):
+    owner.upload(run(tasks=[task("mine", tool="FastQC")]), options="tool_names=true")
+    plan = {"engine": "snakemake", "tasks": [{"id": "theirs", "tool": "FASTQC"}]}
+    assert outsider.estimate(plan)["tasks"][0]["memory"]["recommended"] >= 2**30
