@@ -1,6 +1,5 @@
 """Putting traces into the review queue. A flag alone excludes nothing."""
 
-
 from django.db import transaction
 
 from tracehub.accounts.errors import Refused

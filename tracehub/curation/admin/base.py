@@ -50,7 +50,7 @@ class RecordAdmin(admin.ModelAdmin):
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         # Django would filter on any column, which tells what a hidden one holds.
-        return any(lookup == f"{name}__exact" for name in self.list_filter if isinstance(name, str))
+        return any(lookup == getattr(each, "parameter_name", f"{each}__exact") for each in self.list_filter)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
