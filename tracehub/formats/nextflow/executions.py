@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from tracehub.formats import tables
 from tracehub.formats.attempts import Attempt
@@ -18,6 +19,7 @@ MAX_ROWS = 500_000
 STATUSES = {"COMPLETED", "CACHED", "FAILED", "ABORTED", "NEW", "SUBMITTED", "RUNNING"}
 _UNKNOWN = {"", "-", "null", "NA", "N/A", "NaN"}
 _LONGEST_VALUE = 64
+_MOST_DIGITS = 18
 _KILLED = 137  # SIGKILL: the kernel, Docker and Kubernetes end a task that outgrows its memory so
 _WARNED = 140  # SIGUSR2: Slurm and Grid Engine send it shortly before the time limit
 _NEAR_LIMIT = 0.95
@@ -56,16 +58,23 @@ def _time(text: str) -> float:
     return tables.moment(text) if ":" in text else tables.count(text) / 1000
 
 
-_TIME = "a time such as 2024-06-08 11:42:58.339, or Unix milliseconds"
-_SPAN = "a duration such as 1m 30s, or milliseconds"
-_SIZE = "a size such as 1.5 GB, or bytes"
+class _Unit(NamedTuple):
+    parse: Callable[[str], float]
+    raw_steps: int  # in one second, core or byte
+    form: str
+
+
+_NUMBER = _Unit(tables.number, 1, "a number")
+_TIME = _Unit(_time, 1000, "a time such as 2024-06-08 11:42:58.339, or Unix milliseconds")
+_SPAN = _Unit(_seconds, 1000, "a duration such as 1m 30s, or milliseconds")
+_SIZE = _Unit(_bytes, 1, "a size such as 1.5 GB, or bytes")
 # `input_size` and `memory_adapted` come from the Common Workflow Scheduler's plugin.
-_AMOUNTS: dict[str, tuple[Callable[[str], float], str]] = {
-    **dict.fromkeys(["task_id", "exit", "attempt", "cpus"], (tables.number, "a number")),
-    **dict.fromkeys(["submit", "start", "complete"], (_time, _TIME)),
-    **dict.fromkeys(["duration", "realtime", "time"], (_seconds, _SPAN)),
-    **dict.fromkeys(["memory", "memory_adapted", "peak_rss", "rss", "input_size"], (_bytes, _SIZE)),
-    "%cpu": (_cores, "a percentage"),
+_AMOUNTS = {
+    **dict.fromkeys(["task_id", "exit", "attempt", "cpus"], _NUMBER),
+    **dict.fromkeys(["submit", "start", "complete"], _TIME),
+    **dict.fromkeys(["duration", "realtime", "time"], _SPAN),
+    **dict.fromkeys(["memory", "memory_adapted", "peak_rss", "rss", "input_size"], _SIZE),
+    "%cpu": _Unit(_cores, 100, "a percentage"),
 }
 AMOUNT_FIELDS = tuple(_AMOUNTS)
 FIELDS = ("process", "name", "tag", "hash", "status", "error_action", *AMOUNT_FIELDS)
@@ -99,13 +108,16 @@ class RowParser:
             cause = f"a row that is cut short, or lacks a name or a valid status, is left out ({len(self.lost):,})"
             yield Problem("unreadable", cause, f"{self._unit} {self.lost[0]}", file)
         for field, place in self._faults.items():
-            cause = f"a value of {field} is not {_AMOUNTS[field][1]}, and counts as unknown"
+            cause = f"a value of {field} is not {_AMOUNTS[field].form}, and counts as unknown"
             yield Problem("unreadable", cause, f"{self._unit} {place}", file)
 
     def _amounts(self, row: Row, place: int) -> dict[str, float]:
         amounts = {}
         for field, text in row.items():
-            if field in _AMOUNTS:
+            # A raw trace is nearly all plain digits, which need no parser.
+            if field in _AMOUNTS and text.isdecimal() and len(text) <= _MOST_DIGITS:
+                amounts[field] = float(text) / _AMOUNTS[field].raw_steps
+            elif field in _AMOUNTS:
                 value = _parse(field, text) if len(text) <= _LONGEST_VALUE else None
                 if value is None:
                     self._faults.setdefault(field, place)
@@ -152,7 +164,7 @@ def _execution(process: str, status: str, row: Row, amounts: dict[str, float]) -
 @lru_cache(maxsize=4096)
 def _parse(field: str, text: str) -> float | None:
     try:
-        value = _AMOUNTS[field][0](text)
+        value = _AMOUNTS[field].parse(text)
     except (ValueError, OverflowError):
         return None
     return value if abs(value) <= limits.MAX_NUMBER else None

@@ -141,6 +141,11 @@ def _plan(file: File) -> Iterator[Found]:
     except InvalidWorkflow as error:
         yield Problem("invalid", error.cause, error.place, file.name)
         return
+    if not plan.tasks:
+        yield Problem(
+            "skipped", "the Snakemake graph shows no rule: use --dag or --rulegraph", file=file.name
+        )
+        return
     yield Placed(plan, "", file.name)
     note = "read a Snakemake graph as a plan. A dry run's output (snakemake -n) also has each job's requests"
     yield Problem("note", note, file=file.name)
