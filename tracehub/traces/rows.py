@@ -1,0 +1,119 @@
+"""A workflow as database rows: the trace itself, and the entries that find it by task name and by tool."""
+
+import time
+import uuid
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import msgspec
+from django.db import connection
+from django.utils import timezone
+from msgspec.structs import replace
+
+from tracehub.core.bulk import insert_rows
+from tracehub.core.sealing import seal
+from tracehub.traces.changes import forget_unused_names, workflow_name
+from tracehub.traces.models import FORMAT_VERSION, TaskName, ToolUse, Trace, Upload
+from tracehub.traces.name_sets import hashed_names, name_set
+from tracehub.workflow.dag import build_dag
+from tracehub.workflow.fingerprints import fingerprint
+from tracehub.workflow.types import Workflow
+
+_pack = msgspec.msgpack.Encoder().encode
+
+Written = tuple[uuid.UUID, str, Workflow]  # the trace's id, and the run's key
+
+
+class _Description(NamedTuple):
+    """The columns of `Trace` that follow from its workflow, apart from the metadata."""
+
+    engine: str
+    memory_unit: str
+    workflow: str
+    status: str
+    resumed: bool
+    measured: bool
+    task_count: int
+    runtime_s: float | None
+    started_at: float | None
+    started_on: str | None
+    recency: float
+    fingerprint: int
+    name_set: int | None
+    format_version: int
+    sealed_names: bytes | None
+    body: bytes
+
+
+def write_rows(upload: Upload, runs: Sequence[Written], known: Mapping[str, Trace]) -> None:
+    """Workers that all write in order of run key cannot deadlock."""
+    alike = {
+        "workspace_id": upload.workspace_id,
+        "contributor_id": upload.contributor_id,
+        "visibility": str(upload.visibility),
+        "quarantined": False,
+        "quarantine_reason": "",
+        "tags": "[]",
+        "created_at": connection.ops.adapt_datetimefield_value(timezone.now()),
+    }
+    new, updated, name_sets = [], [], {}
+    for trace_id, key, workflow in runs:
+        names = hashed_names(upload.workspace_id, workflow)
+        description = _describe(workflow, name_set(names) if names else None)
+        if description.name_set is not None:
+            name_sets[description.name_set] = names
+        if key in known:
+            Trace.objects.filter(pk=trace_id).update(metadata=workflow.metadata, **description._asdict())
+            updated.append(known[key])
+        else:
+            metadata = msgspec.json.encode(workflow.metadata).decode()
+            new.append((trace_id.hex, key, metadata, *alike.values(), *description))
+    insert_rows(Trace, ["id", "run_key", "metadata", *alike, *_Description._fields], new)
+    _index_names(upload.workspace_id, name_sets)
+    if updated:
+        forget_unused_names({trace.name_set for trace in updated})
+        ToolUse.objects.filter(trace__in=updated).delete()
+    _index_tools(runs)
+
+
+def _describe(workflow: Workflow, its_name_set: int | None) -> _Description:
+    start = workflow.start_time
+    return _Description(
+        engine=workflow.engine,
+        memory_unit=workflow.memory_unit,
+        workflow=workflow_name(workflow.metadata),
+        status=workflow.status,
+        resumed=workflow.resumed,
+        measured=any(task.measured for task in workflow.tasks),
+        task_count=len(workflow.tasks),
+        runtime_s=workflow.runtime_s,
+        started_at=start,
+        started_on=None if start is None else datetime.fromtimestamp(start, UTC).date().isoformat(),
+        recency=time.time() if start is None else start,
+        fingerprint=fingerprint(workflow, build_dag(workflow.tasks)).plan,
+        name_set=its_name_set,
+        format_version=FORMAT_VERSION,
+        sealed_names=seal(_pack(workflow.task_names)) if workflow.task_names else None,
+        body=_pack(replace(workflow, metadata={}, task_names=None)),
+    )
+
+
+def _index_names(workspace_id: int, name_sets: Mapping[int, frozenset[int]]) -> None:
+    entries = [
+        TaskName(workspace_id=workspace_id, name=name, name_set=key, set_size=len(name_sets[key]))
+        for key in sorted(name_sets)
+        for name in sorted(name_sets[key])
+    ]
+    TaskName.objects.bulk_create(entries, ignore_conflicts=True)
+
+
+def _index_tools(runs: Sequence[Written]) -> None:
+    uses = [
+        (trace_id.hex, task.tool.casefold(), workflow.sampled_peaks, _pack(replace(task, id="", parents=[])))
+        for trace_id, _, workflow in runs
+        for task in workflow.tasks
+        if task.tool and task.measured
+    ]
+    if uses:
+        insert_rows(ToolUse, ["trace_id", "tool", "sampled_peaks", "task"], uses)
