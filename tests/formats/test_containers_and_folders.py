@@ -97,6 +97,11 @@ def test_a_named_file_that_cannot_be_read_says_why_and_costs_no_other(content, c
     assert results.run_ids == ["one", "two"]
 
 
+def test_a_name_that_is_not_utf8_can_still_be_reported():
+    results = read_content(tar_of({"caf\udce9": "foreign", "runs": SAMPLES["native"]}))
+    assert results.fault.file.encode() == rb"input/caf\udce9"
+
+
 def test_a_missing_path_and_an_empty_folder_say_so(tmp_path):
     missing, empty = read_paths([tmp_path / "missing", tmp_path])
     assert "No such file" in missing.cause

@@ -122,6 +122,7 @@ def test_a_step_of_several_processes_needs_room_for_all(total, peak):
         "JobID|State|NTasks|MaxRSS|TRESUsageInTot", "1|COMPLETED|||", f"1.0|COMPLETED|4|1G|{total}"
     ).only
     assert workflow.tasks[0].measured.memory_peak == [peak]
+    assert workflow.metadata == {"process_count": 4}
 
 
 def test_bars_and_line_breaks_in_free_text_shift_no_column():

@@ -26,8 +26,9 @@ class File:
 
     def __init__(self, source: Source, budget: streams.Budget) -> None:
         self.source = source
-        self.name = source.name
-        self.folder, self.basename = posixpath.split(source.name)
+        # A name that is not UTF-8 could be neither printed nor stored.
+        self.name = source.name.encode(errors="backslashreplace").decode()
+        self.folder, self.basename = posixpath.split(self.name)
         self.role = ""  # what the engine's `claims` called it
         self.damage: str | None = None
         self._budget = budget

@@ -104,7 +104,7 @@ class Recognizer:
         start = b"".join(islice(content, _PREVIEW_CHUNKS))
         preview = File(Source(name, partial(io.BytesIO, start), True), self._budget)
         if not (archives.is_archive(preview) or _engine(preview)):
-            self.foreign.append(name)
+            self.foreign.append(preview.name)
             return None
         if size > _LARGEST_SPOOLED and not archives.is_archive(preview):
             return File(Source(name, partial(self._reopen, archive, position), True), self._budget)

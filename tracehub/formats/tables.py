@@ -57,7 +57,7 @@ def rows(file: File, header: Header) -> Iterator[tuple[int, list[str]]]:
         if number <= header.line:
             continue
         if '"' in line or " " in line:
-            cells = [cell.strip() for cell in split(line, separator)]
+            cells = list(map(str.strip, split(line, separator)))
         else:
             cells = line.rstrip("\n").split(separator)
         # Files that were joined repeat their header.

@@ -4,13 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from graphlib import CycleError, TopologicalSorter
 
 import msgspec
 from msgspec import Struct
 
-from tracehub.formats import documents
+from tracehub.formats import documents, tables
 from tracehub.formats.files import File
 from tracehub.formats.found import Found
 from tracehub.workflow.errors import InvalidWorkflow
@@ -99,8 +98,8 @@ def read(files: list[File]) -> Iterator[Found]:
     try:
         workflow = _to_workflow(documents.decode(file.read_bytes(), _DECODER))
     except InvalidWorkflow as error:
-        kind = "unreadable" if isinstance(error, documents.Malformed) else "invalid"
-        yield Problem(kind, error.cause, error.place)  # type: ignore[arg-type]
+        is_malformed = isinstance(error, documents.Malformed)
+        yield Problem("unreadable" if is_malformed else "invalid", error.cause, error.place)
         return
     yield workflow
     if workflow.status == "planned":
@@ -221,10 +220,7 @@ def _total(sizes: Column) -> float | None:
 
 
 def _start(text: str) -> float | None:
-    with suppress(ValueError, OverflowError):
-        # Pegasus 5 runs were converted with the month first: 03-23-21T06:04:36Z.
-        if re.match(r"\d\d-\d\d-\d\dT", text):
-            return datetime.strptime(text, "%m-%d-%yT%H:%M:%S%z").timestamp()
-        moment = datetime.fromisoformat(text)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    with suppress(ValueError):
+        # Some published Pegasus runs have the month first: 03-23-21T06:04:36Z.
+        return tables.moment(re.sub(r"^(\d\d-\d\d)-(\d\d)T", r"20\2-\1T", text))
     return None

@@ -32,6 +32,7 @@ class Allocation(Struct, gc=False):
     state: str | None = None
     submit: float | None = None
     nodes: float | None = None
+    processes: float | None = None  # of its widest step, where that has several
     attempt: Attempt | None = None
     fault: tuple[str, str] | None = None  # cause and place
 
@@ -74,6 +75,7 @@ def read_step_row(allocation: Allocation, row: Row) -> None:
     peak = cell(row, values.size, "maxrss") or 0
     # MaxRSS is that of a step's largest process, and the job needs room for all of them.
     if (processes := cell(row, values.size, "ntasks") or 1) > 1:
+        allocation.processes = max(processes, allocation.processes or 0)
         peak = max(peak, values.tres(row, "mem", "tresusageintot") or peak * processes)
     attempt.memory_peak = max(peak, attempt.memory_peak or 0) or None
     if attempt.outcome == "failed" and cell(row, values.state, "state") == "OUT_OF_MEMORY":
@@ -117,14 +119,17 @@ def to_workflow(allocations: list[Allocation]) -> Workflow:
     if first.state is None and task.measured:
         task.measured.outcome = None
     submit = earliest(allocation.submit for allocation in allocations)
-    nodes = max(allocation.nodes or 0 for allocation in allocations)
+    layout = {
+        "machine_count": max(allocation.nodes or 0 for allocation in allocations),
+        "process_count": max(allocation.processes or 0 for allocation in allocations),
+    }
     return Workflow(
         engine="slurm",
         run_id=f"{first.job}@{_mark(submit or start) or task.id}",
         status=status,
         started_at=start or (submit if task.measured else None),
         runtime_s=task.runtime_s if first.state else None,
-        metadata={"machine_count": int(nodes)} if nodes else {},
+        metadata={key: int(count) for key, count in layout.items() if count},
         sampled_peaks=bool(task.measured and task.measured.memory_peak),
         positional_ids=first.name in _DEFAULT_NAMES,
         tasks=[task],

@@ -78,7 +78,7 @@ class Application:
         return "failed" if self.ended.exit_code or self._last_job_failed else "succeeded"
 
     def _metadata(self) -> Metadata:
-        read = sum(sum(stage.input_bytes.values()) for stage in self._stages.values())
+        read = sum(sum(stage.input_bytes().values()) for stage in self._stages.values())
         facts = {"input_bytes": int(read), "machine_count": len(self._hosts)}
         # Both still grow while the application runs.
         return {key: value for key, value in facts.items() if value and self.ended}

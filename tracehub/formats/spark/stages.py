@@ -1,8 +1,10 @@
 """A stage, its tasks' attempts, and the edges between stages."""
 
 import re
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from tracehub.formats.attempts import elapsed
 from tracehub.formats.spark.events import EndReason, TaskEnd, TaskMetrics
@@ -11,6 +13,10 @@ from tracehub.workflow.types import Column, Measured, Outcome, Requested, Task
 _is_memory_kill = re.compile(
     r"OutOfMemoryError|OOMKilled|exceeding.{0,20} memory|exit (code|status)\D{0,5}(137|52)\b", re.IGNORECASE
 ).search
+
+
+# Equal numbers share one object, as a long log has millions of them.
+_shared = lru_cache(maxsize=1 << 14, typed=True)(lambda number: number)
 
 
 @dataclass(slots=True, eq=False)
@@ -26,7 +32,7 @@ class Stage:
     end: float | None = None
     is_complete: bool = False
     writes_shuffle: bool = False
-    input_bytes: dict[int, float] = field(default_factory=dict)
+    _bytes_read: array = field(default_factory=lambda: array("d"))
     _index_by_partition: dict[int, int] = field(default_factory=dict)
     _runtimes: Column = field(default_factory=list)
     _cores: Column = field(default_factory=list)
@@ -48,13 +54,17 @@ class Stage:
             self._index_by_partition[info.partition_id] = index
         run_ms, cpu_ns = metrics.executor_run_time, metrics.executor_cpu_time
         outcome = _outcome(event.task_end_reason)
-        self._runtimes.append(None if run_ms is None else run_ms / 1e3)
+        self._runtimes.append(None if run_ms is None else _shared(run_ms / 1e3))
         self._cores.append(cpu_ns / run_ms / 1e6 if cpu_ns and run_ms else None)
         self._outcomes.append(outcome)
-        self._indexes.append(index)
-        if outcome == "succeeded" and metrics.input_metrics and metrics.input_metrics.bytes_read:
-            self.input_bytes[index] = metrics.input_metrics.bytes_read
+        self._indexes.append(_shared(index))
+        inputs = metrics.input_metrics
+        self._bytes_read.append(inputs.bytes_read if inputs and outcome == "succeeded" else 0)
         self.writes_shuffle |= event.task_type == "ShuffleMapTask"
+
+    def input_bytes(self) -> dict[int | None, float]:
+        """By instance, so that a repeated attempt counts once."""
+        return {index: size for index, size in zip(self._indexes, self._bytes_read, strict=True) if size}
 
     def to_task(self, parents: list[str], requested: Requested, origin: float | None, is_over: bool) -> Task:
         task = Task(self.name, parents, max(1, self.instances), requested=requested)
@@ -70,8 +80,8 @@ class Stage:
                 outcome=self._outcomes,
                 instance=self._indexes,
             )
-        if self.input_bytes and len(self._outcomes) >= self.instances:
-            task.input_bytes = [self.input_bytes.get(index, 0.0) for index in range(task.instances)]
+        if (read := self.input_bytes()) and len(self._outcomes) >= self.instances:
+            task.input_bytes = [read.get(index, 0.0) for index in range(task.instances)]
         return task
 
 
