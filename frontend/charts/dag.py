@@ -13,10 +13,13 @@ from tracehub.workflow.dag import build_dag
 from tracehub.workflow.types import Workflow
 
 _VIEW = (1180, 620)  # the frame on a desktop
+_LARGE_ENOUGH = 0.8  # at this scale, across is as good as any
 _MARGIN = 14
 _HEIGHT = 42
 _LETTER = 7.25  # the width of one, in the monospace font of charts.css
-_MOST_LETTERS = 22
+_LINE = 13
+_FEW_NODES = 20
+_MOST_LETTERS, _MOST_LETTERS_OF_MANY = 22, 14
 _PADDING = 9
 _GAP_IN_A_LAYER = 12
 _GAP_BETWEEN_LAYERS = 36
@@ -45,16 +48,25 @@ def draw_dag(workflow: Workflow, box_of: Callable[[int], Box], path: Sequence[in
     """`box_of` describes the task at a position, and `path` is the chain of tasks to mark."""
     shape = outline(build_dag(workflow.tasks), path)
     boxes = [_box(tasks, box_of, shape.banded) for tasks in shape.nodes]
-    letters = max(max(len(box.label), 0.9 * len(box.caption)) for box in boxes)
-    sheet = _Sheet(shape, round(min(max(letters, 6), _MOST_LETTERS) * _LETTER) + 2 * _PADDING)
+    # Narrow boxes with two lines fit more of a large DAG on the screen.
+    most_letters = _MOST_LETTERS if len(boxes) <= _FEW_NODES else _MOST_LETTERS_OF_MANY
+    lines = [_wrapped(box.label, most_letters) for box in boxes]
+    letters = max(
+        6, *(len(line) for label in lines for line in label), *(0.9 * len(box.caption) for box in boxes)
+    )
+    sheet = _Sheet(
+        shape, round(letters * _LETTER) + 2 * _PADDING, _HEIGHT + _LINE * (max(map(len, lines)) - 1)
+    )
     critical = set(path)
     edges = [
         sheet.edge(route, "edge critical" if edge in shape.path else "edge")
         for edge, route in sorted(sheet.layers.routes.items(), key=lambda item: item[0] in shape.path)
     ]
     nodes = [
-        sheet.node(node, box, critical=not critical.isdisjoint(tasks), folded=len(tasks) > 1)
-        for node, (box, tasks) in enumerate(zip(boxes, shape.nodes, strict=True))
+        sheet.node(
+            node, boxes[node], lines[node], critical=not critical.isdisjoint(tasks), folded=len(tasks) > 1
+        )
+        for node, tasks in sorted(enumerate(shape.nodes), key=lambda item: sheet.layers.depths[item[0]])
     ]
     width, height = sheet.size()
     svg = tag(
@@ -91,8 +103,8 @@ def _note(workflow: Workflow, shape: Outline) -> str:
 class _Sheet:
     """Where each node and waypoint lies."""
 
-    def __init__(self, shape: Outline, box_width: float) -> None:
-        self.box_width = box_width
+    def __init__(self, shape: Outline, box_width: float, box_height: float) -> None:
+        self.box_width, self.box_height = box_width, box_height
         self.layers = Layers(len(shape.nodes), shape.edges)
         self.across = self._fit(across=True) >= self._fit(across=False)
         length, thickness = self._extents(self.across)
@@ -104,24 +116,25 @@ class _Sheet:
 
     def size(self) -> tuple[int, int]:
         right = max((x for x, _ in self.centres.values()), default=0) + self.box_width / 2
-        bottom = max((y for _, y in self.centres.values()), default=0) + _HEIGHT / 2
+        bottom = max((y for _, y in self.centres.values()), default=0) + self.box_height / 2
         return round(right + _MARGIN), round(bottom + _MARGIN)
 
-    def node(self, node: int, box: Box, *, critical: bool, folded: bool) -> SafeString:
+    def node(self, node: int, box: Box, lines: Sequence[str], *, critical: bool, folded: bool) -> SafeString:
         x, y = self.centres[node]
-        left, top, width = x - self.box_width / 2, y - _HEIGHT / 2, self.box_width
+        width, height = self.box_width, self.box_height
+        left, top = x - width / 2, y - height / 2
         parts = [tooltip(box.tooltip or box.label)]
-        if folded:
-            parts.append(tag("rect", "box", x=left + 4, y=top + 4, width=width, height=_HEIGHT, rx=6))
-        parts.append(tag("rect", "box", x=left, y=top, width=width, height=_HEIGHT, rx=6))
+        for shift in (4, 0) if folded else (0,):
+            parts.append(tag("rect", "box", x=left + shift, y=top + shift, width=width, height=height, rx=6))
         for position, mark in enumerate(box.marks):
             stripe = (width - 10) / len(box.marks)
             start = left + 6 + position * stripe
-            parts.append(tag("rect", mark, x=start, y=top + _HEIGHT - 7, width=stripe - 2, height=4, rx=2))
-        baseline = top + (25.5 if not box.caption else 15.5 if box.marks else 18)
-        parts.append(tag("text", "label", _clipped(box.label, _MOST_LETTERS), x=x, y=baseline))
-        if box.caption:
-            parts.append(tag("text", "caption", box.caption, x=x, y=baseline + 14))
+            parts.append(tag("rect", mark, x=start, y=top + height - 7, width=stripe - 2, height=4, rx=2))
+        texts = [*(("label", line) for line in lines), *([("caption", box.caption)] if box.caption else [])]
+        baseline = y + (1.5 if box.marks else 4) - (len(texts) - 1) * _LINE / 2
+        parts += [
+            tag("text", css, text, x=x, y=baseline + row * _LINE) for row, (css, text) in enumerate(texts)
+        ]
         # The table of tasks is the way in by keyboard, where hundreds of stops here would be a trap.
         link = {"href": box.link, "tabindex": -1} if box.link else {}
         return tag(
@@ -143,15 +156,14 @@ class _Sheet:
 
     def _extents(self, across: bool) -> Point:
         """A box's, along the flow and within its layer."""
-        return (self.box_width, _HEIGHT) if across else (_HEIGHT, self.box_width)
+        return (self.box_width, self.box_height) if across else (self.box_height, self.box_width)
 
     def _fit(self, *, across: bool) -> float:
         length, thickness = self._extents(across)
         along = len(self.layers.layers) * (length + _GAP_BETWEEN_LAYERS)
         breadth = self.layers.breadth(thickness + _GAP_IN_A_LAYER, _WAYPOINT) or 1
         width, height = (along, breadth) if across else (breadth, along)
-        # Scrolling down is easier than scrolling sideways, so height counts for less.
-        return min(_VIEW[0] / width, 1.3 * _VIEW[1] / height, 0.8)
+        return min(_VIEW[0] / width, _VIEW[1] / height, _LARGE_ENOUGH)
 
     def _turned(self, along: float, aside: float) -> Point:
         return (along, aside) if self.across else (aside, along)
@@ -168,9 +180,15 @@ class _Sheet:
         for position, node in enumerate(nodes):
             row, column = divmod(position, columns)
             x = _MARGIN + self.box_width / 2 + column * step
-            self.centres[node] = (x, top + _HEIGHT / 2 + row * (_HEIGHT + _GAP_IN_A_LAYER))
+            self.centres[node] = (x, top + self.box_height / 2 + row * (self.box_height + _GAP_IN_A_LAYER))
 
 
-def _clipped(text: str, letters: int) -> str:
-    """Names that begin alike often differ at the end, so it is the middle that goes."""
-    return text if len(text) <= letters else f"{text[: letters // 2]}…{text[-(letters - 1 - letters // 2) :]}"
+def _wrapped(text: str, letters: int) -> list[str]:
+    """One line or two. Names that begin alike often differ at the end, so what does not fit is the middle."""
+    if len(text) <= letters:
+        return [text]
+    if len(text) > 2 * letters:
+        return [f"{text[: letters - 1]}…", text[-letters:]]
+    breaks = [at for at in range(len(text) - letters, letters + 1) if text[at - 1] in "_:-. "]
+    at = breaks[-1] if breaks else (len(text) + 1) // 2
+    return [text[:at], text[at:]]

@@ -3,13 +3,15 @@
 An edge that skips layers passes through a waypoint in each. Edges that leave one node, or reach one, share theirs.
 """
 
+import math
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from itertools import accumulate, count, pairwise
 
 from frontend.charts.outline import Edge
 
 _SWEEPS = 4
+_FULLEST_LAYER = 14
 _MOST_WAYPOINTS = 4000
 
 
@@ -78,17 +80,39 @@ class Layers:
 
 
 def _depths(nodes: int, edges: Collection[Edge]) -> list[int]:
-    depths = [0] * nodes
+    """No layer is so full that it would run far off the screen: its last nodes go to the next."""
+    parents: list[list[int]] = [[] for _ in range(nodes)]
     children: list[list[int]] = [[] for _ in range(nodes)]
     for parent, child in sorted(edges):
-        depths[child] = max(depths[child], depths[parent] + 1)
+        parents[child].append(parent)
         children[parent].append(child)
+    room = max(_FULLEST_LAYER, round(1.2 * math.sqrt(nodes)))
+    depths = [0] * nodes
+    filled: Counter[int] = Counter()
+    for node in _relatives_together(parents, children):
+        depth = max((depths[parent] + 1 for parent in parents[node]), default=0)
+        depths[node] = next(free for free in count(depth) if filled[free] < room)
+        filled[depths[node]] += 1
     # A node with more edges out than in moves up to its first child, which shortens them in sum.
-    parents = Counter(child for _, child in edges)
     for node in reversed(range(nodes)):
-        if len(children[node]) > parents[node]:
-            depths[node] = min(depths[child] for child in children[node]) - 1
+        if len(children[node]) > len(parents[node]):
+            filled[depths[node]] -= 1
+            latest = min(depths[child] for child in children[node]) - 1
+            depths[node] = next(free for free in count(latest, -1) if filled[free] < room)
+            filled[depths[node]] += 1
     return depths
+
+
+def _relatives_together(parents: list[list[int]], children: list[list[int]]) -> Iterator[int]:
+    """The nodes that have edges, each as soon as its parents have come: depth first."""
+    waiting = [len(its_parents) for its_parents in parents]
+    ready = [node for node in reversed(range(len(parents))) if children[node] and not waiting[node]]
+    while ready:
+        yield (node := ready.pop())
+        for child in reversed(children[node]):
+            waiting[child] -= 1
+            if not waiting[child]:
+                ready.append(child)
 
 
 def _mean(values: dict[int, float], points: Sequence[int], default: float) -> float:
@@ -100,11 +124,11 @@ def _pack(wishes: Sequence[float], sizes: Sequence[float], breadth: float) -> li
     offsets = [end - size / 2 for end, size in zip(accumulate(sizes), sizes, strict=True)]
     blocks: list[tuple[float, int]] = []  # neighbours that touch: the sum of their shifts, and their number
     for wish, offset in zip(wishes, offsets, strict=True):
-        total, count = wish - offset, 1
-        while blocks and blocks[-1][0] / blocks[-1][1] > total / count:
+        total, points = wish - offset, 1
+        while blocks and blocks[-1][0] / blocks[-1][1] > total / points:
             earlier = blocks.pop()
-            total, count = total + earlier[0], count + earlier[1]
-        blocks.append((total, count))
+            total, points = total + earlier[0], points + earlier[1]
+        blocks.append((total, points))
     slack = breadth - sum(sizes)
-    shifts = [min(max(total / count, 0), slack) for total, count in blocks for _ in range(count)]
+    shifts = [min(max(total / points, 0), slack) for total, points in blocks for _ in range(points)]
     return [shift + offset for shift, offset in zip(shifts, offsets, strict=True)]

@@ -11,7 +11,7 @@ MOST_NODES = 400
 _MOST_EDGES = 1200
 # This many tasks with the same parents and children are drawn as one node.
 _FOLDED_FROM = 13
-_BANDS = 24
+_BANDS = 12
 
 Edge = tuple[int, int]
 

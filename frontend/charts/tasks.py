@@ -14,6 +14,7 @@ from tracehub.workflow.units import format_duration
 _MOST_ROWS = 300
 _ROW = 22
 _AXIS = 22
+_OVER = 1.1  # of a request; less than this is noise
 
 
 @dataclass
@@ -66,7 +67,7 @@ def usage_bar(sizes: Sizes) -> str:
     largest = max(sizes.requested or 0, sizes.used or 0, sizes.recommended or 0)
     if not largest or sizes.used is None or not sizes.requested:
         return ""
-    used = "bar over" if sizes.used > sizes.requested else "bar"
+    used = "bar over" if sizes.used > _OVER * sizes.requested else "bar"
     marks = [
         tag("rect", "track", y=2, height=8, width=percent(sizes.requested / largest)),
         tag("rect", used, y=2, height=8, width=percent(sizes.used / largest)),

@@ -19,7 +19,8 @@ register.filter("duration", units.format_duration)
 def grouped(number: float | None) -> str:
     if number is None:
         return units.UNKNOWN
-    return f"{number:,.0f}" if number >= 100 else f"{round(number, 2):g}"
+    decimals = 0 if number >= 100 else 1 if number >= 10 else 2 if number >= 0.01 else 4
+    return f"{round(number, decimals):g}" if decimals else f"{number:,.0f}"
 
 
 @register.filter

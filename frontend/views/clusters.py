@@ -39,7 +39,7 @@ def clusters(request: HttpRequest, member: Member) -> HttpResponse:
         "colours": list(colours.items())[:_ENGINES],
         "map": cluster_map(mapped, colours) if mapped else None,
         "mapped": len(mapped),
-        "page": Paginator(rows, _PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": Paginator(neighbours.with_typical_runs(rows), _PAGE_SIZE).get_page(request.GET.get("page")),
     }
     return render(request, "frontend/clusters.html", context)
 

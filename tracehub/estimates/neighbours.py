@@ -8,7 +8,7 @@ from datetime import date
 from functools import reduce
 from typing import Literal, NamedTuple, cast
 
-from django.db.models import Q, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from tracehub.accounts.models import Member
 from tracehub.estimates.loading import published_models
@@ -25,7 +25,7 @@ _TYPICAL_PLANS = 10
 
 class Neighbour(NamedTuple):
     trace: Trace
-    likeness: Literal["same workflow", "same plan", "similar plan"]
+    likeness: Literal["same tasks", "same plan", "similar plan"]
 
 
 def nearest_runs(member: Member, query: Query, *, apart_from: Trace | None = None) -> list[Neighbour]:
@@ -36,7 +36,7 @@ def nearest_runs(member: Member, query: Query, *, apart_from: Trace | None = Non
     runs = runs.exclude(pk=apart_from.pk) if apart_from else runs
     own = [cast(StoredRun, run).id for run in query.evidence.own[: _OWN_NEIGHBOURS + 1]]
     found = [
-        Neighbour(trace, "same workflow")
+        Neighbour(trace, "same tasks")
         for trace in runs.filter(pk__in=own).order_by("-recency")[:_OWN_NEIGHBOURS]
     ]
     others = runs.exclude(pk__in=[neighbour.trace.pk for neighbour in found])
@@ -55,6 +55,15 @@ def cluster_of(fingerprint: int) -> Cluster | None:
     plans = ClusterPlan.objects.filter(fingerprint=fingerprint, cluster__snapshot__published=True)
     plan = plans.select_related("cluster__label").first()
     return plan.cluster if plan else None
+
+
+def with_typical_runs(clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
+    """Adds `typical_workflow` and `typical_task_count`, which tell people more than a number does."""
+    runs = Trace.objects.filter(pooled=True, fingerprint=OuterRef("typical_plan")).order_by("-pk")
+    return clusters.annotate(
+        typical_workflow=Subquery(runs.values("workflow")[:1]),
+        typical_task_count=Subquery(runs.values("task_count")[:1]),
+    )
 
 
 def cluster_traces(cluster: Cluster) -> TraceQuerySet:

@@ -72,7 +72,9 @@ def each_trace(traces: QuerySet[Trace]) -> Iterator[Trace]:
 
 
 def pool_by_engine() -> dict[str, int]:
-    counts = Trace.objects.filter(pooled=True).values_list("engine").annotate(Count("*")).order_by("engine")
+    counts = (
+        Trace.objects.filter(pooled=True).values_list("engine").annotate(traces=Count("*")).order_by("engine")
+    )
     return dict(sorted(counts, key=lambda count: -count[1]))
 
 

@@ -1,6 +1,6 @@
 // Zooming and dragging a DAG, and lighting up the edges of the task under the pointer.
 
-const READABLE = 0.68;
+const READABLE = 0.64;
 
 for (const frame of document.querySelectorAll(".dag-frame")) {
   const view = frame.querySelector(".dag-view");
@@ -15,6 +15,7 @@ for (const frame of document.querySelectorAll(".dag-frame")) {
     svg.setAttribute("width", Math.floor(width * scale));
     svg.setAttribute("height", Math.floor(height * scale));
     view.scrollTo(middle[0] * change - view.clientWidth / 2, middle[1] * change - view.clientHeight / 2);
+    frame.querySelector(".drag-hint").hidden = scale <= fitting() * 1.01;
   }
 
   const tallest = () => parseFloat(getComputedStyle(view).maxHeight);
