@@ -32,6 +32,9 @@ TARGET_MS = 200
 _PIPELINE_SHARE = 0.02
 _RUNS_AN_UPLOAD = 10_000
 _REPEATS = 7
+_LINE = (
+    "{page:40}{median_ms:7} ms{cpu_ms:7} ms of CPU{queries:4} queries{times_a_bare_page:6} times a bare page"
+)
 
 
 def run(traces: int = TRACES) -> list[dict]:
@@ -121,8 +124,4 @@ def _measure(request: Callable[[], Any]) -> dict[str, Any]:
 
 if __name__ == "__main__":
     for result in run(*map(int, sys.argv[1:])):
-        print(
-            "{page:42} {median_ms:7} ms {cpu_ms:7} ms of CPU {queries:3} queries {times_a_bare_page:5} times a bare page".format(
-                **result
-            )
-        )
+        print(_LINE.format(**result))

@@ -24,11 +24,7 @@ _COLUMNS = ("id", "mine", "visibility", "engine", "status", "started_at", "runti
 @require_safe
 @member_page
 def traces_as_json_lines(request: HttpRequest, member: Member) -> StreamingHttpResponse:
-    lines = (
-        msgspec.json.encode(export_for(trace, member)) + b"\n"
-        for trace in each_trace(_matching(request, member))
-    )
-    return StreamingHttpResponse(lines, content_type="application/jsonl", headers=_saved_as("traces.jsonl"))
+    return json_lines(_matching(request, member), member)
 
 
 @require_safe
@@ -38,6 +34,11 @@ def traces_as_csv(request: HttpRequest, member: Member) -> StreamingHttpResponse
     rows = (_row(summarize(trace, member)) for trace in traces)
     lines = csv_lines([*_COLUMNS, *WELL_KNOWN, "other_metadata", "tags"], rows)
     return StreamingHttpResponse(lines, content_type="text/csv", headers=_saved_as("traces.csv"))
+
+
+def json_lines(traces: TraceQuerySet, member: Member) -> StreamingHttpResponse:
+    lines = (msgspec.json.encode(export_for(trace, member)) + b"\n" for trace in each_trace(traces))
+    return StreamingHttpResponse(lines, content_type="application/jsonl", headers=_saved_as("traces.jsonl"))
 
 
 def attachment(content: str | bytes, filename: str, content_type: str) -> HttpResponse:

@@ -1,0 +1,89 @@
+import gzip
+import json
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from tests.frontend.reading import dropped, nextflow_folder
+from tests.plans import run, runs
+from tracehub.traces.models import Trace, Upload
+
+
+def test_dropped_files_get_the_apis_answer_and_a_config_under_their_real_names(mine, owner):
+    owner.upload(*runs(3))
+    plan = run("next")
+
+    page = mine.post("/estimate/", dropped({"plan.json": plan}))
+    config = mine.client.post("/estimate/", page.hidden | {"download": "config"})
+    answer = mine.client.post("/estimate/", page.hidden | {"download": "estimate"})
+
+    assert "Runtime 10m" in page.text
+    assert "withName: 'align'" in config.content.decode()
+    assert "attachment" in config["Content-Disposition"]
+    assert answer.json() == owner.estimate(plan) | {"run_id": None}
+
+
+def test_a_plan_is_not_kept_and_opens_only_in_its_own_workspace(mine, theirs):
+    page = mine.post("/estimate/", dropped(nextflow_folder()))
+
+    assert "SECRET_ALIGN" in page.text
+    assert not Trace.objects.exists()
+    assert not Upload.objects.exists()
+    assert "SECRET" not in json.dumps(dict(mine.client.session))
+    assert "read in another workspace" in theirs.post("/estimate/", page.hidden).text
+    assert "can no longer be read" in mine.post("/estimate/", {"plans": page.hidden["plans"][0][:-9]}).text
+
+
+def test_a_larger_input_takes_longer(mine, owner):
+    sized = [run(f"run-{size}", 600 * size, metadata={"input_bytes": size * 2**30}) for size in range(1, 9)]
+    pk = owner.upload(*sized)["trace_ids"][1]
+
+    def median(query):
+        return mine.client.get(f"/estimate/{pk}/?download=estimate&{query}").json()["runtime_s"]["p50"]
+
+    assert median("input_bytes=6GB") == pytest.approx(3 * median(""), rel=0.3)
+    assert "Without your changes" in mine.get(f"/estimate/{pk}/?input_bytes=6GB").text
+
+
+def test_the_config_follows_the_chosen_engine_and_caps(mine):
+    (pk,) = mine.upload(nextflow_folder())
+
+    config = mine.get(f"/estimate/{pk}/?download=config&engine=slurm&memory=100MB").html
+
+    assert "--mem=100M" in config
+    assert "DEMO:SECRET_TRIM" in config
+
+
+def test_a_cap_that_cannot_be_read_gives_no_config(mine):
+    (pk,) = mine.upload(nextflow_folder())
+
+    for cap, cause in (("memory=64", "write it with a unit"), ("runtime_s=5s", "at least a minute")):
+        page = mine.get(f"/estimate/{pk}/?download=config&{cap}")
+        assert cause in page.text
+        assert "withName" not in page.text
+
+
+def test_without_real_names_there_is_no_config_and_the_page_says_why(mine, theirs, owner):
+    (pk,) = owner.upload(run())["trace_ids"]
+
+    assert "only pseudonyms" in mine.get(f"/estimate/{pk}/?download=config").text
+    assert "neutral labels" in theirs.get(f"/estimate/{pk}/?download=config").text
+
+
+def test_an_empty_hub_invents_no_number(mine):
+    assert "Runtime Unknown" in mine.post("/estimate/", dropped(nextflow_folder())).text
+
+
+def test_files_without_a_plan_are_refused_with_the_cause(mine):
+    cut = SimpleUploadedFile("plan.json.gz", gzip.compress(json.dumps(run()).encode())[:12])
+
+    assert "Unknown format" in mine.post("/estimate/", dropped({"notes.txt": "hello"})).text
+    assert "No workflow was found" in mine.post("/estimate/", {"files": cut}).text
+
+
+def test_estimates_are_throttled(mine, owner, settings):
+    (pk,) = owner.upload(run())["trace_ids"]
+    settings.RATES_PER_MINUTE = settings.RATES_PER_MINUTE | {"estimate": 0}
+
+    assert mine.client.get(f"/estimate/{pk}/").status_code == 429
+    assert mine.post("/estimate/", dropped(nextflow_folder())).status == 429

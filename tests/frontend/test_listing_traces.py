@@ -1,0 +1,109 @@
+import csv
+import io
+import json
+from random import Random
+
+import pytest
+
+from tests.plans import run, runs
+from tracehub.traces import listing
+
+DAY = 86_400
+
+
+@pytest.fixture
+def _short_pages(monkeypatch):
+    monkeypatch.setattr(listing, "PAGE_SIZE", 4)
+    monkeypatch.setattr(listing, "_FIRST_LOOK", 6)
+
+
+def walk(visitor, address, rel):
+    pages = [visitor.get(address)]
+    while link := pages[-1].link(rel):
+        pages.append(visitor.get(f"/traces/{link}"))
+    return pages
+
+
+@pytest.mark.usefixtures("_short_pages")
+def test_every_sort_pages_through_each_trace_once_in_both_directions(mine, owner):
+    random = Random(0)
+    owner.upload(
+        *(
+            run(
+                f"run-{number}",
+                random.choice([None, 0, 1.5, 1.5, 60]),
+                "abc"[: random.randint(1, 3)],
+                started_at=random.choice([None, DAY, 2 * DAY]),
+            )
+            for number in range(18)
+        )
+    )
+    traces = owner.traces()
+
+    for name, field in {
+        "added": "id",
+        "runtime": "runtime_s",
+        "tasks": "task_count",
+        "started": "started_at",
+    }.items():
+        for sign in ("", "-"):
+            known = sorted((each[field], each["id"]) for each in traces if each[field] is not None)
+            unknown = sorted(each["id"] for each in traces if each[field] is None)
+            step = -1 if sign else 1
+            pages = walk(mine, f"/traces/?sort={sign}{name}", "next")
+            assert [pk for page in pages for pk in page.trace_ids] == [pk for _, pk in known][
+                ::step
+            ] + unknown[::step]
+            back = walk(mine, f"/traces/{pages[-1].link('prev')}", "prev")
+            assert [page.trace_ids for page in back] == [page.trace_ids for page in pages[-2::-1]]
+
+
+@pytest.mark.usefixtures("_short_pages")
+def test_filters_find_rare_traces_however_they_are_sorted(mine, owner, outsider):
+    outsider.upload(*runs(20))
+    owner.upload(run("long", 7200, metadata={"workflow": "Größe"}, status="failed"))
+    (rare,) = owner.traces("mine=true")
+
+    for query in ("search=größe", "mine=true", "status=failed", "min_runtime_s=1h", "workflow=größe"):
+        assert mine.get(f"/traces/?{query}&sort=runtime").trace_ids == [rare["id"]]
+
+
+def test_a_filter_that_cannot_be_read_matches_nothing_and_says_why(mine, owner):
+    owner.upload(run())
+
+    page = mine.get("/traces/?min_runtime_s=5")
+
+    assert "write it with a unit" in page.text
+    assert page.trace_ids == []
+    assert mine.client.get("/traces/traces.jsonl?min_runtime_s=5").status_code == 400
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["sort=workspace", "after=x", "sort=started&after=1_" + "0" * 32, "sort=runtime&before=x_" + "0" * 32],
+)
+def test_a_mangled_address_is_refused(mine, query):
+    assert mine.client.get(f"/traces/?{query}").status_code == 400
+
+
+def test_a_filtered_download_can_be_uploaded_again(theirs, owner, outsider):
+    owner.upload(*runs(3), run("other", engine="slurm"), options="task_names=true")
+    owner.upload(run("hidden"), options="visibility=private")
+
+    lines = theirs.client.get("/traces/traces.jsonl?engine=nextflow").getvalue().splitlines()
+
+    assert [[task["id"] for task in json.loads(line)["tasks"]] for line in lines] == [["t1", "t2", "t3"]] * 3
+    assert outsider.upload(*lines)["accepted"] == 3
+
+
+def test_the_csv_gives_others_only_the_day_and_no_tags(mine, theirs, owner):
+    (pk,) = owner.upload(run(started_at=DAY + 3600, metadata={"input_bytes": 5}))["trace_ids"]
+    owner.send("PATCH", f"traces/{pk}/", {"tags": ["ours"]})
+
+    own, others = (
+        next(csv.DictReader(io.StringIO(each.client.get("/traces/traces.csv").getvalue().decode())))
+        for each in (mine, theirs)
+    )
+
+    assert (own["started_at"], own["tags"], own["input_bytes"]) == ("1970-01-02T01:00:00+00:00", "ours", "5")
+    assert (others["started_at"], others["tags"]) == ("1970-01-02", "")
