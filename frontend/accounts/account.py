@@ -1,6 +1,5 @@
 """One's own account. These pages stay open to those who await approval or are suspended."""
 
-from collections.abc import Iterator
 from typing import cast
 
 import msgspec
@@ -13,13 +12,13 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.cache import never_cache
 
 from frontend.accounts.forms import EmailForm, PasswordForm
-from tracehub.accounts.models import Member, User
+from tracehub.accounts.models import User
 from tracehub.accounts.workspaces import delete_account
 from tracehub.curation.models import Notice
+from tracehub.traces.listing import each_trace
 from tracehub.traces.models import Trace
 from tracehub.traces.showing import export_for
 
-_ROWS_AT_A_TIME = 200
 _SHOWN_NOTICES = 200
 
 
@@ -65,19 +64,14 @@ def notices(request: HttpRequest) -> HttpResponse:
 @never_cache
 def export(request: HttpRequest, workspace: int) -> StreamingHttpResponse:
     member = get_object_or_404(_user(request).memberships, workspace=workspace)
+    lines = (
+        msgspec.json.encode(export_for(trace, member)) + b"\n"
+        for trace in each_trace(Trace.objects.owned_by(member))
+    )
     disposition = content_disposition_header(True, "tracehub-traces.jsonl")
     return StreamingHttpResponse(
-        _lines(member), content_type="application/jsonl", headers={"Content-Disposition": disposition}
+        lines, content_type="application/jsonl", headers={"Content-Disposition": disposition}
     )
-
-
-def _lines(member: Member) -> Iterator[bytes]:
-    # Page by page, so that a slow download holds no cursor open.
-    traces = Trace.objects.owned_by(member).order_by("pk")
-    page = list(traces[:_ROWS_AT_A_TIME])
-    while page:
-        yield msgspec.json.Encoder().encode_lines(export_for(trace, member) for trace in page)
-        page = list(traces.filter(pk__gt=page[-1].pk)[:_ROWS_AT_A_TIME])
 
 
 def _user(request: HttpRequest) -> User:

@@ -1,4 +1,4 @@
-"""Signing up, and resetting or changing a password."""
+"""Signing in and up, and resetting or changing a password."""
 
 from typing import Any
 
@@ -9,17 +9,26 @@ from django.contrib.messages.views import SuccessMessageMixin
 from django.db import IntegrityError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse_lazy
+from django.urls import reverse, reverse_lazy
 from django.views.generic import FormView
 
 from frontend.accounts.forms import SignUpForm
 from tracehub.accounts.services import create_account
 
 
+class SignIn(auth_views.LoginView):
+    template_name = "accounts/sign_in.html"
+
+    def get_default_redirect_url(self) -> str:
+        return _first_page(self.request)
+
+
 class SignUp(auth_views.RedirectURLMixin, FormView):
     template_name = "accounts/sign_up.html"
     form_class = SignUpForm
-    next_page = "home"
+
+    def get_default_redirect_url(self) -> str:
+        return _first_page(self.request)
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return super().get_context_data(**context, needs_approval=settings.APPROVE_NEW_MEMBERS)
@@ -69,3 +78,8 @@ class Reset(SuccessMessageMixin, auth_views.PasswordResetConfirmView):
     template_name = "accounts/reset.html"
     success_url = reverse_lazy("sign-in")
     success_message = "Your password is set. Sign in with it."
+
+
+def _first_page(request: HttpRequest) -> str:
+    """The account's page tells someone who is not admitted why."""
+    return reverse("home" if request.user.is_authenticated and request.user.may_use_hub else "account")

@@ -1,4 +1,4 @@
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
 from frontend.accounts import account, entering, tokens, workspaces
@@ -14,7 +14,7 @@ _one_workspace = [
 ]
 
 urlpatterns = [
-    path("sign-in/", throttled(LoginView.as_view(template_name="accounts/sign_in.html")), name="sign-in"),
+    path("sign-in/", throttled(entering.SignIn.as_view()), name="sign-in"),
     path("sign-up/", throttled(entering.SignUp.as_view()), name="sign-up"),
     path("sign-out/", LogoutView.as_view(next_page="sign-in"), name="sign-out"),
     path(

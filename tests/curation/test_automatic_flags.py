@@ -98,7 +98,7 @@ def test_a_worker_that_dies_while_flagging_leaves_the_inspection_owed(owner, sta
 
 
 def test_a_flood_is_one_flag_that_grows_until_it_is_dismissed(owner, staff):
-    owner.upload(*runs(FLOOD_RUNS - 1))
+    owner.upload(*runs(FLOOD_RUNS - 2), run("a decoy", 90_000))
     assert open_flags(staff) == []
     for prefix in ("second", "third"):
         owner.upload(*runs(5, 610, prefix))

@@ -1,10 +1,11 @@
 """Very many runs of one plan from one account in one day, which are all alike or drown out everyone else's."""
 
-from collections import Counter
+import statistics
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 
-from django.db.models import Avg, Count, Exists, F, OuterRef, Q
+from django.db.models import Count, Exists, OuterRef, Q
 from django.utils import timezone
 
 from tracehub.curation.models import Doubt, Finding, Flag
@@ -12,7 +13,7 @@ from tracehub.traces.models import Trace
 from tracehub.workflow.units import format_duration
 
 FLOOD_RUNS = 500
-_ALIKE = 0.1  # the runtimes' standard deviation, as a share of their mean
+_ALIKE = 0.1  # how far the 90th percentile of the runtimes may lie above the 10th
 _DROWNING = 10  # times as many runs as all other accounts have together
 
 
@@ -21,31 +22,31 @@ def find_floods(plans: Collection[int]) -> Iterator[Doubt]:
     counted = Trace.objects.filter(fingerprint__in=plans).values("fingerprint").annotate(runs=Count("*"))
     common = list(counted.filter(runs__gte=FLOOD_RUNS).values_list("fingerprint", flat=True))
     since = timezone.now() - timedelta(days=1)
-    today = Q(created_at__gte=since)
-    shares = (
-        Trace.objects.filter(fingerprint__in=common, pooled=True)
-        .values_list("fingerprint", "contributor")
-        .annotate(
-            runs=Count("*"),
-            recent=Count("pk", filter=today),
-            mean=Avg("runtime_s", filter=today),
-            square=Avg(F("runtime_s") * F("runtime_s"), filter=today),
+    for plan in common:
+        totals: Counter[int] = Counter()
+        recent: dict[int, list[float | None]] = defaultdict(list)
+        rows = Trace.objects.filter(fingerprint=plan, pooled=True).annotate(
+            is_recent=Q(created_at__gte=since)
         )
-    )
-    totals: Counter[int] = Counter()
-    for plan, _, runs, *_ in shares:
-        totals[plan] += runs
-    for plan, account, runs, recent, mean, square in shares:
-        others = totals[plan] - runs
-        if recent < FLOOD_RUNS:
-            continue
-        if 0 < others * _DROWNING <= recent:
-            cause = f"beside {others:,} from all other accounts"
-        elif mean is not None and square - mean**2 <= (_ALIKE * mean) ** 2:
-            cause = f"all of about {format_duration(mean)}"
-        else:
-            continue
-        yield from _unless_known(account, plan, since, f"{recent:,} runs of one plan in a day, {cause}.")
+        for account, runtime_s, is_recent in rows.values_list("contributor", "runtime_s", "is_recent"):
+            totals[account] += 1
+            if is_recent:
+                recent[account].append(runtime_s)
+        for account, runtimes in recent.items():
+            if len(runtimes) >= FLOOD_RUNS and (cause := _cause(runtimes, totals.total() - totals[account])):
+                summary = f"{len(runtimes):,} runs of one plan in a day, {cause}."
+                yield from _unless_known(account, plan, since, summary)
+
+
+def _cause(runtimes: list[float | None], others: int) -> str | None:
+    if 0 < others * _DROWNING <= len(runtimes):
+        return f"beside {others:,} from all other accounts"
+    known = [runtime for runtime in runtimes if runtime is not None]
+    if len(known) < FLOOD_RUNS:
+        return None
+    # Percentiles, so that a few odd runs cannot hide the rest.
+    low, *_, high = statistics.quantiles(known, n=10)
+    return f"nearly all of about {format_duration(low)}" if high <= (1 + _ALIKE) * low else None
 
 
 def _unless_known(account: int, plan: int, since: datetime, summary: str) -> Iterator[Doubt]:

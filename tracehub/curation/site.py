@@ -28,6 +28,7 @@ class Errand(NamedTuple):
 class Site(admin.AdminSite):
     site_header = site_title = "TraceHub admin"
     index_title = "Curation"
+    enable_nav_sidebar = False
     index_template = "admin/curation/index.html"
 
     def __init__(self, name: str = "admin") -> None:

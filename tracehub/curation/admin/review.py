@@ -135,7 +135,7 @@ class OfFlag(admin.SimpleListFilter):
 
 @admin.register(Trace)
 class TraceAdmin(Moderating):
-    list_display = ["id", "engine", "workflow", "task_count", "runtime", "contributor", "state"]
+    list_display = ["short_id", "engine", "workflow", "task_count", "runtime", "contributor", "state"]
     list_filter = [InQuarantine, OfFlag]
     search_fields = ["id"]
     search_help_text = "A trace's id, or a contributor's name. Private traces are never listed."
@@ -164,6 +164,10 @@ class TraceAdmin(Moderating):
 
     def offered_actions(self, row: Trace) -> list[str]:
         return ["restore" if row.quarantined else "quarantine", "delete"]
+
+    @admin.display(description="id")
+    def short_id(self, trace: Trace) -> str:
+        return f"{trace.id.hex[:8]}…"
 
     def runtime(self, trace: Trace) -> str:
         return format_duration(trace.runtime_s)

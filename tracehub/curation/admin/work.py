@@ -21,7 +21,7 @@ from tracehub.traces.models import Upload, Visibility
 
 @admin.register(EstimateBatch)
 class WorkAdmin(RecordAdmin):
-    list_display = ["id", "status", "created_at", "attempts", "cause"]
+    list_display = ["created_at", "status", "attempts", "cause"]
     list_filter = ["status"]
     ordering = ["-created_at"]
     actions = ["retry"]
@@ -52,7 +52,7 @@ class WorkAdmin(RecordAdmin):
 class UploadAdmin(WorkAdmin):
     """What an upload held, and its problems, are for its workspace alone."""
 
-    list_display = ["id", "status", "created_at", "sender", "attempts", "cause"]
+    list_display = ["created_at", "status", "sender", "attempts", "cause"]
     list_select_related = ["contributor"]
 
     def sender(self, upload: Upload) -> str:
