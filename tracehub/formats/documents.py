@@ -95,7 +95,7 @@ def _mismatch(message: str) -> InvalidWorkflow:
     return _located(text[0].lower() + text[1:], path.replace("[...]", ""))
 
 
-def _malformed(document: bytes, message: str, expected: type) -> InvalidWorkflow:
+def _malformed(document: bytes, message: str, expected: Any) -> InvalidWorkflow:
     position = re.search(r"\(byte (\d+)\)", message)
     if position is None:
         return Malformed("the JSON is cut short" if document.strip() else "the JSON is empty", len(document))

@@ -1,6 +1,7 @@
 """Sorting the input into groups of files, each for one engine to read."""
 
 import io
+import re
 from collections.abc import Generator, Hashable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -28,6 +29,8 @@ _PATIENCE_BYTES = 16 * MIB
 _PREVIEW_CHUNKS = 4
 # A larger member is read from its archive again, as temporary space may be short.
 _LARGEST_SPOOLED = GIB
+# FASTQ, FASTA, SAM and VCF fill pipelines' folders, so the engines are not even asked.
+_is_sequence_data = re.compile(rb"[@>].*\n[ACGTUNacgtun]{20}|@(?:HD|SQ)\t|##fileformat=VCF").match
 
 
 @dataclass
@@ -128,7 +131,7 @@ class Recognizer:
 
 
 def _engine(file: File) -> ModuleType | None:
-    if b"\0" in file.head[:16]:
+    if b"\0" in file.head[:16] or _is_sequence_data(file.head):
         return None
     engine = engine_for(file)
     # JSON that was named and is no engine's is taken as native, whose errors say what it lacks.

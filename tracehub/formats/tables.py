@@ -34,7 +34,7 @@ def split(line: str, separator: str) -> list[str]:
 
 def first_rows(file: File) -> Iterator[tuple[int, str, list[str]]]:
     """The line number, separator and cells of each way to split the file's first lines."""
-    lines = file.head_text.splitlines()[:_LINES_SEARCHED]
+    lines = re.split(r"\r\n?|\n", file.head_text, maxsplit=_LINES_SEARCHED)[:_LINES_SEARCHED]
     for number, line in enumerate(lines, 1):
         for separator in SEPARATORS:
             if separator in line:
