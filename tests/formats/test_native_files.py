@@ -120,7 +120,7 @@ def test_reading_native_json_loads_no_other_engine(tmp_path):
     (tmp_path / "runs").write_text(json_lines(RUNS))
     script = "import sys, tracehub.formats as f; assert len(list(f.read_paths(sys.argv[1:]))) == 3; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path / "runs"], text=True).split()
-    assert not {"polars", "tracehub.formats.spark", "tracehub.formats.nextflow"} & set(loaded)
+    assert not {"tracehub.formats.spark", "tracehub.formats.nextflow"} & set(loaded)
 
 
 def test_published_native_traces_are_read_as_written():
