@@ -54,6 +54,8 @@ def test_a_plan_that_the_hub_refuses_costs_no_other(tracehub, proxy, write, runs
     refused, answered = tracehub("estimate", write([first, second]), "--json").records
     assert (refused["run_id"], set(refused)) == (first.run_id, {"run_id", "error"})
     assert answered["run_id"] == second.run_id
+    proxy.spoil("estimates", (413, {}))
+    assert "no valid workflow" in tracehub("estimate", write([first]), exit_code=1).stderr
 
 
 def test_a_config_has_the_real_names_and_the_caps(tracehub, past_run):

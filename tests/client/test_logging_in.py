@@ -41,6 +41,14 @@ def test_a_saved_token_goes_to_no_other_address(tracehub, hub, user, monkeypatch
         assert other.seen == []
 
 
+def test_a_hub_on_this_machine_is_not_reached_through_the_sites_proxy(tracehub, hub, user, monkeypatch):
+    with Proxy(hub.url) as site_proxy:
+        site_proxy.fault = lambda _: (403, {})
+        monkeypatch.setenv("http_proxy", site_proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        tracehub("login", hub.url, "--token", user.token)
+
+
 def test_a_redirect_is_reported_and_not_followed(tracehub, proxy):
     proxy.fault = lambda _: (307, {"Location": f"{proxy.url}/elsewhere"})
     assert "redirects to" in tracehub("traces", "list", exit_code=1).stderr

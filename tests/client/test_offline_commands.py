@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from tests.running_hub import TRACEHUB
+from tracehub.client.commands.display import print_table
 
 
 def test_convert_prints_real_names_and_reports_the_invalid_workflow(tracehub, write, runs, cyclic):
@@ -82,6 +83,20 @@ def test_a_closed_pipe_gives_one_line_and_no_traceback(write, runs):
     with subprocess.Popen([TRACEHUB, "convert", write(runs(3))], **pipes) as process:
         process.stdout.close()
         assert process.stderr.read() == b"Error: stopped, because the output was closed\n"
+
+
+def test_a_name_that_the_terminal_cannot_spell_is_escaped(write, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert b"gr\\xfcn" in subprocess.check_output([TRACEHUB, "report", write([{"tasks": [{"id": "grün"}]}])])
+
+
+def test_on_a_narrow_terminal_only_a_long_name_is_folded(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "60")
+    print_table(["Task", "Memory"], [["x" * 70, "32 GiB / 5.9 GiB"]])
+    *_, first, second = capsys.readouterr().out.splitlines()
+    assert first == "x" * 42 + "  32 GiB / 5.9 GiB"
+    assert second.strip() == "x" * 28
 
 
 def python(script):

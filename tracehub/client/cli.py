@@ -3,8 +3,9 @@
 import os
 import sys
 from enum import StrEnum
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 from typer.core import TyperGroup
@@ -17,14 +18,22 @@ from tracehub.client.errors import ClientError, explain
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> None:
         try:
-            super().invoke(ctx)
-            sys.stdout.flush()
+            try:
+                super().invoke(ctx)
+            finally:
+                _flush_output()
         except (ClientError, OSError) as error:
-            if isinstance(error, BrokenPipeError):
-                # Python flushes the output again at exit, and would complain again.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             say(f"Error: {explain(error)}")
             raise typer.Exit(1) from None
+
+
+def _flush_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python flushes the output again at exit, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 class Visibility(StrEnum):
@@ -196,7 +205,7 @@ def list_traces(
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="The most to list; 0 for all.")] = 50,
     as_json: Json = False,
 ) -> None:
-    """List the traces that you may see, newest first."""
+    """List the traces that you may see, the latest day's uploads first."""
     from tracehub.client.commands import browsing
 
     filters = {
@@ -265,4 +274,6 @@ def manage(context: typer.Context) -> None:
 
 
 def main() -> None:
+    # A task's name may hold characters that the terminal's encoding lacks.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     app(prog_name="tracehub")

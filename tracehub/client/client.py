@@ -43,7 +43,7 @@ class Client:
     ) -> None:
         self.login = find_login(url, token)
         self._own_key = read_key(key_file)
-        self._connection = Connection(self.login, patience_s)
+        self._connection = Connection(self.login, patience_s, on_progress)
         self._on_progress = on_progress
 
     def __enter__(self) -> Self:

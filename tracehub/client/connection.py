@@ -14,6 +14,7 @@ import tenacity
 from tracehub.client.credentials import Login
 from tracehub.client.errors import ClientError, HubRefused, HubUnavailable
 from tracehub.client.replies import Failure, Work
+from tracehub.client.streaming import OnProgress
 
 _T = TypeVar("_T")
 _W = TypeVar("_W", bound=Work)
@@ -27,13 +28,16 @@ _backoff = tenacity.wait_random_exponential(multiplier=0.2, min=0.1, max=5)
 
 
 class Connection:
-    def __init__(self, login: Login, patience_s: float) -> None:
-        self.login = login
+    def __init__(self, login: Login, patience_s: float, on_progress: OnProgress) -> None:
+        self._url = login.url
         self._patience_s = patience_s
+        self._on_progress = on_progress
         self._has_answered = False
         self._http = httpx.Client(
             base_url=f"{login.url}/api/v1/",
             headers={"Authorization": f"Bearer {login.token}", "Accept": "application/json"},
+            # A proxy that the environment names could not reach a hub on this machine.
+            mounts={f"all://{host}": None for host in ("localhost", "127.0.0.1", "[::1]")},
             timeout=httpx.Timeout(
                 min(patience_s, _SILENCE_S), connect=min(patience_s, _FIRST_CONTACT_PATIENCE_S)
             ),
@@ -63,13 +67,14 @@ class Connection:
             retry=tenacity.retry_if_exception_type(HubUnavailable),
             wait=_pause,
             stop=self._out_of_patience,
+            before_sleep=lambda _: self._on_progress("Waiting for the hub", 0, None),
             reraise=True,
         )
         content = retrying(self._send, request)
         try:
             return msgspec.json.decode(content or b"null", type=reply)
         except msgspec.DecodeError as error:
-            raise ClientError(f"{self.login.url} did not answer as a TraceHub does: {error}") from None
+            raise ClientError(f"{self._url} did not answer as a TraceHub does: {error}") from None
 
     def wait(self, route: str, reply: type[_W], on_poll: Callable[[_W], None] = lambda _: None) -> _W:
         """The work at `route`, once it is done or has failed."""
@@ -84,23 +89,25 @@ class Connection:
         try:
             response = self._http.send(request)
         except httpx.RequestError as error:
-            raise HubUnavailable(f"cannot reach the hub at {self.login.url}: {error}") from None
+            raise HubUnavailable(f"cannot reach the hub at {self._url}: {error}") from None
         self._has_answered |= not response.is_server_error or "Retry-After" in response.headers
         if response.is_success:
             return response.content
         if response.status_code in _PASSING_STATUSES:
-            message = f"the hub at {self.login.url} is not available: {_cause(response)}"
+            message = f"the hub at {self._url} is not available: {_cause(response)}"
             raise HubUnavailable(message, _retry_after_s(response))
         raise HubRefused(self._refusal(response), response.status_code)
 
     def _refusal(self, response: httpx.Response) -> str:
-        url = self.login.url
+        url = self._url
         if response.status_code == HTTPStatus.UNAUTHORIZED:
             return (
                 f"the hub at {url} does not accept this token: get a new one, and run `tracehub login {url}`"
             )
         if response.has_redirect_location:
             return f"{url} redirects to {response.headers['Location']}: log in at the hub's own address"
+        if response.status_code == HTTPStatus.NOT_FOUND:
+            return f"the hub at {url} has no {response.url.path}, or none that this token may see"
         return _cause(response)
 
     def _out_of_patience(self, state: tenacity.RetryCallState) -> bool:

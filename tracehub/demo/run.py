@@ -3,6 +3,9 @@
 import sys
 from pathlib import Path
 from random import Random
+from statistics import quantiles
+
+from msgspec.structs import replace
 
 from tracehub.client import Client, ClientError
 from tracehub.client.commands.estimating import print_estimate
@@ -31,11 +34,15 @@ def load_examples(client: Client) -> None:
 
 
 def show_estimate(client: Client) -> None:
-    run = pipeline_run("rna-quantification", samples=[3 * GB] * 8, machines=4, random=Random(0))
-    run.run_id = "tomorrow"
+    random = Random(0)
+    runs = [
+        pipeline_run("rna-quantification", samples=[3 * GB] * 8, machines=4, random=random)
+        for _ in range(200)
+    ]
     print("\nThe next run of the synthetic pipeline rna-quantification: 8 samples of 3 GB, on 4 machines.\n")
-    print_estimate(client.estimate(run))
-    print(f"In the simulator, this run takes {format_duration(run.runtime_s)}. The hub saw only its plan.")
+    print_estimate(client.estimate(replace(runs[0], run_id="tomorrow")))
+    low, median, high = map(format_duration, quantiles([run.runtime_s or 0 for run in runs], n=10)[::4])
+    print(f"The hub saw only the plan. In the simulator, such a run takes {median} (p10 {low}, p90 {high}).")
 
 
 def main() -> None:

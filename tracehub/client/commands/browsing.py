@@ -40,7 +40,7 @@ def list_traces(filters: dict[str, Any], limit: int, *, as_json: bool) -> None:
         else:
             say("There are no such traces.")
         if next(found, None):
-            say(f"These are the newest {limit:,}. Add --limit 0 for all.")
+            say(f"These are the first {limit:,}. Add --limit 0 for all.")
 
 
 def show(trace_id: str, *, as_json: bool) -> None:
@@ -70,7 +70,7 @@ def withdraw(trace_ids: list[str]) -> None:
             except HubRefused as refusal:
                 refusals.append(f"{trace_id}: {refusal}")
     if refusals:
-        raise ClientError(" ".join(refusals))
+        raise ClientError("; ".join(refusals))
 
 
 def _trace_row(trace: dict[str, Any]) -> list[str]:
@@ -114,7 +114,7 @@ def _print_trace(trace: dict[str, Any]) -> None:
     _print_heading(trace)
     print_line()
     print_table(
-        ["Task", "Parents", "Instances", "Span", "Asked cores", "Most cores", "Asked memory", "Peak memory"],
+        ["Task", "Parents", "Instances", "Span", "Cores", "Used", "Memory", "Peak"],
         (_task_row(task, trace["memory_unit"]) for task in msgspec.convert(trace["tasks"], list[Task])),
         text_columns=2,
     )

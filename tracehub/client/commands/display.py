@@ -1,5 +1,6 @@
 """JSON Lines, tables and progress bars."""
 
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,9 @@ from tracehub.client.commands.messages import printable
 from tracehub.client.streaming import OnProgress
 
 _T = TypeVar("_T")
+
+_UNBOUNDED = 10_000
+_NEVER_FOLDED = 36  # characters, as in a trace's id
 
 
 def print_json(value: object) -> None:
@@ -34,10 +38,15 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, text_c
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for row in rows:
         table.add_row(*map(printable, row))
-    # In a file or a pipe, a row stays on one line.
-    console = Console(
-        markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 10_000
-    )
+    console = Console(markup=False, emoji=False, highlight=False, width=_UNBOUNDED)
+    if sys.stdout.isatty():
+        # Only the longest text is folded to fit: a figure or an id split over lines is hard to read or copy.
+        widths = {
+            max(map(len, map(str, column.cells)), default=0): column for column in columns[:text_columns]
+        }
+        excess = console.measure(table).maximum - shutil.get_terminal_size().columns
+        if excess > 0:
+            widths[max(widths)].max_width = max(max(widths) - excess, _NEVER_FOLDED)
     with console.capture() as captured:
         console.print(table)
     sys.stdout.write(captured.get())

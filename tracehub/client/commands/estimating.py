@@ -26,13 +26,17 @@ from tracehub.workflow.units import (
 
 _SHOWN_WITH_TASKS = 20
 _ROWS_IN_A_TABLE = 1_000
+_TASK_HEADERS = [
+    *("Task", "Time\np50", "Time\np90", "CPU\nclass", "Memory\nclass"),
+    *("Ask for\ncores", "Ask for\nmemory", "Ask for\ntime"),
+]
 
 
 def estimate(
     reading: Reading, key_file: Path | None, *, tool_names: bool, all_tasks: bool, as_json: bool
 ) -> None:
     with Client(key_file=key_file) as client:
-        answers = told(with_progress(client.answers(reading, tool_names=tool_names), "Estimating"))
+        answers = with_progress(ask(client, reading, tool_names), "Estimating")
         results = (answer.estimate for answer in answers)
         if as_json:
             for result in results:
@@ -42,10 +46,11 @@ def estimate(
     conclude(reading)
 
 
-def told(answers: Iterator[Answer]) -> Iterator[Answer]:
-    """Reports the hub's refusals, as the reading does its own."""
-    for answer in answers:
+def ask(client: Client, reading: Reading, tool_names: bool) -> Iterator[Answer]:
+    """Reports and counts the hub's refusals, as the reading does its own."""
+    for answer in client.answers(reading, tool_names=tool_names):
         if answer.workflow and isinstance(answer.estimate, Refusal):
+            reading.valid -= 1
             say(f"Rejected by the hub: {run_title(answer.estimate.run_id)}: {answer.estimate.error}")
         yield answer
 
@@ -98,7 +103,7 @@ def print_estimate(estimate: Estimate) -> None:
         print_line("  This plan is unlike anything that the hub has seen.")
     print_line()
     print_table(
-        ["Task", "Time p50", "Time p90", "CPU class", "Memory class", "Ask cores", "Ask memory", "Ask time"],
+        _TASK_HEADERS,
         (_task_row(task, estimate.memory_unit) for task in estimate.tasks),
     )
     print_line()

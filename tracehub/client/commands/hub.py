@@ -8,7 +8,6 @@ from tracehub.client.client import Client
 from tracehub.client.commands.display import print_json, print_line, progress_bar
 from tracehub.client.credentials import check_url, save_login
 from tracehub.client.errors import ClientError
-from tracehub.client.replies import Refresh
 
 
 def login(url: str, token: str | None) -> None:
@@ -30,16 +29,7 @@ def refresh(*, wait: bool, as_json: bool) -> None:
     if result.status == "failed":
         raise ClientError(f"the refresh failed: {result.error}")
     if not as_json:
-        print_line(_describe(result))
-
-
-def _describe(refresh: Refresh) -> str:
-    if not refresh.has_ended:
-        return f"Refresh {refresh.id} is {refresh.status}."
-    outcome = (
-        f"Published model {refresh.model_version}." if refresh.published else "No new model was published."
-    )
-    return f"{outcome} {refresh.message}".strip()
+        print_line(result.message or f"Refresh {result.id} is {result.status}.")
 
 
 def _ask_for_token(url: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tracehub.client.client import Client
 from tracehub.client.commands.display import print_json, print_line, print_table, with_progress
-from tracehub.client.commands.estimating import run_title, told
+from tracehub.client.commands.estimating import ask, run_title
 from tracehub.client.commands.files import conclude
 from tracehub.client.commands.messages import say
 from tracehub.client.errors import NotLoggedIn
@@ -37,7 +37,7 @@ def _reports(reading: Reading, key_file: Path | None, tool_names: bool) -> Itera
         yield from (build_report(trace, None) for trace in reading.workflows())
         return
     with client:
-        for trace, estimate in told(client.answers(reading, tool_names=tool_names)):
+        for trace, estimate in ask(client, reading, tool_names):
             if trace is not None:
                 yield build_report(trace, estimate if isinstance(estimate, Estimate) else None)
 
@@ -47,7 +47,7 @@ def _print_report(report: Report) -> None:
     print_line("Cores, memory and time are per instance: requested / used / recommended.")
     print_line()
     print_table(
-        ["Task", "Instances", "Cores", "Memory", "Time", "Wasted core-h", "Wasted GiB-h"],
+        ["Task", "Instances", "Cores", "Memory", "Time", "Wasted\ncore-h", "Wasted\nGiB-h"],
         (_row(task, report.memory_unit) for task in report.tasks),
     )
     print_line()
