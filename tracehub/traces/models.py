@@ -10,6 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from tracehub.accounts.models import Member, User, Workspace
+from tracehub.core.errors import NewerFormat
 from tracehub.core.models import Work
 from tracehub.core.sealing import unseal
 from tracehub.workflow.limits import MAX_METADATA_KEY_LENGTH
@@ -20,6 +21,11 @@ FORMAT_VERSION = 1
 SECONDS_A_DAY = 86_400
 
 unpack_body = msgspec.msgpack.Decoder(Workflow).decode
+
+
+def require_known_format(version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise NewerFormat("A stored trace", version, FORMAT_VERSION)
 
 
 class PlainTextEncoder(json.JSONEncoder):
@@ -125,6 +131,7 @@ class Trace(models.Model):
         return str(self.id)
 
     def unpack(self) -> Workflow:
+        require_known_format(self.format_version)
         workflow = unpack_body(self.body)
         workflow.metadata = self.metadata
         return workflow
@@ -235,6 +242,7 @@ class Upload(Work):
                 name="each_request_once",
             )
         ]
+        indexes = [models.Index(fields=["created_at", "id"], name="uploads_by_age")]
 
     def __str__(self) -> str:
         return f"Upload {self.id}"

@@ -24,7 +24,9 @@ class KeyForm(forms.Form):
 
 class MergeForm(forms.Form):
     name = forms.CharField(label="Synonym", max_length=MAX_METADATA_KEY_LENGTH)
-    into = forms.ChoiceField(choices=lambda: [(key.name, key.name) for key in known_keys()])
+    into = forms.ChoiceField(
+        choices=lambda: [("", "Choose a key"), *((key.name, key.name) for key in known_keys())]
+    )
 
 
 @admin.register(MetadataKey)

@@ -5,52 +5,61 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('accounts', '0002_curation'),
-        ('traces', '0002_curation'),
+        ("accounts", "0002_curation"),
+        ("traces", "0002_curation"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.RemoveIndex(
-            model_name='trace',
-            name='traces_by_plan',
+            model_name="trace",
+            name="traces_by_plan",
         ),
         migrations.AddIndex(
-            model_name='trace',
-            index=models.Index(fields=['fingerprint', 'id'], name='traces_by_plan'),
+            model_name="trace",
+            index=models.Index(fields=["fingerprint", "id"], name="traces_by_plan"),
         ),
         migrations.AddIndex(
-            model_name='trace',
-            index=models.Index(fields=['started_on', 'id'], name='traces_by_day'),
+            model_name="trace",
+            index=models.Index(fields=["started_on", "id"], name="traces_by_day"),
         ),
         migrations.AddIndex(
-            model_name='trace',
-            index=models.Index(fields=['runtime_s', 'id'], name='traces_by_runtime'),
+            model_name="trace",
+            index=models.Index(fields=["runtime_s", "id"], name="traces_by_runtime"),
         ),
         migrations.AddIndex(
-            model_name='trace',
-            index=models.Index(fields=['task_count', 'id'], name='traces_by_size'),
+            model_name="trace",
+            index=models.Index(fields=["task_count", "id"], name="traces_by_size"),
         ),
         migrations.AddIndex(
-            model_name='trace',
-            index=models.Index(fields=['engine', 'id'], name='traces_by_engine'),
+            model_name="trace",
+            index=models.Index(fields=["engine", "id"], name="traces_by_engine"),
         ),
         migrations.AddIndex(
-            model_name='trace',
-            index=models.Index(fields=['workflow', 'id'], name='traces_by_workflow'),
+            model_name="trace",
+            index=models.Index(fields=["workflow", "id"], name="traces_by_workflow"),
         ),
         migrations.AddIndex(
-            model_name='trace',
-            index=models.Index(condition=models.Q(('visibility', 'private')), fields=['id'], name='private_traces'),
+            model_name="trace",
+            index=models.Index(
+                condition=models.Q(("visibility", "private")), fields=["id"], name="private_traces"
+            ),
         ),
         migrations.AddIndex(
-            model_name='trace',
-            index=models.Index(condition=models.Q(('status', 'failed'), ('status', 'running'), ('status', 'planned'), _connector='OR'), fields=['status', 'id'], name='unsuccessful_traces'),
+            model_name="trace",
+            index=models.Index(
+                condition=models.Q(
+                    ("status", "failed"), ("status", "running"), ("status", "planned"), _connector="OR"
+                ),
+                fields=["status", "id"],
+                name="unsuccessful_traces",
+            ),
         ),
         migrations.AddIndex(
-            model_name='trace',
-            index=models.Index(condition=models.Q(('pooled', True)), fields=['engine'], name='pool_by_engine'),
+            model_name="trace",
+            index=models.Index(
+                condition=models.Q(("pooled", True)), fields=["engine"], name="pool_by_engine"
+            ),
         ),
     ]
