@@ -22,11 +22,11 @@ class Form:
 
     published: bool = False
     width: int = 64
-    layers: int = 4
+    layers: int = 3
     max_degree: int = 2
 
 
-PUBLISHED_FORM = Form(published=True, max_degree=10)
+PUBLISHED_FORM = Form(published=True, layers=4, max_degree=10)
 
 
 @dataclass

@@ -15,7 +15,10 @@ _LEVEL_VARIANCE = 25.0
 # Priors on the deviations of the bend, of a configuration's own quirk, and of one run from the next.
 _USUAL_BEND, _USUAL_QUIRK, _USUAL_NOISE = 0.2, 0.04, 0.08
 _USUAL_CATEGORY_EFFECT = 0.2
-_PRIOR_WIDTH = 1.0  # of every parameter's logarithm
+_PRIOR_WIDTH = 0.6  # of every parameter's logarithm
+_FREEDOM = 3  # of the Student's t that the configurations' errors follow
+_EDGE = 0.3  # how far inside the seen values the slope at their edge is taken
+_REWEIGHINGS = 4
 
 
 @dataclass
@@ -40,37 +43,37 @@ class Regression:
         trend = seen.levels - self._numbers @ slopes[:, 0]
         self._level = trend.mean()
         self._residuals = trend - self._level
-        self._variances = self._tune()
-        effects, _, _, _, noise = self._split(self._variances)
-        kernel = self._kernel(self._variances, *self._pairs(self._numbers, seen.categories, slice(None)))[0]
-        self._inverse = _invert(kernel + np.diag(noise / seen.runs))[0]
-        self._influence = self._inverse @ self._residuals
-        exponents = slopes[:, 0] + effects[: len(slopes)] * (self._influence @ self._numbers)
-        self._exponents = exponents.clip(slopes[:, 2], slopes[:, 3])
+        pairs = self._pairs(self._numbers, seen.categories)
+        self._variances = self._tune(*pairs)
+        self._condition(self._kernel(self._variances, *pairs)[0])
+        effects = self._split(self._variances)[0]
+        self._exponents = slopes[:, 0] + effects[: len(slopes)] * (self._influence @ self._numbers)
 
     def predict(self, numbers: np.ndarray, categories: np.ndarray) -> tuple[float, float, float]:
         """One configuration's median level, the deviation of that figure, and that of a run around it."""
         effects, _, bend, quirk, noise = self._split(self._variances)
         wanted = numbers - self._centre
         inside = np.minimum(np.maximum(wanted, self._lowest), self._highest)
-        products, gaps = self._pairs(np.array([inside, wanted]), np.array([categories] * 2), slice(None))
-        at_edge, at_wanted = self._kernel(self._variances, products, gaps)[0]
         beyond = wanted - inside
-        level = (
-            self._level + inside @ self._slopes[:, 0] + at_edge @ self._influence + beyond @ self._exponents
-        )
+        steps = np.sign(beyond) * np.minimum(_EDGE, self._highest - self._lowest)
+        points = np.vstack([wanted, inside, inside - np.diag(steps)[steps != 0]])
+        covariances = self._kernel(
+            self._variances, *self._pairs(points, categories[None].repeat(len(points), 0))
+        )[0]
+        at_wanted, levels = covariances[0], points @ self._slopes[:, 0] + covariances @ self._influence
+        # Going on from the edge, the slope there counts too: more machines, say, help less and less.
+        exponents = self._exponents.copy()
+        exponents[steps != 0] += ((levels[1] - levels[2:]) / steps[steps != 0] - exponents[steps != 0]) / 2
+        level = self._level + levels[1] + beyond @ exponents.clip(self._slopes[:, 2], self._slopes[:, 3])
         own = _LEVEL_VARIANCE + effects @ np.append(wanted**2, np.ones(len(categories))) + bend + quirk
         # No power law holds for ever: doubt grows with the distance from what was seen.
-        variance = max(own - at_wanted @ self._inverse @ at_wanted, 0) + 0.1**2 * (beyond @ beyond)
+        variance = max(own - at_wanted @ self._inverse @ at_wanted, 0) + 0.15**2 * (beyond @ beyond)
         return float(level), float(variance**0.5), float(noise**0.5)
 
-    def _pairs(
-        self, numbers: np.ndarray, categories: np.ndarray, rows: slice
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Products and squared gaps between the given configurations and the seen `rows`: [m, n, settings]."""
-        given, seen = numbers[:, None], self._numbers[rows]
-        same = categories[:, None] == self._seen.categories[rows]
-        return np.dstack([given * seen, same]), np.dstack([(given - seen) ** 2, ~same])
+    def _pairs(self, numbers: np.ndarray, categories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Products and squared gaps between the given configurations and the seen ones: [m, n, settings]."""
+        given, same = numbers[:, None], categories[:, None] == self._seen.categories
+        return np.dstack([given * self._numbers, same]), np.dstack([(given - self._numbers) ** 2, ~same])
 
     @staticmethod
     def _split(variances: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float, float]:
@@ -81,52 +84,60 @@ class Regression:
     def _kernel(
         self, variances: np.ndarray, products: np.ndarray, gaps: np.ndarray
     ) -> tuple[np.ndarray, ...]:
-        """The covariance, its Matérn 3/2 part, that part's decay, and where the configurations are equal."""
-        effects, relevances, bend, quirk, _ = self._split(variances)
+        """The covariance, its Matérn 3/2 part, and that part's decay."""
+        effects, relevances, bend, _, _ = self._split(variances)
         reach = np.sqrt(gaps @ (3 * relevances))
-        decay, equal = bend * np.exp(-reach), reach < 1e-9
+        decay = bend * np.exp(-reach)
         matern = (1 + reach) * decay
-        return _LEVEL_VARIANCE + products @ effects + matern + quirk * equal, matern, decay, equal
+        return _LEVEL_VARIANCE + products @ effects + matern, matern, decay
 
-    def _tune(self) -> np.ndarray:
+    def _condition(self, kernel: np.ndarray) -> None:
+        """Fits the configurations and reweighs them by their errors, in turn, so that a freak counts less."""
+        _, _, _, quirk, noise = self._split(self._variances)
+        variances = usual = quirk + noise / self._seen.runs
+        for _ in range(_REWEIGHINGS):
+            self._inverse = _invert(kernel + np.diag(variances))[0]
+            self._influence = self._inverse @ self._residuals
+            squared_errors = variances + variances**2 * (self._influence**2 - self._inverse.diagonal())
+            variances = usual * np.maximum(1, (_FREEDOM + squared_errors / usual) / (_FREEDOM + 1))
+
+    def _usual_variances(self) -> np.ndarray:
+        categories = self._seen.categories.shape[1]
+        effects = [*self._slopes[:, 1], *[_USUAL_CATEGORY_EFFECT] * categories]
+        relevances = [*1 / np.maximum(self._highest - self._lowest, 0.7), *[0.5] * categories]
+        return np.square([*effects, *relevances, _USUAL_BEND, _USUAL_QUIRK, _USUAL_NOISE])
+
+    def _tune(self, products: np.ndarray, gaps: np.ndarray) -> np.ndarray:
         """The most probable variances."""
-        seen, categories = self._seen, self._seen.categories.shape[1]
-        lengths = np.maximum(self._highest - self._lowest, 0.7)
-        usual = 2 * np.log(
-            [
-                *(*self._slopes[:, 1], *[_USUAL_CATEGORY_EFFECT] * categories),
-                *(*1 / lengths, *[0.5] * categories),
-                *(_USUAL_BEND, _USUAL_QUIRK, _USUAL_NOISE),
-            ]
-        )
+        seen, expected = self._seen, np.log(self._usual_variances())
         rows = slice(None, None, len(seen.levels) // _MOST_TUNING_POINTS + 1)
-        products, gaps = self._pairs(self._numbers[rows], seen.categories[rows], rows)
+        products, gaps = np.ascontiguousarray(products[rows, rows]), np.ascontiguousarray(gaps[rows, rows])
         residuals, runs = self._residuals[rows], seen.runs[rows]
         repeats, scatter = np.maximum(seen.runs - 1, 0).sum(), seen.scatter.sum()
 
         def cost(logs: np.ndarray) -> tuple[float, np.ndarray]:
             variances = np.exp(logs)
             effects, relevances, _, quirk, noise = self._split(variances)
-            kernel, matern, decay, equal = self._kernel(variances, products, gaps)
-            inverse, log_determinant = _invert(kernel + np.diag(noise / runs))
+            kernel, matern, decay = self._kernel(variances, products, gaps)
+            inverse, log_determinant = _invert(kernel + np.diag(quirk + noise / runs))
             influence = inverse @ residuals
             pull = inverse - np.outer(influence, influence)
             slope = [
                 *effects * (pull.ravel() @ products.reshape(pull.size, len(effects))),
                 *-1.5 * relevances * ((pull * decay).ravel() @ gaps.reshape(pull.size, len(effects))),
-                *(np.vdot(pull, matern), quirk * pull[equal].sum()),
-                noise * (pull.diagonal() / runs).sum() + repeats - scatter / noise,
+                *(np.vdot(pull, matern), quirk * pull.trace()),
+                noise * pull.diagonal() @ (1 / runs) + repeats - scatter / noise,
             ]
-            offsets = (logs - usual) / (2 * _PRIOR_WIDTH)
+            offsets = (logs - expected) / (2 * _PRIOR_WIDTH)
             value = influence @ residuals + log_determinant + repeats * logs[-1] + scatter / noise
             return value + offsets @ offsets, np.array(slope) + offsets / _PRIOR_WIDTH
 
-        bounds = np.column_stack([usual - 7, usual + 7])
-        options = {"maxfun": 40, "ftol": 1e-4}
-        return np.exp(minimize(cost, usual, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)
+        bounds = np.column_stack([expected - 7, expected + 7])
+        options = {"maxfun": 30, "ftol": 1e-4}
+        return np.exp(minimize(cost, expected, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x)
 
 
 def _invert(covariance: np.ndarray) -> tuple[np.ndarray, float]:
     identity = np.eye(len(covariance))
-    factor = cho_factor(covariance + 1e-9 * covariance.max() * identity, check_finite=False)
+    factor = cho_factor(covariance + 1e-10 * covariance.max() * identity, check_finite=False)
     return cho_solve(factor, identity, check_finite=False), 2 * np.log(factor[0].diagonal()).sum()

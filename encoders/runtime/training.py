@@ -18,7 +18,7 @@ _BATCH_TASKS = 8000
 _MOST_BATCHES = 700
 _MOST_STEPS = 3000
 _MOST_TASK_VISITS = 5_000_000
-_TRIPLET_WEIGHT = 1.0  # of the mean over targets, beside the runtime's absolute error
+_TRIPLET_WEIGHT = 0.3  # of the mean over targets, beside the runtime's absolute error
 _CURVE_POINTS = 20
 
 
@@ -32,6 +32,12 @@ class Lesson:
     heads: np.ndarray  # which head learns the plan's level
     head_count: int
     weights: np.ndarray  # how often each plan is drawn
+
+
+@dataclass
+class Course:
+    losses: list[float]  # at even intervals
+    graphs: int  # how many were seen
 
 
 @dataclass
@@ -49,8 +55,8 @@ def train_encoder(
     *,
     start: Encoder | None = None,
     progress: Callable[[float], None],
-) -> tuple[Encoder, list[float]]:
-    """The encoder, its output not yet scaled, and the loss over time. It may go on from `start`."""
+) -> tuple[Encoder, Course]:
+    """The encoder, its output not yet scaled, and how its training went. It may go on from `start`."""
     features, device, random = lesson.features, training_device(), np.random.default_rng(0)
     encoder = start or _untrained(features, form)
     with torch.random.fork_rng():
@@ -68,7 +74,9 @@ def train_encoder(
         losses = _descend(network.to(device), [steps[index] for index in order], rate, progress)
     weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
     curve = [float(part.mean()) for part in np.array_split(losses, min(_CURVE_POINTS, len(losses)))]
-    return replace(encoder, weights=weights, output=None), curve
+    return replace(encoder, weights=weights, output=None), Course(
+        curve, sum(len(steps[index].levels) for index in order)
+    )
 
 
 def _untrained(features: Features, form: Form) -> Encoder:

@@ -8,7 +8,7 @@ from tracehub.estimates.methods.runtime.beliefs import rounded
 from tracehub.estimates.methods.runtime.live import LiveRuns
 from tracehub.estimates.methods.runtime.recall import Recall
 from tracehub.estimates.methods.runtime.remaining import elapsed_s, remaining_s
-from tracehub.estimates.methods.runtime.settings import TASK_INPUT, settings_of
+from tracehub.estimates.methods.runtime.settings import LARGEST_INPUTS, settings_of
 from tracehub.workflow.estimate import Estimate, Quantiles
 
 if TYPE_CHECKING:
@@ -23,10 +23,10 @@ def estimate_runtimes(
     recalls = model.recall(queries, settings) if model else [Recall()] * len(queries)
     gathered: dict[tuple[int, int, bool], LiveRuns] = {}
     for query, estimate, its_settings, recall in zip(queries, estimates, settings, recalls, strict=True):
-        with_task_input = TASK_INPUT in dict(its_settings)
-        identity = (id(query.evidence), query.fingerprint.plan, with_task_input)
+        with_inputs = LARGEST_INPUTS in dict(its_settings)
+        identity = (id(query.evidence), query.fingerprint.plan, with_inputs)
         if identity not in gathered:
-            gathered[identity] = LiveRuns(query, with_task_input)
+            gathered[identity] = LiveRuns(query, with_inputs)
         live = gathered[identity]
         belief = live.refine(recall.belief, its_settings)
         estimate.runtime_s = belief.in_seconds() if belief else None

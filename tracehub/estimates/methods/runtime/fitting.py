@@ -87,7 +87,7 @@ def _update(atlas: Atlas, pool: Pool, scores: Scores, progress: Progress) -> Atl
         progress("Clustering plans", engine / len(pool.engines))
         scores.add(name, pool.of_engine(engine, ~fresh), _sample(pool.of_engine(engine, fresh)), atlas, None)
         own, old = pool.of_engine(engine), atlas.regions[name]
-        plan_map = _map(own, atlas.encoder, old.map.radius)
+        plan_map = map_of(own, atlas.encoder, old.map.radius)
         regions[name] = _region(own, plan_map, old.learned.updated(own) if old.learned else None)
     return Atlas(atlas.encoder, regions, np.unique(pool.runs.timed.hashes))
 
@@ -100,14 +100,14 @@ def _train(
     engines = pool.plan_engines[pool.runs.plans]
     held_out &= np.isin(engines, engines[~held_out & ~np.isnan(pool.runs.levels)])
     heads = _heads(pool, recipe)
-    lesson = _lesson(pool.of_runs(~held_out), heads, None)
-    encoder, curve = train_encoder(
+    lesson = lesson_of(pool.of_runs(~held_out), heads, None)
+    encoder, course = train_encoder(
         lesson,
         recipe.form,
         recipe.epochs,
         progress=lambda done: progress("Training the graph encoder", done / 2),
     )
-    encoder, targets = _standardized(encoder, pool), lesson.targets
+    encoder, targets = standardized(encoder, pool), lesson.targets
     del lesson
 
     progress("Choosing the radius and calibrating", 0.5)
@@ -122,23 +122,23 @@ def _train(
             blends[engine] = region.learned.blend if region.learned else blends[engine]
 
     encoder, _ = train_encoder(
-        _lesson(pool, heads, targets),
+        lesson_of(pool, heads, targets),
         recipe.form,
         recipe.epochs * _FURTHER_TRAINING,
         start=encoder,
         progress=lambda done: progress("Training on the newest runs", 0.65 + 0.15 * done),
     )
-    encoder = _standardized(encoder, pool)
+    encoder = standardized(encoder, pool)
     regions = {}
     for engine, name in enumerate(pool.engines):
         progress("Clustering plans", 0.8 + 0.2 * engine / len(pool.engines))
         own = pool.of_engine(engine)
         learned = Learned.fit(own, heads[engine], blends[engine]) if engine in heads else None
-        regions[name] = _region(own, _map(own, encoder, radii[engine]), learned)
-    return Atlas(encoder, regions, np.unique(pool.runs.timed.hashes)), curve, targets
+        regions[name] = _region(own, map_of(own, encoder, radii[engine]), learned)
+    return Atlas(encoder, regions, np.unique(pool.runs.timed.hashes)), course.losses, targets
 
 
-def _lesson(pool: Pool, heads: dict[int, int], targets: list[int] | None) -> Lesson:
+def lesson_of(pool: Pool, heads: dict[int, int], targets: list[int] | None) -> Lesson:
     runs, count = pool.runs.timed, len(pool.plans)
     levels = runs.medians(runs.plans, count)
     # A plan that recurs is drawn a little more often, and one with no runtime seldom.
@@ -151,7 +151,7 @@ def _lesson(pool: Pool, heads: dict[int, int], targets: list[int] | None) -> Les
     return Lesson(features, targets, levels, of_engines[pool.plan_engines], len(heads) + 1, weights)
 
 
-def _standardized(encoder: Encoder, pool: Pool) -> Encoder:
+def standardized(encoder: Encoder, pool: Pool) -> Encoder:
     sample = pool.plans.take(np.arange(0, len(pool.plans), len(pool.plans) // 10_000 + 1))
     return replace(encoder, output=Scaling.of(encode(encoder, sample)[0], 0.05))
 
@@ -203,7 +203,7 @@ def _clusters(pool: Pool, neighbourhoods: Neighbourhoods, radius: float) -> np.n
     return neighbourhoods.clusters(radius, runs, least_runs=1)
 
 
-def _map(pool: Pool, encoder: Encoder, radius: float) -> PlanMap:
+def map_of(pool: Pool, encoder: Encoder, radius: float) -> PlanMap:
     points = encode(encoder, pool.plans)[0]
     return PlanMap.of(pool, points, _clusters(pool, Neighbourhoods(points, radius), radius), radius)
 

@@ -10,7 +10,7 @@ import numpy as np
 from tracehub.estimates.methods.inputs import PastRun, Query
 from tracehub.estimates.methods.runtime.beliefs import Belief, combine, of_accounts, of_repeats
 from tracehub.estimates.methods.runtime.scaling import Scaling, configurations
-from tracehub.estimates.methods.runtime.settings import Settings, freeze, plan_sizes, task_input
+from tracehub.estimates.methods.runtime.settings import Settings, freeze, plan_sizes, task_inputs
 
 _MOST_UNPACKED = 60
 _MOST_ACCOUNTS = 24
@@ -19,16 +19,16 @@ _ENOUGH_REPEATS = 5
 # With this many own runs, or accounts that share the plan, nobody else can move the median by a tenth.
 _QUORUM = 3
 # The share by which other evidence may move the median of one, two, and more runs.
-_LEEWAY = (0.12, 0.08, 0.04)
+_LEEWAY = (0.09, 0.06, 0.04)
 _LEEWAY_OF_ACCOUNTS = 0.015
 
 
 class _History:
     """One account's matching runs, newest first."""
 
-    def __init__(self, runs: Sequence[PastRun], query: Query, with_task_input: bool) -> None:
+    def __init__(self, runs: Sequence[PastRun], query: Query, with_inputs: bool) -> None:
         sizes = {query.fingerprint.plan: plan_sizes(query.workflow)}
-        if with_task_input:
+        if with_inputs:
             runs = runs[:_MOST_UNPACKED]
         known: dict[object, int] = {}
         positions: dict[Settings, int] = {}
@@ -38,7 +38,7 @@ class _History:
                 if len(sizes) > _MOST_UNPACKED:
                     continue
                 sizes[run.fingerprint] = plan_sizes(run.graph.workflow)
-            read = task_input(run.graph.workflow) if with_task_input else {}
+            read = task_inputs(run.graph.workflow, run.metadata) if with_inputs else {}
             identity = (run.fingerprint, *run.metadata.items(), *read.items())
             if (group := known.get(identity)) is None:
                 settings = freeze(run.metadata, sizes[run.fingerprint], read)
@@ -72,15 +72,15 @@ class _History:
 class LiveRuns:
     """The evidence of one query, or of several with the same fingerprint and evidence."""
 
-    def __init__(self, query: Query, with_task_input: bool) -> None:
+    def __init__(self, query: Query, with_inputs: bool) -> None:
         own = [run for run in query.evidence.own if run.runtime_s is not None]
         by_account = defaultdict(list)
         for run in query.evidence.shared:
             if run.runtime_s is not None:
                 by_account[run.account].append(run)
-        self._own = _History(own, query, with_task_input) if own else None
+        self._own = _History(own, query, with_inputs) if own else None
         self._shared = [
-            _History(runs, query, with_task_input) for runs in list(by_account.values())[:_MOST_ACCOUNTS]
+            _History(runs, query, with_inputs) for runs in list(by_account.values())[:_MOST_ACCOUNTS]
         ]
         self.own_runs = len(own)
         self.shared_runs = sum(map(len, self._shared))

@@ -14,7 +14,7 @@ from encoders.runtime.statistics import grouped_quantile, ranks_within
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.pooling import account_weights
 from tracehub.estimates.methods.runtime.plans import Plans, pack
-from tracehub.estimates.methods.runtime.settings import Settings, freeze, plan_sizes, task_input
+from tracehub.estimates.methods.runtime.settings import Settings, freeze, plan_sizes, task_inputs
 from tracehub.workflow.fingerprints import hash_to_int
 from tracehub.workflow.types import Metadata
 
@@ -122,7 +122,9 @@ class PoolBuilder:
             pack(run, self._graphs)
             self._engines.append(workflow.engine.lower())
             self._sizes.append(plan_sizes(workflow))
-        extra = msgspec.json.encode(workflow.metadata | task_input(workflow), order="sorted")
+        extra = msgspec.json.encode(
+            workflow.metadata | task_inputs(workflow, workflow.metadata), order="sorted"
+        )
         self._numbers.extend(
             (plan, self._extras.setdefault(extra, len(self._extras)), run.account, run.workspace)
         )

@@ -11,10 +11,11 @@ from encoders.runtime.regression import Observations, Regression
 from encoders.runtime.statistics import grouped_quantile
 from tracehub.estimates.methods.runtime.beliefs import Z90, Belief
 from tracehub.estimates.methods.runtime.settings import (
+    ALL_INPUTS,
     CORES,
     INSTANCES,
+    LARGEST_INPUTS,
     NAME,
-    TASK_INPUT,
     TASKS,
     Settings,
     is_number,
@@ -29,7 +30,8 @@ _FURTHEST = log(1000)  # beyond the levels that were seen
 # beyond the values seen.
 _EXPONENTS = {
     "input_bytes": (0.7, 0.3, 0.05, 1.5),
-    TASK_INPUT: (0.7, 0.3, 0.05, 1.5),
+    ALL_INPUTS: (0.5, 0.3, 0.05, 1.5),
+    LARGEST_INPUTS: (0.25, 0.3, 0.0, 1.5),
     "machine_count": (-0.6, 0.3, -1.1, 0.0),
     INSTANCES: (0.25, 0.3, 0.0, 1.2),
     TASKS: (0.2, 0.3, 0.0, 1.0),

@@ -1,12 +1,14 @@
 """What may differ between runs of one workflow: its metadata, and the size of its plan."""
 
+from itertools import chain
 from math import fsum
 from typing import TypeGuard
 
 from tracehub.workflow.types import Metadata, MetadataValue, Workflow
 
 # No metadata key can hold a tab.
-TASKS, INSTANCES, CORES, TASK_INPUT = "\ttasks", "\tinstances", "\tcores", "\tinput"
+TASKS, INSTANCES, CORES = "\ttasks", "\tinstances", "\tcores"
+ALL_INPUTS, LARGEST_INPUTS = "\tall inputs", "\tlargest inputs"
 NAME = "workflow"
 
 Settings = tuple[tuple[str, MetadataValue], ...]  # sorted by key
@@ -27,16 +29,21 @@ def plan_sizes(workflow: Workflow) -> Metadata:
     return {TASKS: len(tasks), INSTANCES: instances} if instances > len(tasks) else {}
 
 
-def task_input(workflow: Workflow) -> Metadata:
-    """All that the tasks read, which stands in for `input_bytes` where the metadata has none."""
-    if "input_bytes" in workflow.metadata:
+def task_inputs(workflow: Workflow, metadata: Metadata) -> Metadata:
+    """What the tasks read: their largest instances, which the run waits for, and all of them together."""
+    columns = [
+        sizes
+        for task in workflow.tasks
+        if task.input_bytes and (sizes := list(filter(None, task.input_bytes)))
+    ]
+    if not columns:
         return {}
-    total = fsum([size for task in workflow.tasks if task.input_bytes for size in task.input_bytes if size])
-    return {TASK_INPUT: total} if total else {}
+    largest: Metadata = {LARGEST_INPUTS: fsum(map(max, columns))}
+    return largest if "input_bytes" in metadata else largest | {ALL_INPUTS: fsum(chain(*columns))}
 
 
 def settings_of(workflow: Workflow) -> Settings:
-    return freeze(workflow.metadata, plan_sizes(workflow), task_input(workflow))
+    return freeze(workflow.metadata, plan_sizes(workflow), task_inputs(workflow, workflow.metadata))
 
 
 def is_number(value: MetadataValue | None) -> TypeGuard[float]:

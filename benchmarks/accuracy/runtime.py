@@ -1,0 +1,119 @@
+"""The runtime protocol: five days of Alibaba jobs as history, and every job of the sixth answered."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from benchmarks.accuracy import runtime_baselines as baselines
+from benchmarks.accuracy.figures import Figure
+from benchmarks.accuracy.hub import Hub, read
+from benchmarks.accuracy.runtime_plot import plot
+from benchmarks.accuracy.runtime_scores import (
+    answered_by,
+    as_array,
+    coverage,
+    pinball_loss,
+    quantiles,
+    trained,
+)
+from tracehub.estimates.methods.runtime.recipe import TRACE_EC, Recipe
+from tracehub.workflow.types import Workflow
+
+_LONGEST_S = 3600
+_LARGE = 10
+_TARGETS = {
+    "MAE (s)": "at most 66",
+    "MAE, 10+ tasks (s)": "at most 125",
+    "p10-p90 holds, small (%)": "76 to 86",
+    "p10-p90 holds, 10+ tasks (%)": "76 to 86",
+}
+_ABLATIONS = {
+    "TraceHub without the clusters": Recipe(opinions=("trees", "encoder", "neighbours")),
+    # The clusters lie in the encoder's embedding, so they go with it.
+    "TraceHub without the encoder": Recipe(epochs=0, opinions=("trees",)),
+}
+
+
+def run(hub: Hub) -> list[Figure]:
+    history = [job for job in read("alibaba-week/history") if job.full_runtime_s is not None]
+    test = [
+        job
+        for job in read("alibaba-week/test")
+        if job.full_runtime_s is not None and job.runtime_s <= _LONGEST_S
+    ]
+    actual, large = baselines.runtimes(test), np.array([len(job.tasks) >= _LARGE for job in test])
+    estimates, queries = hub.estimate(test), hub.queries(test)
+    runs = [run for run in hub.training_runs() if run.workflow.memory_unit == "machine_percent"]
+    # The paper trains on finished jobs alone.
+    published = answered_by(
+        trained([run for run in runs if run.workflow.full_runtime_s is not None], TRACE_EC), queries
+    )
+    methods = {
+        "Median of all history": baselines.overall_median(history, test),
+        "Trace-EC, nearest cluster's median": np.array([each.cluster.median_runtime_s for each in published]),
+        "Median of isomorphic DAGs": baselines.isomorphic_median(history, test),
+        "Boosted trees on 20 DAG features": baselines.dag_trees(history, test),
+        "TraceHub, nearest cluster's median": np.array([each.cluster.median_runtime_s for each in estimates]),
+        **{
+            name: quantiles(answered_by(trained(runs, recipe), queries))
+            for name, recipe in _ABLATIONS.items()
+        },
+        "TraceHub, asked by another account": quantiles(hub.estimate(test, user="newcomer")),
+        "TraceHub": quantiles(estimates),
+    }
+    plot(methods["TraceHub"], actual, large)
+    protocol = f"Runtime: alibaba-week, {len(test):,} jobs, {large.sum()} of {_LARGE}+ tasks"
+    figures = [
+        Figure(protocol, method, metric, value, _TARGETS.get(metric, ""))
+        for method, predicted in methods.items()
+        for metric, value in _metrics(predicted, actual, large).items()
+    ]
+    return figures + _remaining(hub, test, methods["TraceHub"])
+
+
+def _metrics(predicted: np.ndarray, actual: np.ndarray, large: np.ndarray) -> dict[str, float]:
+    errors = np.abs((predicted[:, 1] if predicted.ndim == 2 else predicted) - actual)
+    metrics = {
+        "MAE (s)": errors.mean(),
+        "MAE, 10+ tasks (s)": errors[large].mean(),
+        "Median error, 10+ tasks (s)": np.median(errors[large]),
+    }
+    if predicted.ndim == 2:
+        metrics["p10-p90 holds, small (%)"] = coverage(predicted[~large], actual[~large])
+        metrics["p10-p90 holds, 10+ tasks (%)"] = coverage(predicted[large], actual[large])
+        metrics["Pinball loss (s)"] = pinball_loss(predicted, actual)
+    return metrics
+
+
+def _remaining(hub: Hub, test: list[Workflow], before: np.ndarray) -> list[Figure]:
+    stopped = [(position, *found) for position, job in enumerate(test) if (found := halfway(job))]
+    positions, running, elapsed = map(list, zip(*stopped, strict=True))
+    actual = baselines.runtimes(test)[positions] - elapsed
+    methods = {
+        "The first estimate less the time so far": np.maximum(
+            before[positions] - np.array(elapsed)[:, None], 0
+        ),
+        "TraceHub": as_array(each.remaining_s for each in hub.estimate(running)),
+    }
+    protocol = f"Time remaining: alibaba-week, {len(running):,} jobs with half their tasks finished"
+    return [
+        Figure(protocol, method, metric, value)
+        for method, predicted in methods.items()
+        for metric, value in {
+            "MAE (s)": np.abs(predicted[:, 1] - actual).mean(),
+            "p10-p90 holds (%)": coverage(predicted, actual),
+            "Pinball loss (s)": pinball_loss(predicted, actual),
+        }.items()
+    ]
+
+
+def halfway(job: Workflow) -> tuple[Workflow, float] | None:
+    """The job as it stood when half its tasks had ended, and that time. None if all had by then."""
+    ends = [(task.start_offset_s or 0) + (task.runtime_s or 0) for task in job.tasks]
+    now = sorted(ends)[(len(ends) - 1) // 2]
+    if now == max(ends):
+        return None
+    tasks = [
+        task if end <= now else replace(task, runtime_s=None, start_offset_s=None)
+        for task, end in zip(job.tasks, ends, strict=True)
+    ]
+    return replace(job, status="running", runtime_s=None, tasks=tasks), now
