@@ -14,7 +14,7 @@ from frontend.charts.tasks import usage_bar
 from frontend.templatetags.figures import grouped
 from tracehub.exports.report import Report, Sizes, TaskReport
 from tracehub.workflow.dag import build_dag
-from tracehub.workflow.estimate import Estimate, ResourceEstimate, TaskEstimate
+from tracehub.workflow.estimate import Estimate, ResourceEstimate, TaskEstimate, TimeEstimate
 from tracehub.workflow.types import MemoryUnit, Requested, Task, Workflow
 from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory
 
@@ -83,19 +83,25 @@ def _usage_cells(task: TaskReport, label: str, unit: MemoryUnit) -> list[SafeStr
     ]
     return [
         tag("th", "task", label, " ", *badges, scope="row", title=task.id),
-        tag("td", "number", grouped(task.instances)),
-        _usage_cell(task.cpu, format_cores),
-        _usage_cell(task.memory, partial(format_memory, unit=unit)),
-        _usage_cell(task.runtime_s, format_duration),
-        tag("td", "number", grouped(task.wasted_gib_hours)),
+        tag("td", "number", grouped(task.instances), data_label="Instances"),
+        _usage_cell("Cores, mean", task.cpu, format_cores),
+        _usage_cell("Memory, peak", task.memory, partial(format_memory, unit=unit)),
+        _usage_cell("Time, longest", task.runtime_s, format_duration),
+        tag("td", "number", grouped(task.wasted_gib_hours), data_label="Unused GiB-h"),
     ]
 
 
-def _usage_cell(sizes: Sizes, spell: Spell) -> SafeString:
+def _usage_cell(label: str, sizes: Sizes, spell: Spell) -> SafeString:
     asked = f" of {spell(sizes.requested)}" if sizes.requested else ""
     advice = f"ask {spell(sizes.recommended)}" if sizes.recommended not in (None, sizes.requested) else ""
     figures = tag("span", "", spell(sizes.used), tag("span", "muted", asked))
-    return tag("td", "sizes", tag("div", "", figures, tag("span", "advice", advice)), usage_bar(sizes))
+    return tag(
+        "td",
+        "sizes",
+        tag("div", "", figures, tag("span", "advice", advice)),
+        usage_bar(sizes),
+        data_label=label,
+    )
 
 
 def _needs_cells(task: Task, answer: TaskEstimate, label: str, unit: MemoryUnit) -> list[SafeString]:
@@ -104,24 +110,22 @@ def _needs_cells(task: Task, answer: TaskEstimate, label: str, unit: MemoryUnit)
     finished = tag("span", "badge success", "finished") if answer.finished else ""
     return [
         tag("th", "task", label, " ", finished, scope="row", title=task.id),
-        tag("td", "number", grouped(task.instances)),
-        tag("td", "nowrap", format_duration(time.p50), tag("small", "", spread)),
-        _need_cell(answer.cpu.recommended, asked.cpu_cores, format_cores, _class_badge(answer.cpu)),
-        _need_cell(
-            answer.memory.recommended,
-            asked.memory,
-            partial(format_memory, unit=unit),
-            _class_badge(answer.memory),
-        ),
-        _need_cell(time.recommended, asked.runtime_s, format_duration, ""),
+        tag("td", "number", grouped(task.instances), data_label="Instances"),
+        tag("td", "nowrap", format_duration(time.p50), tag("small", "", spread), data_label="Takes"),
+        _need_cell("Cores", answer.cpu, asked.cpu_cores, format_cores),
+        _need_cell("Memory", answer.memory, asked.memory, partial(format_memory, unit=unit)),
+        _need_cell("Time limit", time, asked.runtime_s, format_duration),
         tag("td", "basis", answer.basis or "No evidence, so it keeps its request"),
     ]
 
 
-def _need_cell(recommended: float | None, requested: float | None, spell: Spell, badge: str) -> SafeString:
-    before = f"was {spell(requested)}" if requested and spell(requested) != spell(recommended) else ""
-    amount = tag("b", "", spell(recommended)) if recommended else UNKNOWN
-    return tag("td", "nowrap", amount, " ", badge, tag("small", "", before))
+def _need_cell(
+    label: str, need: ResourceEstimate | TimeEstimate, requested: float | None, spell: Spell
+) -> SafeString:
+    before = f"was {spell(requested)}" if requested and spell(requested) != spell(need.recommended) else ""
+    amount = tag("b", "", spell(need.recommended)) if need.recommended else UNKNOWN
+    badge = _class_badge(need) if isinstance(need, ResourceEstimate) else ""
+    return tag("td", "nowrap", amount, " ", badge, tag("small", "", before), data_label=label)
 
 
 def _class_badge(resource: ResourceEstimate) -> str:

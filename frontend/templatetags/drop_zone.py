@@ -9,7 +9,7 @@ register = template.Library()
 
 
 @register.inclusion_tag("frontend/parts/drop_zone.html", takes_context=True)
-def drop_zone(context: template.Context, action: str) -> dict[str, Any]:
+def drop_zone(context: template.Context, action: str, most_bytes: int = MAX_BODY_BYTES) -> dict[str, Any]:
     """It knows the hub's limits, so that the browser can refuse before it sends."""
-    limits = {"most_bytes": MAX_BODY_BYTES, "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES}
+    limits = {"most_bytes": most_bytes, "most_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES}
     return {"action": action, "error": context.get("error"), **limits}

@@ -63,13 +63,18 @@ def change_traces(request: HttpRequest, member: Member) -> HttpResponse:
         return redirect(back)
     if len(ids) == 1 and request.POST.get("from_trace"):
         back = reverse("trace", args=ids)
-    confirmed = bool(request.POST.get("confirmed"))
+    # Another tab may have switched the workspace, or added traces, since the question was asked.
+    question = f"{member.workspace_id} {count if action != 'enrich' else ''}"
+    confirmed = request.POST.get("confirmed") == question
+    if "confirmed" in request.POST and not confirmed:
+        messages.warning(request, "The selection has changed, so nothing was done. Check it again.")
     form = EnrichManyForm(request.POST if confirmed else None) if action == "enrich" else None
     if confirmed and _apply(action, traces, form):
         messages.success(request, _OUTCOMES[action].format(f"{count:,} trace{pluralize(count)}"))
         return redirect("traces" if action == "withdraw" and request.POST.get("from_trace") else back)
     context = {
         "action": action,
+        "question": question,
         "count": count,
         "unlisted": max(count - _LISTED, 0),
         "traces": [summarize(trace, member) for trace in traces.without_tasks().order_by("-pk")[:_LISTED]],

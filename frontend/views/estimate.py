@@ -22,7 +22,7 @@ from frontend.views.trace import visible_trace
 from tracehub import exports
 from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import Member
-from tracehub.estimates.carried_plans import read_plans, seal_plans, unseal_plans
+from tracehub.estimates.carried_plans import MAX_FILES_BYTES, read_plans, seal_plans, unseal_plans
 from tracehub.estimates.neighbours import CLUSTER_SAMPLE, cluster_runtimes, published_cluster
 from tracehub.traces.models import Trace
 from tracehub.traces.showing import export_for, summarize
@@ -61,7 +61,7 @@ def _start(request: HttpRequest, member: Member, **context: Any) -> HttpResponse
     own = list(Trace.objects.owned_by(member).without_tasks().order_by("-pk")[:_PAST_RUNS])
     past = own or Trace.objects.visible_to(member).without_tasks().order_by("-pk")[:_PAST_RUNS]
     context["traces"] = [summarize(trace, member) for trace in past]
-    return render(request, "frontend/estimate_start.html", context)
+    return render(request, "frontend/estimate_start.html", context | {"most_bytes": MAX_FILES_BYTES})
 
 
 @throttled("estimate")

@@ -24,7 +24,7 @@ from tracehub.exports.spreadsheet import to_csv
 from tracehub.traces.models import Trace
 from tracehub.traces.showing import export_for, summarize
 
-_MOST_UNUSUAL = 8
+_MOST_UNUSUAL = 100
 
 
 @require_safe

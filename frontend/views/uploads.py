@@ -49,6 +49,8 @@ def upload(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
             uploads.confirm_upload(upload, metadata=form.entries, **form.cleaned_data)
             return redirect("upload-state", pk)
         return render(request, "frontend/upload_preview.html", context | _preview(upload) | {"form": form})
+    if request.method == "POST" and request.POST.get("visibility") != upload.visibility:
+        messages.warning(request, f"This upload was confirmed already, as {upload.visibility}.")
     if upload.status in Upload.OPEN:
         return render(request, "frontend/upload_progress.html", context | _progress(upload))
     traces = Trace.objects.owned_by(member).without_tasks().filter(pk__in=upload.trace_ids)

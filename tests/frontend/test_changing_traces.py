@@ -71,6 +71,15 @@ def test_nothing_changes_before_it_is_confirmed(mine, owner):
     assert len(owner.traces()) == 2
 
 
+def test_a_confirmation_covers_only_what_it_showed(mine, owner):
+    owner.upload(run("shown"))
+    asked = mine.post("/traces/change/", {"action": "withdraw", "all": "1"})
+    owner.upload(run("later"))
+
+    assert "The selection has changed" in mine.post("/traces/change/", asked.hidden).text
+    assert len(owner.traces()) == 2
+
+
 def test_ticked_traces_are_hidden_shared_and_withdrawn(mine, owner, outsider):
     first, second = owner.upload(*runs(2))["trace_ids"]
 

@@ -81,6 +81,12 @@ def test_files_without_a_plan_are_refused_with_the_cause(mine):
     assert "No workflow was found" in mine.post("/estimate/", {"files": cut}).text
 
 
+def test_files_past_the_limit_are_refused(mine, monkeypatch):
+    monkeypatch.setattr("tracehub.estimates.carried_plans.MAX_FILES_BYTES", 100)
+
+    assert "limit of 100 bytes" in mine.post("/estimate/", dropped(nextflow_folder())).text
+
+
 def test_estimates_are_throttled(mine, owner, settings):
     (pk,) = owner.upload(run())["trace_ids"]
     settings.RATES_PER_MINUTE = settings.RATES_PER_MINUTE | {"estimate": 0}

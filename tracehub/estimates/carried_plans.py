@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import islice
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import zstandard
@@ -15,7 +15,7 @@ from tracehub import exports, formats
 from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import Member
 from tracehub.core.sealing import seal, unseal
-from tracehub.formats.limits import MIB, Limits
+from tracehub.formats.limits import MIB, Limits, size_text
 from tracehub.formats.sources import Source, natural_order
 from tracehub.traces.raw_files import NamedFile
 from tracehub.workflow.outcomes import as_plan
@@ -23,10 +23,12 @@ from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow
 
 # Someone is waiting, and a web process is doing the reading.
+MAX_FILES_BYTES = 64 * MIB
 _LIMITS = Limits(expanded_bytes=256 * MIB)
 _MOST_READ = 200
 _MOST_PLANS = 10
 _MOST_SEALED_BYTES = 2 * MIB  # within Django's limit on a form's fields
+_USE_COMMAND = "The tracehub command takes more."
 
 
 class Reading(NamedTuple):
@@ -42,10 +44,13 @@ class _Carried(msgspec.Struct, tag="carried plans"):
 
 
 def read_plans(files: Sequence[NamedFile]) -> Reading:
-    sources = [
-        Source(name, partial(_fresh_copy, file), len(files) > 1)
-        for name, file in sorted(files, key=lambda named: natural_order(named[0]))
-    ]
+    """Raises `Refused`."""
+    if sum(file.seek(0, io.SEEK_END) for _, file in files) > MAX_FILES_BYTES:
+        raise Refused(f"The files are over this page's limit of {size_text(MAX_FILES_BYTES)}. {_USE_COMMAND}")
+    sources = []
+    for name, file in sorted(files, key=lambda named: natural_order(named[0])):
+        file.seek(0)
+        sources.append(Source(name, partial(io.BytesIO, file.read()), len(files) > 1))
     items = list(islice(formats.read(sources, limits=_LIMITS), _MOST_READ))
     runs = [item for item in items if isinstance(item, Workflow)]
     chosen = exports.choose_plans(runs)
@@ -58,7 +63,7 @@ def seal_plans(member: Member, plans: Iterable[Workflow]) -> str:
     """Raises `Refused`."""
     sealed = seal(zstandard.compress(msgspec.msgpack.encode(_Carried(member.workspace_id, list(plans)))))
     if len(sealed) > _MOST_SEALED_BYTES:
-        raise Refused("This plan is too large for a page. The tracehub command takes it.")
+        raise Refused(f"This plan is too large for a page. {_USE_COMMAND}")
     return sealed.decode()
 
 
@@ -71,9 +76,3 @@ def unseal_plans(member: Member, sealed: str) -> list[Workflow]:
     if carried.workspace != member.workspace_id:
         raise Refused("The plan was read in another workspace. Choose its files again.")
     return carried.plans
-
-
-def _fresh_copy(file: IO[bytes]) -> IO[bytes]:
-    """A reader opens a file several times, and closes it each time."""
-    file.seek(0)
-    return io.BytesIO(file.read())

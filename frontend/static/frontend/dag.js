@@ -1,6 +1,7 @@
 // Zooming and dragging a DAG, and lighting up the edges of the task under the pointer.
 
-const READABLE = 0.64;
+const READABLE = 0.64; // a DAG that would be smaller than this to fit is scrolled instead
+const SMALL = 300_000; // square pixels
 
 for (const frame of document.querySelectorAll(".dag-frame")) {
   const view = frame.querySelector(".dag-view");
@@ -21,7 +22,7 @@ for (const frame of document.querySelectorAll(".dag-frame")) {
   const tallest = () => parseFloat(getComputedStyle(view).maxHeight);
   const fitting = () => Math.min(view.clientWidth / width, (tallest() - 2) / height, 1.15);
 
-  zoom(Math.max(fitting(), READABLE));
+  zoom(Math.max(fitting(), width * height < SMALL ? 0.85 : READABLE));
   // Begin where the flow does.
   const first = (svg.querySelector(".node.critical") ?? svg.querySelector(".node")).getBBox();
   view.scrollTo(first.x * scale - view.clientWidth / 3, first.y * scale - view.clientHeight / 3);
