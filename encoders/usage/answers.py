@@ -16,7 +16,7 @@ from encoders.usage.columns import (
     log_usage,
 )
 
-_TEMPERATURES = np.geomspace(0.7, 4, 40)
+_TEMPERATURES = np.geomspace(0.6, 4, 40)
 _STRETCHES = np.geomspace(0.7, 4, 40)
 _COVERAGE = QUANTILE_LEVELS[-1] - QUANTILE_LEVELS[0]
 

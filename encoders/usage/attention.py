@@ -2,8 +2,8 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
+from encoders.usage.members import MemberLinear, dropped
 from encoders.usage.settings import Settings
 from encoders.usage.structure import RELATIONS
 
@@ -16,13 +16,13 @@ def masked_attention(queries: Tensor, keys: Tensor, values: Tensor, pairs: Tenso
 
     queries, keys, values and the result: [tasks, heads, d]. pairs: see `dag_mask`. bias: [relations, heads].
     """
-    attending, attended, relations = pairs
+    attending, attended, relations = pairs.unbind()
     products = (queries.index_select(0, attending) * keys.index_select(0, attended)).sum(-1)
     scores = bias.index_select(0, relations).add(products, alpha=queries.shape[-1] ** -0.5)
     weights = scores.clamp(-_SCORE_LIMIT, _SCORE_LIMIT).exp()
     weighted = (weights.unsqueeze(-1) * values.index_select(0, attended)).flatten(1)
-    sums = sum_into(attending, weighted, len(values)).view(values.shape)
-    return sums / sum_into(attending, weights, len(values)).unsqueeze(-1)
+    sums = sum_into(attending, weighted, values.shape[0]).view(values.shape)
+    return sums / sum_into(attending, weights, values.shape[0]).unsqueeze(-1)
 
 
 def sum_into(receivers: Tensor, rows: Tensor, count: int) -> Tensor:
@@ -34,24 +34,22 @@ def sum_into(receivers: Tensor, rows: Tensor, count: int) -> Tensor:
 class EncoderLayer(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        width = settings.width
+        members, width = settings.members, settings.width
         self.heads, self.dropout = settings.heads, settings.dropout
-        self.project = nn.Linear(width, 3 * width)
-        self.relation_bias = nn.Parameter(torch.randn(len(RELATIONS), settings.heads))
-        self.merge = nn.Linear(width, width)
-        self.attention_norm = nn.LayerNorm(width)
-        self.expand = nn.Linear(width, settings.feed_forward)
-        self.contract = nn.Linear(settings.feed_forward, width)
-        self.output_norm = nn.LayerNorm(width)
+        self.project = MemberLinear(members, width, 3 * width)
+        self.relation_bias = nn.Parameter(torch.randn(len(RELATIONS), members * settings.heads))
+        self.merge = MemberLinear(members, width, width)
+        self.expand = MemberLinear(members, width, settings.feed_forward)
+        self.contract = MemberLinear(members, settings.feed_forward, width)
 
     def forward(self, tasks: Tensor, pairs: Tensor) -> Tensor:
-        queries, keys, values = self.project(tasks).view(len(tasks), 3, self.heads, -1).unbind(1)
+        """[members, tasks, width], in and out. For the attention, another member is only more heads."""
+        members, count, width = tasks.shape
+        projected = self.project(tasks).view(members, count, 3, width).permute(2, 1, 0, 3)
+        queries, keys, values = projected.reshape(3, count, members * self.heads, -1).unbind()
         attended = masked_attention(queries, keys, values, pairs, self.relation_bias)
-        tasks = self.attention_norm(tasks + self.merge(attended.flatten(1)))
-        change = self.contract(functional.relu(self.expand(tasks)))
-        return self.output_norm(tasks + (dropped(change, self.dropout) if self.training else change))
-
-
-def dropped(values: Tensor, share: float) -> Tensor:
-    """Dropout. On a CPU, drawing uniform numbers is several times as fast as torch's Bernoulli sampler."""
-    return values * (torch.rand_like(values) >= share) / (1 - share)
+        tasks = torch.layer_norm(
+            tasks + self.merge(attended.view(count, members, width).transpose(0, 1)), [width]
+        )
+        change = self.contract(self.expand(tasks).relu())
+        return torch.layer_norm(tasks + (dropped(change, self.dropout) if self.training else change), [width])

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from encoders.graphs import Graphs
-from encoders.usage.classes import ResourceClasses, one_hot
-from encoders.usage.columns import DEPTH, INSTANCES, MEASURES, USAGE, log_usage
+from encoders.usage.classes import ResourceClasses
+from encoders.usage.columns import DEPTH, INSTANCES, USAGE, log_usage
 from encoders.usage.features import Scale, plan_features
 from encoders.usage.settings import Settings
 from encoders.usage.structure import dag_mask, no_mask, position_encoding
@@ -21,7 +21,7 @@ _LEAST_USAGE_SPREAD = 0.3
 class Batch:
     plan: Tensor  # [tasks, plan features]
     usage: Tensor  # [tasks, usage columns]: 0 where unknown
-    known: Tensor  # [tasks, measures]: 1 or 0
+    known: Tensor  # [tasks, usage columns]: 1 or 0
     positions: Tensor  # [tasks, POSITION_WIDTH]
     roots: Tensor  # [tasks, 1]: 1 or 0
     sizes: Tensor  # [graphs, 1]
@@ -59,7 +59,7 @@ class Encoding:
         amounts = [
             self.plan_scale(_linear_features(graphs) if settings.published_form else plan_features(graphs)),
             self.usage_scale(log_usage(usage, self.classes.memory_floor)),
-            ~np.isnan(usage[:, MEASURES]),
+            ~np.isnan(usage),
             position_encoding(depths * settings.depth_positions, POSITION_WIDTH),
             depths[:, None] == 0,
             graphs.sizes[:, None],
@@ -70,8 +70,8 @@ class Encoding:
         return Batch(*map(torch.from_numpy, arrays))
 
     def class_shares(self, graphs: Graphs) -> Tensor:
-        """[tasks, 2, classes]: 1 at each task's own classes."""
-        return torch.from_numpy(one_hot(self.classes.labels(graphs.nodes[:, USAGE]))).float()
+        """[tasks, 2, classes]."""
+        return torch.from_numpy(self.classes.soft_labels(graphs.nodes[:, USAGE])).float()
 
 
 def _linear_features(graphs: Graphs) -> np.ndarray:

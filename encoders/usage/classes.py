@@ -9,6 +9,7 @@ from encoders.usage.columns import CLASSED, log_usage
 CLASSES = 3
 UNKNOWN = -1
 _SPARE_STEP = np.log(4)
+_SOFTNESS = 0.18
 
 
 @dataclass
@@ -23,9 +24,20 @@ class ResourceClasses:
 
     def labels(self, usage: np.ndarray) -> np.ndarray:
         """[..., usage columns] -> [..., 2]: the nearest centre for CPU and for memory, or `UNKNOWN`."""
-        points = log_usage(usage, self.memory_floor)[..., CLASSED].reshape(*usage.shape[:-1], 2, 1, 2)
-        distances = np.square(points - self.centres).sum(-1)
+        distances = self._squared_distances(usage)
         return np.where(np.isnan(distances[..., 0]), UNKNOWN, distances.argmin(-1))
+
+    def soft_labels(self, usage: np.ndarray) -> np.ndarray:
+        """[..., 2, classes]: a task near a border counts for both sides, as it might have fallen on either."""
+        distances = self._squared_distances(usage)
+        spacing = np.square(np.diff(self.centres, axis=1)).sum(-1).min(-1, keepdims=True)
+        odds = np.exp((distances.min(-1, keepdims=True) - distances) / (_SOFTNESS * spacing))
+        # Shares too small to matter would be slow to compute with in single precision.
+        return np.nan_to_num(odds / odds.sum(-1, keepdims=True)).round(6)
+
+    def _squared_distances(self, usage: np.ndarray) -> np.ndarray:
+        points = log_usage(usage, self.memory_floor)[..., CLASSED].reshape(*usage.shape[:-1], 2, 1, 2)
+        return np.square(points - self.centres).sum(-1)
 
 
 def one_hot(labels: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Finished runs as training examples: each is cut at a random moment, and what came after is the answer."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -8,7 +9,17 @@ from torch import Tensor
 
 from encoders.graphs import Graphs
 from encoders.usage.batches import Batch, Encoding
-from encoders.usage.columns import DEPTH, INSTANCE_SHARES, QUANTILE_LEVELS, RUNTIME_QUANTILES
+from encoders.usage.columns import (
+    CPU_MEAN,
+    DEPTH,
+    INSTANCE_SHARES,
+    MEASURE_OF_COLUMN,
+    MEASURES,
+    MEMORY_MEAN,
+    QUANTILE_LEVELS,
+    RUNTIME_P50,
+    RUNTIME_QUANTILES,
+)
 from encoders.usage.settings import Settings
 
 # A scheduler asks mostly about the tasks that can start now.
@@ -51,9 +62,9 @@ class Lesson:
         )
 
     def cut(self, settings: Settings) -> tuple[Tensor, Tensor]:
-        """What is shown, [tasks, measures], and how much each task's answer counts, [tasks]."""
+        """What is shown, [tasks, usage columns], and how much each task's answer counts, [tasks]."""
         batch = self.batch
-        draws = torch.rand(len(batch.sizes), 2 + batch.known.shape[1], device=self.turns.device)
+        draws = torch.rand(len(batch.sizes), 2 + len(MEASURES), device=self.turns.device)
         if settings.published_form:
             next_turn = (1 + draws[:, 0] * (batch.sizes[:, 0] - 1)).floor()[batch.owners]
             shown = self.turns == next_turn - 1 if settings.latest_only else self.turns < next_turn
@@ -66,17 +77,24 @@ class Lesson:
         # Tasks of one depth may finish in any order.
         shuffled = self.depths + torch.rand_like(self.depths) < next_depth + torch.rand_like(next_depth[:1])
         finished = torch.where(draws[:, 1] < _SHUFFLED_CUTS, shuffled, self.turns < next_turn)
-        shown = batch.known * finished.unsqueeze(1) * (draws[:, 2:] > _HIDDEN_MEASURES)
+        shown = batch.known * finished.unsqueeze(1) * (draws[:, 2:] > _HIDDEN_MEASURES)[:, MEASURE_OF_COLUMN]
         return shown, self.weights * ~finished * torch.where(self.depths <= next_depth, 1, _LATER_TASK_WEIGHT)
 
     def losses(self, logits: Tensor, quantities: Tensor) -> Tensor:
-        """[tasks]: cross-entropy of the classes, absolute error of the amounts, pinball loss of the runtime."""
+        """[members, tasks]: cross-entropy of the classes, absolute error of the amounts, pinball loss of the runtime."""
         usage, known = self.batch.usage, self.batch.known
-        entropy = -(logits.float().transpose(1, 2).log_softmax(1).transpose(1, 2) * self.class_shares).sum(
-            (1, 2)
-        )
-        amounts = ((quantities[:, :2] - usage[:, [0, 2]]).abs() * known[:, :2]).sum(1)
-        gaps = usage[:, None, RUNTIME_QUANTILES] - quantities[:, 2:, None]
-        levels = gaps.new_tensor(QUANTILE_LEVELS).unsqueeze(1)
-        pinball = torch.maximum(levels * gaps, (levels - 1) * gaps).sum(1) @ gaps.new_tensor(INSTANCE_SHARES)
-        return entropy + amounts + pinball * known[:, 2]
+        # A softmax over a short last dimension is slow.
+        entropy = -(logits.movedim(3, 1).log_softmax(1).movedim(1, 3) * self.class_shares).sum((2, 3))
+        amounts = slice(CPU_MEAN, MEMORY_MEAN + 1, MEMORY_MEAN - CPU_MEAN)
+        errors = ((quantities[..., :2] - usage[:, amounts]).abs() * known[:, amounts]).sum(2)
+        gaps = usage[:, None, RUNTIME_QUANTILES] - quantities[..., 2:, None]
+        levels, shares = _pinball_constants(gaps.device)
+        pinball = (levels * gaps + (-gaps).relu()).sum(2) @ shares
+        return entropy + errors + pinball * known[:, RUNTIME_P50]
+
+
+@cache
+def _pinball_constants(device: torch.device) -> tuple[Tensor, Tensor]:
+    return torch.tensor(QUANTILE_LEVELS, device=device).unsqueeze(1), torch.tensor(
+        INSTANCE_SHARES, device=device
+    )

@@ -52,8 +52,8 @@ class Predictor:
         with torch.inference_mode():
             logits, scaled = self.network(batch, batch.known, self.memory)
         scale = self.encoding.usage_scale
-        logs = scale.restore(scaled.numpy(), QUANTITIES)
-        answers = self.calibration.apply(logits.numpy(), logs)
+        logs = scale.restore(scaled.numpy().mean(0), QUANTITIES)
+        answers = self.calibration.apply(logits.numpy().mean(0), logs)
         if self.encoding.settings.precedents:
             unprecedented = (precedents[:, 0] | precedents[:, PER_LEVEL]) == 0
             doubt = _SHAPES_TO_GENERALIZE**2 / (_SHAPES_TO_GENERALIZE**2 + self.shapes**2)

@@ -7,19 +7,21 @@ import torch
 from torch import Tensor, nn
 
 from encoders.graphs import Graphs
-from encoders.usage.attention import sum_into
 from encoders.usage.batches import Batch, Encoding
 from encoders.usage.classes import CLASSES
-from encoders.usage.columns import CPU_MEAN, MEMORY_MEAN, QUANTITIES, RUNTIME_MAX
+from encoders.usage.columns import CPU_MEAN, QUANTITIES, RUNTIME_P90
 from encoders.usage.features import COMPARED_FEATURES
 from encoders.usage.precedents import LEVELS, NONE, PER_LEVEL
+from encoders.usage.predecessors import OTHER_ROOTS, PARENTS, Predecessors
 
 HEADS = 4
 ANSWERS = 2 * CLASSES + len(QUANTITIES)
 RECALLED = HEADS * (ANSWERS + 1)
 
-_COMPARED_USAGE = [CPU_MEAN, MEMORY_MEAN, RUNTIME_MAX]
-_TRAITS = COMPARED_FEATURES + 2 * len(_COMPARED_USAGE)
+_COMPARED_USAGE = slice(CPU_MEAN, RUNTIME_P90 + 1, 2)  # mean cores, mean memory, short and long runtime
+_TRAITS = COMPARED_FEATURES + 2 * 4
+# Precedents that are all far off then add up to nothing.
+_WEIGHT_OF_NONE = 0.01
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Memory:
     @classmethod
     def of(cls, graphs: Graphs, encoding: Encoding) -> "Memory":
         batch = encoding.batch(graphs, precedents=np.empty(0))
-        traits, _ = run_traits(batch, batch.usage, batch.known)
+        traits = _traits(batch.plan, Predecessors.of(batch, batch.known).means)
         answers = torch.cat([encoding.class_shares(graphs).flatten(1), batch.usage[:, QUANTITIES]], 1)
         return cls(*(nn.functional.pad(rows, (0, 0, 1, 0)) for rows in (traits, answers)))
 
@@ -40,20 +42,10 @@ class Memory:
         return Memory(self.traits.to(device), self.answers.to(device))
 
 
-def run_traits(batch: Batch, usage: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
-    """What sets a task's run apart from others, and which of that is known yet; both [tasks, traits].
-
-    That is the plan's size around the task, what its parents used, and what the other roots used.
-    """
-    measures = len(_COMPARED_USAGE)
-    seen = torch.cat([usage[:, _COMPARED_USAGE], known[:, :measures]], 1)
-    of_parents = sum_into(batch.children, seen.index_select(0, batch.parents), len(seen))
-    at_roots = seen * batch.roots
-    of_roots = sum_into(batch.owners, at_roots, len(batch.sizes)).index_select(0, batch.owners) - at_roots
-    sums, counts = torch.stack([of_parents, of_roots], 1).split(measures, 2)
-    plan = batch.plan[:, :COMPARED_FEATURES]
-    traits = torch.cat([plan, (sums / counts.clamp(min=1)).flatten(1)], 1)
-    return traits, torch.cat([torch.ones_like(plan), counts.clamp(max=1).flatten(1)], 1)
+def _traits(plan: Tensor, usage: Tensor) -> Tensor:
+    """What sets a task's run apart from others: the plan's size around it, and its parents' and the roots' usage."""
+    around = usage[:, PARENTS : OTHER_ROOTS + 1, _COMPARED_USAGE]
+    return torch.cat([plan[:, :COMPARED_FEATURES], around.flatten(1)], 1)
 
 
 class Recall(nn.Module):
@@ -63,14 +55,16 @@ class Recall(nn.Module):
         self.strictness = nn.Parameter(torch.linspace(-1.5, 1, HEADS)[:, None].repeat(1, _TRAITS))
         self.level_bias = nn.Parameter(torch.tensor([[3.0, -1.0, 1.0]]).repeat(HEADS, 1))
 
-    def forward(self, traits: Tensor, comparable: Tensor, precedents: Tensor, memory: Memory) -> Tensor:
+    def forward(self, batch: Batch, before: Predecessors, memory: Memory) -> Tensor:
         """[tasks, HEADS, ANSWERS + 1]: the precedents' weighted answers, and how much weight they had."""
-        tasks, rows = len(traits), precedents.flatten()
+        traits, precedents = _traits(batch.plan, before.means), batch.precedents
+        comparable = _traits(torch.ones_like(batch.plan), before.counts).clamp_(max=1)
+        tasks, rows = traits.shape[0], precedents.flatten()
         theirs = memory.traits.index_select(0, rows).view(tasks, -1, _TRAITS)
-        gaps = theirs.sub_(traits.to(theirs.dtype).unsqueeze(1)).abs_().mul_(comparable.unsqueeze(1))
-        distances = (gaps @ (2 * self.strictness).exp().T).view(tasks, LEVELS, PER_LEVEL, HEADS)
-        scores = (self.level_bias.T.unsqueeze(1) - distances).view(tasks, -1, HEADS)
-        weights = scores.clamp(min=-40).exp() * (precedents != NONE).unsqueeze(-1)
-        mass = weights.sum(1).unsqueeze(-1) + 0.01
+        gaps = theirs.sub_(traits.unsqueeze(1)).abs_().mul_(comparable.unsqueeze(1))
+        distances = ((2 * self.strictness).exp() @ gaps.mT).view(tasks, HEADS, LEVELS, PER_LEVEL)
+        scores = (self.level_bias.unsqueeze(-1) - distances).view(tasks, HEADS, -1)
+        weights = scores.clamp(min=-30).exp() * (precedents != NONE).unsqueeze(1)
+        mass = weights.sum(2, keepdim=True) + _WEIGHT_OF_NONE
         answers = memory.answers.index_select(0, rows).view(tasks, -1, ANSWERS)
-        return torch.cat([weights.transpose(1, 2) @ answers / mass, mass.log() / 4], 2)
+        return torch.cat([weights.bmm(answers) / mass, mass.log() / 4], 2)

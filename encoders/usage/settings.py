@@ -1,17 +1,18 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
 class Settings:
     """The network's size and form. The defaults are the hub's; the rest serve the comparisons."""
 
-    width: int = 64
-    feed_forward: int = 128
+    members: int = 2
+    width: int = 48
+    feed_forward: int = 96
     layers: int = 2
     heads: int = 4
     dropout: float = 0.1
     learning_rate: float = 4e-3
-    epochs: int = 80
+    epochs: int = 40
     dag_mask: bool = True
     depth_positions: bool = True
     precedents: bool = True
@@ -22,7 +23,7 @@ class Settings:
     latest_only: bool = False
 
 
-PUBLISHED_FORM = Settings(layers=3, precedents=False, published_form=True, learning_rate=2e-3)
-PUBLISHED_SIZE = Settings(
-    width=512, feed_forward=1024, layers=6, heads=8, precedents=False, published_form=True, learning_rate=1e-4
+PUBLISHED_FORM = Settings(
+    members=1, width=64, feed_forward=128, layers=3, learning_rate=2e-3, precedents=False, published_form=True
 )
+PUBLISHED_SIZE = replace(PUBLISHED_FORM, width=512, feed_forward=1024, layers=6, heads=8, learning_rate=1e-4)

@@ -16,6 +16,7 @@ from encoders.usage.classes import ResourceClasses
 from encoders.usage.columns import USAGE
 from encoders.usage.lessons import Lesson
 from encoders.usage.network import DagTransformer
+from encoders.usage.optimizer import Optimizer
 from encoders.usage.precedents import LEVELS, PER_LEVEL, PrecedentIndex, precedent_keys
 from encoders.usage.predictor import Predictor
 from encoders.usage.recall import Memory
@@ -27,7 +28,6 @@ _CURVE_POINTS = 20
 _WARM_UP_SHARE = 0.05
 _LAST_RATE_SHARE = 0.1
 _FINE_TUNING_RATE_SHARE = 0.25
-_WEIGHT_DECAY = 0.1
 
 
 class Training:
@@ -101,33 +101,32 @@ class Training:
         rate: float,
         progress: Callable[[float], None],
     ) -> DagTransformer:
-        """AdamW, at a rate that rises and then falls linearly. The result is a running mean of the weights."""
+        """The rate rises and then falls linearly. The result is a running mean of the weights."""
         steps = math.ceil(tasks_to_see * len(lessons) / sum(len(lesson.weights) for lesson in lessons))
         memory, settings = self._memory.to(self._device), self._encoding.settings
         averaged = copy.deepcopy(network)
         parameters, means = list(network.train().parameters()), list(averaged.parameters())
-        groups = [
-            {
-                "params": [p for name, p in network.named_parameters() if _decays(name, p) == decays],
-                "weight_decay": decay,
-            }
-            for decays, decay in ((True, _WEIGHT_DECAY), (False, 0))
-        ]
-        optimizer = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), fused=True)
+        # The published form keeps its published optimizer.
+        matrices = [] if settings.published_form else network.hidden_matrices()
+        optimizer = Optimizer(
+            matrices, [each for each in parameters if all(each is not other for other in matrices)]
+        )
         mixed = self._device.type == "cuda" and torch.cuda.is_bf16_supported()
         recent = []
         for step in range(steps):
             share = (step + 1) / steps
-            for group in optimizer.param_groups:
-                group["lr"] = rate * min(share / _WARM_UP_SHARE, 1 - share * (1 - _LAST_RATE_SHARE))
             lesson = lessons[step % len(lessons)]
             shown, weights = lesson.cut(settings)
             with torch.autocast(self._device.type, torch.bfloat16, enabled=mixed):
                 logits, quantities = network(lesson.batch, shown, memory)
-            loss = lesson.losses(logits.float(), quantities.float()) @ weights / weights.sum().clamp(min=1)
-            optimizer.zero_grad()
+            loss = (
+                lesson.losses(logits.float(), quantities.float()).mean(0)
+                @ weights
+                / weights.sum().clamp(min=1)
+            )
+            network.zero_grad()
             loss.backward()
-            optimizer.step()
+            optimizer.step(rate * min(share / _WARM_UP_SHARE, 1 - share * (1 - _LAST_RATE_SHARE)))
             with torch.no_grad():
                 torch._foreach_lerp_(means, parameters, min(1, max(1 / (step + 1), 8 / steps)))
             recent.append(loss.detach())
@@ -136,7 +135,3 @@ class Training:
                 recent.clear()
                 progress(share)
         return averaged
-
-
-def _decays(name: str, parameter: torch.Tensor) -> bool:
-    return name.endswith("weight") and parameter.ndim == 2

@@ -23,9 +23,9 @@ from tracehub.estimates.methods.usage.scoring import BASELINE, Scores
 
 # Anyone can name an engine. Those with the most contributors get a network, and the rest classes alone.
 _MAX_NETWORKS = 16
-_MAX_TASKS_TO_SEE = 4_000_000  # in one refresh
+_MAX_TASKS_TO_SEE = 3_000_000  # in one refresh
 _TASKS_FOR_ALL_EPOCHS = 25_000
-_LEAST_EPOCHS = 15
+_LEAST_EPOCHS = 25
 _WARM_START_SHARE = 0.08
 # The share of training that comes after validation, and includes the validation runs.
 _FINISHING_SHARE = 0.2
