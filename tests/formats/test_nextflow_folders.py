@@ -79,3 +79,10 @@ def test_a_damaged_report_does_not_lose_its_trace(damage):
     read = read_files({"trace.txt": nextflow_trace(ROWS), "report.html": damage(nextflow_report(REPORTED))})
     assert list(read.tasks) == ["A", "B"]
     assert "report.html" in read.said("unreadable")
+
+
+def test_a_stub_run_is_skipped_with_its_trace():
+    command = '<pre class="nfcommand"><code>nextflow run main.nf -stub-run</code></pre>'
+    read = read_files({"trace.txt": nextflow_trace(ROWS), "report.html": nextflow_report(ROWS) + command})
+    assert not read.workflows
+    assert "stubs" in read.said("skipped")

@@ -78,6 +78,28 @@ def test_edges_agree_with_a_walk_through_the_dag_file(folder, node, edge):
     assert {name: parents(id) for id, name in ran.items()} == {k: set(v) for k, v in read.parents.items()}
 
 
+@pytest.mark.parametrize("folder", ["nextflow/rnaseq-2024", "sizing/mag/1", "sizing/rangeland/1"])
+def test_mermaid_edges_agree_with_a_walk_that_never_leads_backwards(folder):
+    text = (path := next(real_data(folder).glob("*dag*"))).read_text()
+    names, scopes = {}, []
+    for word, _, rest in (line.strip().partition(" ") for line in text.splitlines()):
+        scopes = [*scopes, rest] if word == "subgraph" else scopes[:-1] if word == "end" else scopes
+        if process := re.fullmatch(r"v(\d+)\(\[(\w+)\]\)", word):
+            names[int(process[1])] = ":".join([*scopes, process[2]])
+    edges = [tuple(map(int, edge)) for edge in re.findall(r"v(\d+) --> v(\d+)", text)]
+
+    def feeders(target):
+        sources = (source for source, its_target in edges if its_target == target)
+        return {node for source in sources for node in ([source] if source in names else feeders(source))}
+
+    expected = {name: {names[node] for node in feeders(id) if node < id} for id, name in names.items()}
+    assert expected == {name: set(parents) for name, parents in read_folder(path).parents.items()}
+
+
+def test_a_run_that_ignored_its_failures_has_a_runtime():
+    assert read_folder(real_data("nextflow/chipseq-dot")).workflow.full_runtime_s == pytest.approx(1993.72)
+
+
 def test_each_dag_file_names_every_process_of_its_run():
     for folder in [*real_data("sizing").glob("*/1"), real_data("nextflow/rnaseq-2024")]:
         run, plan = read_folder(folder), read_folder(*folder.glob("*dag*"))

@@ -124,6 +124,22 @@ def test_a_failure_that_was_retried_or_ignored_does_not_fail_the_run():
     assert read_rows(*retried, ignored).workflow.status == "succeeded"
 
 
+@pytest.mark.parametrize(
+    ("failing", "fields", "status"),
+    [
+        ([1], {}, "succeeded"),
+        ([1, 3], {}, "succeeded"),
+        ([3], {}, "failed"),
+        ([1], {"duration": 18_000}, "failed"),
+        ([1], {"status": "ABORTED"}, "failed"),
+    ],
+)
+def test_a_failure_was_ignored_if_tasks_were_still_submitted_after_it(failing, fields, status):
+    failure = {"status": "FAILED", "exit": 1} | fields
+    rows = [nextflow_row(n, f"A ({n})", **failure if n in failing else {}) for n in (1, 2, 3)]
+    assert read_rows(*rows).workflow.status == status
+
+
 def test_a_resumed_run_repeats_the_ids_of_cached_executions_and_has_no_runtime():
     first = read_rows(nextflow_row(1, "A (1)"))
     resumed = read_rows(nextflow_row(1, "A (2)", status="CACHED"), nextflow_row(2, "B"))

@@ -208,6 +208,19 @@ def test_time_in_a_cluster_queue_is_no_runtime():
     assert read_files({FIRST: log}).tasks["align"].measured.runtime_s is None
 
 
+@pytest.mark.parametrize("opening", ["Provided cluster nodes: 9\n", "Provided remote nodes: 9\n"])
+def test_on_a_cluster_only_local_rules_are_timed_whatever_the_executor_prints(opening):
+    remote = align(1, "a", 0, 600).replace("localrule", "rule")
+    tasks = read_files({FIRST: snakemake_log(COUNTS, remote, merge(600, 605), opening=opening)}).tasks
+    assert (tasks["align"].measured.runtime_s, tasks["merge"].measured.runtime_s) == (None, [5])
+
+
+@pytest.mark.parametrize(("last", "status"), [("", "failed"), (merge(10, 15), "succeeded")])
+def test_a_run_that_closed_short_of_its_count_succeeded_only_if_it_reached_its_target(last, status):
+    log = snakemake_log(COUNTS, align(1, "a", 0, 10), last, "2 of 3 steps (67%) done\n")
+    assert read_files({FIRST: log}).workflow.status == status
+
+
 def test_a_job_that_a_message_hides_is_found_in_the_metadata():
     hidden = f"{snakemake_time(30)}Job 0: Merging liver\n{snakemake_time(35)}Finished job 0.\n"
     log = snakemake_log(COUNTS, align(1, "a", 0, 10), align(2, "b", 10, 30), hidden)

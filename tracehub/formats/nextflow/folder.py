@@ -66,7 +66,8 @@ class _Folder:
         parser = RowParser("task")
         executions = parser.parse(enumerate(report.rows or [], 1))
         yield from parser.problems(file.name)
-        own = Run(file=file.name, executions=executions, found=["report"], succeeded=report.succeeded)
+        own = Run(file=file.name, executions=executions, found=["report"])
+        own.succeeded, own.stubbed = report.succeeded, report.stubbed
         if run := self._by_id.get(own.run_id or "") or self._named_alike(file, own):
             run.add_report(own)
             self._by_stamp.setdefault(_stamp(file), []).append(run)
@@ -91,6 +92,9 @@ class _Folder:
         spare = self._pair_graphs()
         shutdown_expected = any(run.reached_shutdown for run in self._runs)
         for run in sorted(self._runs, key=lambda run: positions[run.file]):
+            if run.stubbed:
+                yield Problem("skipped", "a run with -stub-run measures only the stubs", file=run.file)
+                continue
             try:
                 workflow = build_trace(run, shutdown_expected=shutdown_expected)
             except InvalidWorkflow as error:

@@ -36,7 +36,7 @@ _is_operator = re.compile(
 
 
 def is_graph(head: str) -> bool:
-    return _FORM.search(head) is not None
+    return any(word in head for word in ("Cytoscape", "flowchart", "digraph")) and bool(_FORM.search(head))
 
 
 class ProcessGraph:

@@ -8,8 +8,8 @@ from msgspec import Struct
 from tracehub.formats.nextflow.executions import FIELDS, Row
 from tracehub.workflow.errors import InvalidWorkflow
 
-_TITLE = re.compile(r"Nextflow workflow report", re.IGNORECASE)
 _ENDING = re.compile(r"Workflow execution completed (un)?successfully!")
+_STUBBED = re.compile(r'class="nfcommand"><code>[^<]* -stub(?:-run)?[ <]')
 _DATA = re.compile(r'window\.data = \{\s*"trace":\s*(null|\[)')
 # A quote inside a JavaScript string is always escaped, so this cannot occur in a task's script.
 _AFTER_DATA = re.compile(r'\],\s*"summary"\s*:')
@@ -27,12 +27,14 @@ _decode = msgspec.json.Decoder(list[_Record]).decode  # type: ignore[valid-type]
 
 class Report(Struct):
     succeeded: bool | None
+    stubbed: bool
     # `None` where Nextflow left the table out, as it does beyond `report.maxTasks`.
     rows: list[Row] | None
 
 
 def is_report(head: str) -> bool:
-    return "<html" in head.lower() and _TITLE.search(head) is not None
+    head = head.lower()
+    return "<html" in head and "nextflow workflow report" in head
 
 
 def parse_report(text: str) -> Report:
@@ -40,8 +42,9 @@ def parse_report(text: str) -> Report:
     end = data and _AFTER_DATA.search(text, data.end())
     ending = _ENDING.search(text)
     succeeded = None if ending is None else not ending[1]
+    stubbed = _STUBBED.search(text) is not None
     if data and data[1] == "null":
-        return Report(succeeded, None)
+        return Report(succeeded, stubbed, None)
     if not data or not end:
         raise InvalidWorkflow("the Nextflow report is cut short: its table of tasks is missing or incomplete")
     # JSON lacks JavaScript's `\'`. Escaped backslashes are respelled first, so that `\\'` stays whole.
@@ -54,4 +57,4 @@ def parse_report(text: str) -> Report:
         {name: value for name, value in zip(FIELDS, msgspec.structs.astuple(record), strict=True) if value}
         for record in records
     ]
-    return Report(succeeded, rows)
+    return Report(succeeded, stubbed, rows)

@@ -11,6 +11,7 @@ from tracehub.formats.nextflow.graph import ProcessGraph
 from tracehub.workflow.types import Status, Task, Workflow
 
 ENGINE = "nextflow"
+_SECONDS_TO_STOP = 5
 
 
 class Run(Struct, kw_only=True):
@@ -21,13 +22,14 @@ class Run(Struct, kw_only=True):
     succeeded: bool | None = None  # known from the report alone
     graph: ProcessGraph | None = None
     rows_lost: bool = False
+    stubbed: bool = False
 
     def add_report(self, report: "Run") -> None:
         """The report has every field unrounded, but lacks those that a plugin added to the trace."""
         if "report" in self.found:
             return
         self.found.append("report")
-        self.succeeded = report.succeeded
+        self.succeeded, self.stubbed = report.succeeded, report.stubbed
         if not report.executions:
             return
         by_number = self.executions[0].number is not None
@@ -126,10 +128,16 @@ def _follows(execution: Execution, failure: Execution) -> bool:
 def _status(run: Run, shutdown_expected: bool) -> Status:
     if run.succeeded is not None:
         return "succeeded" if run.succeeded else "failed"
-    if any(e.outcome != "succeeded" and e.action not in ("RETRY", "IGNORE") for e in run.executions):
-        return "failed"
     stopped_early = shutdown_expected and not run.reached_shutdown and run.may_lack_tasks
-    return "failed" if stopped_early else "succeeded"
+    return "failed" if stopped_early or _ended_by_failure(run.executions) else "succeeded"
+
+
+def _ended_by_failure(executions: Sequence[Execution]) -> bool:
+    """Nextflow submits nothing after a fatal failure, so one that the run outlived is of a kind it ignores."""
+    failures = [e for e in executions if e.outcome != "succeeded" and e.action not in ("RETRY", "IGNORE")]
+    last_submission = max((e.submitted or 0 for e in executions if not e.cached), default=0)
+    ignoring = {e.process for e in failures if e.end and e.end + _SECONDS_TO_STOP < last_submission}
+    return any(e.aborted or e.action or e.process not in ignoring for e in failures)
 
 
 def describe(run: Run, trace: Workflow) -> Iterator[str]:

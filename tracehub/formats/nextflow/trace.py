@@ -14,6 +14,7 @@ from tracehub.formats.files import File
 from tracehub.formats.nextflow.executions import AMOUNT_FIELDS, FIELDS, STATUSES, Row
 
 MAX_COLUMNS = 100
+_TELLING = {"task_id", "hash", "native_id", "realtime", "%cpu", "peak_rss", "peak_vmem", "rchar"}
 _MULTILINE = ("script", "env")
 _MOST_SEPARATORS_IN_A_TAG = 200
 _OTHER_AMOUNTS = (
@@ -33,11 +34,12 @@ _is_percent_tail = re.compile(r"\d%").fullmatch
 
 
 def find_header(file: File) -> tables.Header | None:
-    return tables.find_header(file, _is_header)
+    start = file.head.lower()
+    return tables.find_header(file, _is_header) if any(name.encode() in start for name in _TELLING) else None
 
 
 def _is_header(names: set[str]) -> bool:
-    own = names & {"task_id", "hash", "native_id", "realtime", "%cpu", "peak_rss", "peak_vmem", "rchar"}
+    own = names & _TELLING
     return bool(names & {"name", "process"}) and (len(own) > 1 or "realtime" in own or "peak_rss" in own)
 
 

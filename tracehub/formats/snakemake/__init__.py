@@ -18,9 +18,8 @@ from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.problems import Problem
 
 _STATE = "/.snakemake/"
-_is_log = re.compile(
-    r"^(?:\x1b\[[0-9;]{0,20}m)?(?:Building DAG of jobs|Job stats:|Job counts:)", re.MULTILINE
-).search
+_OPENINGS = ("Building DAG of jobs", "Job stats:", "Job counts:")
+_is_log = re.compile(rf"^(?:\x1b\[[0-9;]{{0,20}}m)?(?:{'|'.join(_OPENINGS)})", re.MULTILINE).search
 _was_executed = re.compile(r"Provided c|Provided remote|Select jobs|Finished job").search
 _LOOSE_BENCHMARKS = (
     "no job in a log claims {count:,} of the Snakemake benchmarks, and a plain one does not name its rule: "
@@ -38,7 +37,7 @@ def claims(file: File) -> str | None:
         return "graph"
     if FILE_STAMP.fullmatch(file.basename):
         return "log"
-    if _is_log(head):
+    if any(opening in head for opening in _OPENINGS) and _is_log(head):
         return "log" if _was_executed(head) else "dry run"
     return "benchmark" if is_benchmark(file) else None
 

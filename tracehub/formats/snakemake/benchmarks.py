@@ -19,7 +19,8 @@ _TOKEN = re.compile(r"""'((?:[^'\\]|\\.)*+)'?|"((?:[^"\\]|\\.)*+)"?|([^\s,:{}'"]
 
 
 def is_benchmark(file: File) -> bool:
-    return _is_json(file) or _find_header(file) is not None
+    head = file.head.lower()
+    return (b"h:m:s" in head or b"max_rss" in head) and (_is_json(file) or _find_header(file) is not None)
 
 
 def read_benchmark(file: File) -> Job:

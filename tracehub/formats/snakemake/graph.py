@@ -41,7 +41,8 @@ _DECODER = msgspec.json.Decoder(_D3)
 
 
 def is_graph(file: File) -> bool:
-    return bool(_is_drawing(file.head_text) or _is_d3(file.head_text))
+    head = file.head_text
+    return bool((("digraph" in head or "flowchart" in head) and _is_drawing(head)) or _is_d3(head))
 
 
 def read_graph(file: File) -> Workflow:

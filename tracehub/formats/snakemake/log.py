@@ -14,7 +14,7 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
 _TIME = re.compile(rf"\[\w\w\w ({'|'.join(_MONTHS)}) +(\d\d?) (\d\d):(\d\d):(\d\d) (\d{{4}})\]")
 _ID = r"(\d{1,9})"
-_RULE = re.compile(r"(?:local)?(rule|checkpoint) (.{1,500}):")
+_RULE = re.compile(r"(local)?(rule|checkpoint) (.{1,500}):")
 _MESSAGE = re.compile(rf"Job {_ID}: ")
 _FINISHED = re.compile(rf"Finished job(?:id:)? {_ID}(?: \(Rule: ([^\s)]+)\))?")
 _SUBMITTED = re.compile(rf"Submitted job {_ID} |Job {_ID} has been submitted")
@@ -39,7 +39,7 @@ class Log(Struct, kw_only=True):
     counts: dict[str, int] = {}  # the jobs of each rule, as planned at the start
     dry: bool = False
     executed: bool = False
-    complete: bool = False
+    complete: bool | None = None  # by the last line of progress, which --quiet leaves out
     closed: bool = False
     gave_up: bool = False
     up_to_date: bool = False
@@ -61,6 +61,8 @@ class _Parser:
         self._latest: dict[int, Job] = {}
         self._block: str | None = None  # what the lines being read belong to
         self._rule: str | None = None
+        self._is_local = False
+        self._has_cluster = False
         self._fields: dict[str, str] = {}
         self._failure: Outcome = "failed"
 
@@ -77,8 +79,8 @@ class _Parser:
             return
         if rule := _RULE.fullmatch(line):
             self.end_block()
-            self._block, self._rule = "job", rule[2]
-            self.log.has_checkpoints |= rule[1] == "checkpoint"
+            self._block, self._rule, self._is_local = "job", rule[3], bool(rule[1])
+            self.log.has_checkpoints |= rule[2] == "checkpoint"
         elif self._block == "job" and raw[0].isspace():
             name, _, value = line.partition(": ")
             self._fields.setdefault(name, value)
@@ -95,6 +97,7 @@ class _Parser:
             job.inputs, job.outputs = (listed(filter(None, [fields.get(key)])) for key in ("input", "output"))
             job.wildcards = frozenset(filter(None, fields.get("wildcards", "").split(", ")))
             job.requested = requested(fields.get("threads"), resources)
+            job.queued = self._has_cluster and not self._is_local
         elif self._block == "error":
             self._failure = "failed"
         self._block, self._fields = None, {}
@@ -102,7 +105,7 @@ class _Parser:
     def _start(self, number: int) -> Job:
         if len(self.log.jobs) == MAX_JOBS:
             raise InvalidWorkflow(f"more than the limit of {MAX_JOBS:,} jobs in one Snakemake run")
-        job = self._latest[number] = Job(id=number, start=self._now)
+        job = self._latest[number] = Job(id=number, start=self._now, queued=self._has_cluster)
         self.log.jobs.append(job)
         return job
 
@@ -158,9 +161,8 @@ class _Parser:
             log.closed, log.run_id = True, log.run_id or (stamp[1] if stamp else None)
         else:
             log.dry |= line.startswith("This was a dry-run")
-            log.executed |= line.startswith(
-                ("Provided cores", "Provided cluster", "Provided remote", "Select jobs")
-            )
+            self._has_cluster |= line.startswith(("Provided cluster", "Provided cloud", "Provided remote"))
+            log.executed |= self._has_cluster or line.startswith(("Provided cores", "Select jobs"))
             log.gave_up |= line.startswith(_GAVE_UP)
             log.up_to_date |= line.startswith("Nothing to be done")
             log.has_checkpoints |= line.startswith("DAG of jobs will be updated")

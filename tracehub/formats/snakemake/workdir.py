@@ -115,9 +115,11 @@ def is_dry(log: Log) -> bool:
 def _logged_run(file: str, log: Log, newest: bool) -> Run:
     if is_dry(log):
         return Run(file=file, found=["dry run"], jobs=log.jobs, status="planned", counts=log.counts)
-    outcomes = {job.id: job.outcome for job in log.jobs}.values()
+    outcomes = {job.id: job.outcome for job in log.jobs}
     status: Status = "running" if newest and not (log.closed or log.gave_up) else "failed"
-    if not log.gave_up and all(o == "succeeded" for o in outcomes) and (log.complete or log.closed):
+    # An error between jobs closes the log too. A checkpoint can leave the count off, but job 0 is the target.
+    reached_end = log.complete or (log.closed and (log.complete is None or 0 in outcomes))
+    if reached_end and not log.gave_up and all(outcome == "succeeded" for outcome in outcomes.values()):
         status = "succeeded"
     # Jobs are numbered from 0, those that are up to date too. A checkpoint uses up further numbers.
     gaps = max((job.id for job in log.jobs), default=-1) >= sum(log.counts.values()) > 0
