@@ -27,9 +27,9 @@ _TARGETS = {
     "p10-p90 holds, 10+ tasks (%)": "76 to 86",
 }
 _ABLATIONS = {
-    "TraceHub without the clusters": Recipe(opinions=("trees", "encoder", "neighbours")),
+    "TraceHub without the clusters": Recipe(opinions=("kin trees", "plain trees", "encoder", "neighbours")),
     # The clusters lie in the encoder's embedding, so they go with it.
-    "TraceHub without the encoder": Recipe(epochs=0, opinions=("trees",)),
+    "TraceHub without the encoder": Recipe(epochs=0, opinions=("kin trees", "plain trees")),
 }
 
 

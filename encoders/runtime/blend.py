@@ -12,8 +12,10 @@ from encoders.parts import Part
 from encoders.runtime.kin import PLAN_KINDS, SAME_PLAN, SAME_REQUESTS
 from encoders.runtime.statistics import quantile
 
-OPINIONS = ("trees", "encoder", "neighbours", "cluster")
-_USUAL_WEIGHTS = np.array([[0.45, 0.35, 0.15, 0.05], [0.5, 0.3, 0.15, 0.05], [0.6, 0.1, 0.1, 0.2]])
+OPINIONS = ("kin trees", "plain trees", "encoder", "neighbours", "cluster")
+_USUAL_WEIGHTS = np.array(
+    [[0.3, 0.3, 0.22, 0.13, 0.05], [0.35, 0.25, 0.15, 0.2, 0.05], [0.45, 0.15, 0.05, 0.15, 0.2]]
+)
 _USUAL_REACH = 1.3  # levels from the median to p10 and p90, before any validation
 _HABIT = 30  # how many validation runs the usual values are worth
 _LEVEL_BANDS = np.log1p([10, 60, 300])
@@ -91,7 +93,7 @@ def _best_mix(opinions: np.ndarray, levels: np.ndarray, weights: np.ndarray, usu
     # Between the error in levels and that in seconds: a long run's error costs more.
     stakes = weights * np.exp(opinions.mean(axis=1) / 2)
     stakes /= stakes.sum()
-    pull = _HABIT / weights.sum()
+    pull = 20 * _HABIT / weights.sum()
 
     def cost(mix: np.ndarray) -> tuple[float, np.ndarray]:
         errors = opinions @ mix - levels

@@ -1,4 +1,4 @@
-"""Boosted trees from a plan's features, its kin and its metadata to its level."""
+"""Boosted trees from a row of numbers about a plan to its level."""
 
 import lightgbm
 import numpy as np
@@ -11,12 +11,12 @@ class Trees:
         self._booster = lightgbm.Booster(model_str=text)
 
     @classmethod
-    def fit(cls, rows: np.ndarray, levels: np.ndarray, weights: np.ndarray) -> "Trees":
+    def fit(cls, rows: np.ndarray, levels: np.ndarray, weights: np.ndarray, rate: float) -> "Trees":
         parameters = {
             # Nearly the absolute error, whose best guess is the median, but with a usable gradient.
             "objective": "huber",
             "alpha": 0.3,
-            "learning_rate": 0.1,
+            "learning_rate": rate,
             "num_leaves": int(np.clip(len(rows) // 20, 4, 63)),
             "min_data_in_leaf": int(np.clip(len(rows) // 30, 3, 10)),
             "feature_fraction": 0.3,

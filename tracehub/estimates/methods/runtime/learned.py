@@ -1,11 +1,12 @@
 """The learned model of an engine that has many distinct plans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from encoders.parts import Part
 from encoders.runtime.blend import Blend
+from encoders.runtime.features import CANDIDATE_TARGETS
 from encoders.runtime.kin import KinIndex, KinTable
 from encoders.runtime.trees import Trees
 from tracehub.estimates.methods.runtime.metadata_columns import MetadataColumns
@@ -14,7 +15,12 @@ from tracehub.estimates.methods.runtime.pool import Pool
 from tracehub.workflow.types import Metadata
 
 _FOLDS = 5
-_MOST_ROWS = 120_000
+_MOST_ROWS = 100_000
+# Large plans are few, and their errors cost the most seconds, so they weigh more.
+_SIZES, _SIZE_EXPONENTS = (
+    [CANDIDATE_TARGETS.index(name) for name in ("tasks", "total instances")],
+    [0.3, 0.15],
+)
 
 
 @dataclass
@@ -22,7 +28,9 @@ class Learned:
     head: int  # the encoder's, for this engine
     kin: KinTable
     columns: MetadataColumns
-    trees: Trees
+    # Two sets err differently: one leans on kin, and the other must learn from the plan itself.
+    kin_trees: Trees
+    plain_trees: Trees
     blend: Blend
 
     @classmethod
@@ -40,25 +48,32 @@ class Learned:
             plans = runs.plans[inside]
             kin = index.describe(plans, runs.plans[outside], runs.levels[outside], runs.weights[outside])
             metadata = columns.encode([pool.extras[extra] for extra in runs.extras[inside]])
-            rows.append(np.hstack([pool.plans.features.plans[plans], kin, metadata]))
+            rows.append(np.hstack([pool.plans.features.plans[plans], metadata, kin]))
             members.append(inside)
         order = np.concatenate(members)
-        trees = Trees.fit(np.vstack(rows), runs.levels[order], runs.weights[order])
-        return cls(head, index.table(runs.plans, runs.levels, runs.weights), columns, trees, blend)
+        table, levels, weights = np.vstack(rows), runs.levels[order], runs.weights[order]
+        stakes = weights * np.exp(table[:, _SIZES] @ _SIZE_EXPONENTS)
+        kin_trees = Trees.fit(table, levels, stakes / stakes.mean(), rate=0.1)
+        plain_trees = Trees.fit(table[:, : -kin.shape[1]], levels, weights, rate=0.2)
+        return cls(
+            head, index.table(runs.plans, runs.levels, runs.weights), columns, kin_trees, plain_trees, blend
+        )
 
     def updated(self, pool: Pool) -> "Learned":
         """The same trees, which now read the kin in `pool`."""
         runs = pool.runs.timed
-        kin = KinIndex(pool.plans.keys).table(runs.plans, runs.levels, runs.weights)
-        return Learned(self.head, kin, self.columns, self.trees, self.blend)
+        return replace(self, kin=KinIndex(pool.plans.keys).table(runs.plans, runs.levels, runs.weights))
 
-    def consult(self, plans: Plans, metadata: list[Metadata]) -> tuple[np.ndarray, np.ndarray]:
-        """The trees' levels, and the plans' kin."""
-        kin = self.kin.describe(plans.keys)
-        return self.trees.predict(np.hstack([plans.features.plans, kin, self.columns.encode(metadata)])), kin
+    def consult(self, plans: Plans, metadata: list[Metadata]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The levels that the trees with and without kin expect, and the plans' kin."""
+        plain, kin = (
+            np.hstack([plans.features.plans, self.columns.encode(metadata)]),
+            self.kin.describe(plans.keys),
+        )
+        return self.kin_trees.predict(np.hstack([plain, kin])), self.plain_trees.predict(plain), kin
 
     def to_part(self) -> Part:
-        parts = {name: getattr(self, name).to_part() for name in ("kin", "trees", "blend")}
+        parts = {name: getattr(self, name).to_part() for name in ("kin", "kin_trees", "plain_trees", "blend")}
         return Part.joined(own=Part({"head": self.head, "columns": self.columns.keys}), **parts)
 
     @classmethod
@@ -68,6 +83,7 @@ class Learned:
             own["head"],
             KinTable.from_part(part.child("kin")),
             MetadataColumns(own["columns"]),
-            Trees.from_part(part.child("trees")),
+            Trees.from_part(part.child("kin_trees")),
+            Trees.from_part(part.child("plain_trees")),
             Blend.from_part(part.child("blend")),
         )

@@ -73,10 +73,10 @@ class Region:
     def opinions(
         self, learned: Learned, asked: Question, near: Neighbours, nearest: tuple[np.ndarray, np.ndarray]
     ) -> Opinions:
-        trees, kin = learned.consult(asked.plans, [dict(settings) for settings in asked.settings])
+        trees, plain, kin = learned.consult(asked.plans, [dict(settings) for settings in asked.settings])
         clusters, distances = nearest
         of_cluster = np.where(distances <= self.map.radius, self.map.quantiles[clusters, 1], trees)
-        levels = np.column_stack([trees, asked.heads[:, learned.head], near.levels, of_cluster])
+        levels = np.column_stack([trees, plain, asked.heads[:, learned.head], near.levels, of_cluster])
         levels = np.minimum(np.maximum(levels, 0), self.map.highest_level)
         return Opinions(levels, kin, near.distances, near.scatter, asked.plans.features.tasks.sizes)
 
