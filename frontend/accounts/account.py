@@ -2,22 +2,19 @@
 
 from typing import cast
 
-import msgspec
 from django.contrib import messages
 from django.contrib.auth import logout
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils.http import content_disposition_header
 from django.views.decorators.cache import never_cache
 
 from frontend.accounts.forms import EmailForm, PasswordForm
+from frontend.views.downloads import json_lines
 from tracehub.accounts.models import User
 from tracehub.accounts.workspaces import delete_account
 from tracehub.curation.models import Notice
-from tracehub.traces.listing import each_trace
 from tracehub.traces.models import Trace
-from tracehub.traces.showing import export_for
 
 _SHOWN_NOTICES = 200
 
@@ -64,14 +61,7 @@ def notices(request: HttpRequest) -> HttpResponse:
 @never_cache
 def export(request: HttpRequest, workspace: int) -> StreamingHttpResponse:
     member = get_object_or_404(_user(request).memberships, workspace=workspace)
-    lines = (
-        msgspec.json.encode(export_for(trace, member)) + b"\n"
-        for trace in each_trace(Trace.objects.owned_by(member))
-    )
-    disposition = content_disposition_header(True, "tracehub-traces.jsonl")
-    return StreamingHttpResponse(
-        lines, content_type="application/jsonl", headers={"Content-Disposition": disposition}
-    )
+    return json_lines(Trace.objects.owned_by(member), member)
 
 
 def _user(request: HttpRequest) -> User:

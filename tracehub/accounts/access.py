@@ -30,7 +30,7 @@ class BearerAuthentication(TokenAuthentication):
 
 
 class BearerScheme(TokenScheme):
-    target_class = BearerAuthentication
+    target_class = f"{__name__}.BearerAuthentication"
     name = "token"
     priority = 1
 

@@ -170,8 +170,9 @@ class AuditEntry(models.Model):
     def __str__(self) -> str:
         return f"{self.actor}: {self.action}"
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
-        super().save(**options | {"force_insert": True})
+    def save(self, **options: Any) -> None:
+        options["force_insert"] = True
+        super().save(**options)
 
     def delete(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError("The audit log is append-only.")

@@ -23,6 +23,7 @@ _SMALLEST_CLUSTER = 10
 _SMALLEST_GAP_S = 300
 _PORTION = 20_000
 _ROWS_AT_A_TIME = 2000
+_UPLOADS_AT_A_TIME = 1000
 _SUMMARIES = {
     Flag.Kind.IMPOSSIBLE: "Values that no real run has.",
     Flag.Kind.OUTLIER: f"Runtimes over {FAR} times beyond their cluster's usual range.",
@@ -50,11 +51,10 @@ def tidy_flags() -> None:
 def _inspect_new_traces() -> None:
     taken: list[int] = []
     ids: list[uuid.UUID] = []
-    for pk, packed in (
-        Inspection.objects.exclude(trace_ids=None).order_by("pk").values_list("pk", "trace_ids")[:500]
-    ):
-        taken.append(pk)
-        ids += [uuid.UUID(bytes=bytes(packed[at : at + 16])) for at in range(0, len(packed), 16)]
+    for owed in Inspection.objects.exclude(trace_ids=None).order_by("pk")[:_UPLOADS_AT_A_TIME]:
+        taken.append(owed.pk)
+        packed = bytes(owed.trace_ids or b"")
+        ids += [uuid.UUID(bytes=packed[at : at + 16]) for at in range(0, len(packed), 16)]
         if len(ids) >= _PORTION:
             break
     if not taken:
@@ -98,13 +98,13 @@ def _sweep_pool() -> None:
 def _outliers(runs: list[_Run]) -> dict[_Run, str]:
     if not (snapshot := published_snapshot()):
         return {}
-    usual = {}
+    usual: dict[int, tuple[float, float]] = {}
     for plans in _groups(list({run.plan for run in runs})):
         # Filtering on the snapshot in SQL would tempt the planner to walk all its clusters.
         rows = ClusterPlan.objects.filter(
             fingerprint__in=plans, cluster__size__gte=_SMALLEST_CLUSTER
         ).values_list("fingerprint", "cluster__snapshot", "cluster__p10_runtime_s", "cluster__p90_runtime_s")
-        usual |= {plan: (low, high) for plan, its, low, high in rows if its == snapshot.pk and high}
+        usual |= {plan: (low or 0, high) for plan, its, low, high in rows if its == snapshot.pk and high}
     return {
         run: f"It took {format_duration(run.runtime_s)}; its cluster takes "
         + " to ".join(map(format_duration, usual[run.plan]))

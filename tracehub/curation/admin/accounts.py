@@ -38,7 +38,7 @@ class UserAdmin(RecordAdmin):
     readonly_fields = ["standing", "suspension_reason", "date_joined", "last_login", "traces"]
     actions = ["approve", "suspend", "give_reset_link", "delete"]
 
-    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["username", "email", "is_staff", *(self.readonly_fields if obj else ())]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:

@@ -1,6 +1,7 @@
 """The review queue, and the shared traces."""
 
 import contextlib
+import re
 import uuid
 from collections.abc import Iterator
 from typing import Any
@@ -127,10 +128,9 @@ class OfFlag(admin.SimpleListFilter):
         return [(self.value(), f"Flag {self.value()}")] if self.value() else []
 
     def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
-        try:
-            return queryset & moderation.flagged_traces([int(self.value() or "")])
-        except ValueError as error:
-            raise IncorrectLookupParameters from error
+        if not re.fullmatch("[0-9]{1,18}", flag := self.value() or ""):
+            raise IncorrectLookupParameters
+        return queryset & moderation.flagged_traces([int(flag)])
 
 
 @admin.register(Trace)
