@@ -1,0 +1,25 @@
+"""`make benchmark-speed`: each interface beside its reference. `ONLY="ingest=4200000"` picks one, and its size."""
+
+import importlib
+import subprocess
+import sys
+
+SECTIONS = ("command", "readers", "encoder", "transformer", "pages", "ingest", "workers", "scale")
+
+
+def run_section(choice: str) -> None:
+    name, _, size = choice.partition("=")
+    for result in importlib.import_module(f"benchmarks.speed.{name}").run(*[int(size)] if size else []):
+        title, *figures = result.items()
+        shown = (
+            f"{key} {value:,.4g}" if isinstance(value, float) else f"{key} {value}" for key, value in figures
+        )
+        print(f"{title[1]}: {', '.join(shown)}", flush=True)
+
+
+if len(choices := sys.argv[1:] or SECTIONS) == 1:
+    run_section(choices[0])
+else:
+    # A process each, so that none inherits another's memory or settings.
+    for choice in choices:
+        subprocess.run([sys.executable, "-m", "benchmarks.speed", choice], check=True)

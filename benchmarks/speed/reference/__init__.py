@@ -1,0 +1,1 @@
+"""What the hub is timed against: plain Django REST framework, served by the same processes."""
