@@ -1,6 +1,8 @@
 import os
+import warnings
 
-from celery import Celery
+from celery import Celery, signals
+from celery.exceptions import SecurityWarning
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tracehub.server.settings")
 # `migrate` runs Django's checks; repeating them would load every page into every worker.
@@ -8,3 +10,11 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 app = Celery("tracehub", include=["workers.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
+
+# The warning about running as root is meant for workers that unpickle messages. These accept only JSON.
+warnings.filterwarnings("ignore", category=SecurityWarning)
+
+
+@signals.setup_logging.connect
+def keep_djangos_logging(**_: object) -> None:
+    """Celery leaves logging alone if this signal has a receiver."""

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+from celery import signals
 from django.conf import settings
 from django.core.management import call_command
 
@@ -12,6 +13,7 @@ from tracehub.core.rates import forget_past_windows
 from tracehub.curation.inspection import inspect_portion, tidy_flags
 from tracehub.curation.metadata import rename_portion
 from tracehub.estimates.batches import answer_batch, tidy_batches
+from tracehub.estimates.loading import keep_models_loaded
 from tracehub.estimates.models import EstimateBatch, Refresh
 from tracehub.estimates.refreshes import refresh_if_due, tidy_refreshes
 from tracehub.estimates.snapshots import tidy_snapshots
@@ -23,6 +25,12 @@ from workers.app import app
 _TRAINING_ENVIRONMENT = dict(os.environ)
 # A batch is many small steps, for which a pool of threads would only contend with the other processes.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@signals.worker_ready.connect
+def prepare_to_estimate(**_: object) -> None:
+    if EstimateBatch.queue in app.amqp.queues.consume_from:
+        keep_models_loaded()
 
 
 @app.task(name="ingest")

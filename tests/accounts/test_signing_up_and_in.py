@@ -4,10 +4,10 @@ import re
 import pytest
 from django.core.management import call_command
 from django.test import Client
+from django.utils.module_loading import import_string
 
 from tests.people import PASSWORD
 from tests.visiting import sign_in, signed_in, text
-from tracehub.accounts.logs import RedactingFormatter
 from tracehub.accounts.models import User
 from tracehub.accounts.services import reset_link
 
@@ -76,7 +76,7 @@ def test_the_log_of_a_failed_request_holds_no_link(owner, settings):
     record = logging.makeLogRecord(
         {"msg": f"Internal Server Error: {link}", "request": "/?next=/join/s3-cr_et/"}
     )
-    assert settings.LOGGING["formatters"]["json"]["()"].endswith(RedactingFormatter.__name__)
-    line = RedactingFormatter().format(record)
+    record.name = "django.request"
+    line = import_string(settings.LOGGING["formatters"]["json"]["()"])().format(record)
     assert link.split("/")[-2] not in line
     assert "s3-cr_et" not in line

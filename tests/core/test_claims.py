@@ -8,6 +8,7 @@ from django.utils import timezone
 from tests.people import work_off_queues
 from tests.plans import run, runs
 from tracehub.core.claims import MAX_ATTEMPTS, ClaimLost, claim_next, drain
+from tracehub.server.logs import Formatter
 from tracehub.traces import ingest
 from tracehub.traces.models import Trace, Upload
 from tracehub.traces.uploads import tidy_uploads
@@ -62,6 +63,7 @@ def test_work_that_stops_its_worker_every_time_fails_and_its_raw_file_goes(owner
 
 def test_an_unexpected_error_fails_the_work_without_quoting_its_data(owner, caplog):
     owner.send("POST", "uploads/", run())
+    caplog.handler.setFormatter(Formatter())
     name = "-".join(["secret", "name"])
     drain(Upload, lambda upload: {}[name])
     assert "KeyError" in Upload.objects.get(status="failed").error

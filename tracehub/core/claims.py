@@ -1,22 +1,22 @@
 """Doing each piece of work once, whichever processes die along the way."""
 
 import contextlib
-import errno
 import logging
 import threading
-import traceback
 import uuid
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import TypeVar
 
 from django.conf import settings
-from django.db import DatabaseError, IntegrityError, InterfaceError, OperationalError, connection, transaction
+from django.db import DatabaseError, IntegrityError, InterfaceError, connection, transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
+from tracehub.core.errors import DISK_FULL, PASSING, describe
 from tracehub.core.models import Work
 from tracehub.core.queues import record_heartbeat, wake_after_commit
+from tracehub.core.request_ids import logged_as
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,9 @@ def claim_next(model: type[_W]) -> _W | None:
         row = rows.filter(due, pk=pk)
         if attempts >= MAX_ATTEMPTS:
             cause = f"Gave up after {attempts} attempts. {error or 'The worker stopped each time.'}"
-            row.update(status=Work.Status.FAILED, error=cause, claim=None, finished_at=timezone.now())
+            if row.update(status=Work.Status.FAILED, error=cause, claim=None, finished_at=timezone.now()):
+                with logged_as(pk):
+                    logger.error("%s failed: %s", model.__name__, cause)
             continue
         claim = uuid.uuid4()
         # A constraint may allow only one row to be in progress.
@@ -89,34 +91,26 @@ def requeue(work: Work, **changes: object) -> None:
 
 @contextlib.contextmanager
 def recording_failure(work: Work) -> Iterator[None]:
-    with contextlib.suppress(ClaimLost):
+    kind = type(work).__name__
+    with logged_as(work.pk), contextlib.suppress(ClaimLost):
         try:
             yield
         except ClaimLost:
             raise
         except WorkFailed as failure:
             finish(work, error=str(failure))
-        except (OperationalError, InterfaceError, OSError) as error:
-            # Trouble with the database or the disk may pass: the claim runs out, and the work is tried again.
-            logger.warning("%s %s was interrupted: %s", type(work).__name__, work.pk, describe(error))
+        except PASSING as error:
+            # The claim runs out, and the work is tried again.
+            cause = describe(error)
+            logger.warning("%s was interrupted: %s", kind, cause)
             if not connection.in_atomic_block:
                 connection.close()
-            advance(work, error=describe(error))
+            # Giving up would lose an upload that is only waiting for room.
+            advance(work, error=cause, **({"attempts": 0} if cause == DISK_FULL else {}))
         except Exception as error:
-            frames = "".join(traceback.format_tb(error.__traceback__))
-            logger.error(
-                "%s %s failed: %s", type(work).__name__, work.pk, describe(error), extra={"frames": frames}
-            )
+            logger.exception("%s failed", kind)
             finish(work, error=describe(error))
-
-
-def describe(error: Exception) -> str:
-    """Leaves out any message that could quote a user's data."""
-    if isinstance(error, OSError) and error.errno:
-        return "The disk is full." if error.errno == errno.ENOSPC else f"{error.strerror}."
-    if isinstance(error, OperationalError):
-        return f"Database error: {str(error).partition(chr(10))[0]}"
-    return f"Internal error ({type(error).__name__}); the worker's log has the place."
+        logger.info("%s is %s", kind, work.status)
 
 
 @contextlib.contextmanager

@@ -2,13 +2,13 @@
 
 import contextlib
 import json
-import os
 import secrets
-import tempfile
 from pathlib import Path
 from typing import TypedDict
 
 from cryptography.fernet import Fernet
+
+from tracehub.core.drafts import private_file
 
 
 class Keys(TypedDict):
@@ -29,13 +29,5 @@ def load_keys(path: Path) -> Keys:
 
 
 def save_keys(path: Path, keys: Keys, *, overwrite: bool) -> None:
-    """The file appears whole or not at all, and only its owner can read it."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "w") as file:
-            json.dump(keys, file)
-            file.flush()
-            os.fsync(descriptor)
-        (os.replace if overwrite else os.link)(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with private_file(path, overwrite=overwrite) as file:
+        file.write(json.dumps(keys).encode())

@@ -5,14 +5,13 @@ from typing import Any
 
 import msgspec
 from django.core.exceptions import SuspiciousOperation
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions, pagination, parsers, renderers, serializers, views
 from rest_framework.response import Response
 
 from tracehub.core.bodies import read_body
-from tracehub.core.claims import describe
+from tracehub.core.errors import PASSING, NewerFormat, describe
 from tracehub.workflow.errors import InvalidWorkflow
 
 logger = logging.getLogger(__name__)
@@ -64,7 +63,9 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
         return Response({"error": str(error), "place": error.place}, status=400)
     if isinstance(error, SuspiciousOperation):
         return Response({"error": str(error)}, status=400)
-    if isinstance(error, OperationalError | InterfaceError | OSError):
+    if isinstance(error, NewerFormat):
+        return Response({"error": str(error)}, status=409)
+    if isinstance(error, PASSING):
         logger.error("A request could not be served: %s", describe(error))
         cause = "The hub cannot reach its database or its disk, or the disk is full. Try again later."
         return Response({"error": cause}, status=503, headers={"Retry-After": "2"})

@@ -32,9 +32,10 @@ def save_sealed(name: str, pieces: Iterable[bytes]) -> str:
 def read_sealed(name: str, *, skip: int = 0) -> Iterator[bytes]:
     """The pieces that `save_sealed` was given, after the first `skip`."""
     with default_storage.open(name) as file:
+        keys = cipher()  # those that open this copy, even if they are replaced before its end
         for position, line in enumerate(file.file):
             if position >= skip:
-                yield unseal(line.rstrip())
+                yield keys.decrypt(line.rstrip())
 
 
 def cipher() -> MultiFernet:

@@ -21,6 +21,9 @@ class Snapshot(models.Model):
     changes_since_scratch = models.PositiveIntegerField(default=0)
     training_s = models.FloatField()
     reports = models.JSONField(default=dict, help_text="Scores, curves and facts, by model.")
+    foresight = models.JSONField(
+        default=dict, help_text="How its predecessor did on the runs that came since."
+    )
     objection = models.TextField(blank=True, help_text="Why it is clearly worse, if it is.")
     damage = models.TextField(blank=True)
     published = models.BooleanField(default=False)

@@ -9,8 +9,9 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
 from encoders.parts import Part, from_files, to_files
+from tracehub.core.errors import NewerFormat
 from tracehub.core.storage import delete_after_commit
-from tracehub.estimates.models import Snapshot
+from tracehub.estimates.models import FORMAT_VERSION, Snapshot
 
 FOLDER = "snapshots"
 _TRACES = "traces"
@@ -58,6 +59,8 @@ def delete_files(snapshot: Snapshot) -> None:
 
 
 def _read(snapshot: Snapshot, files: Iterable[str]) -> dict[str, Part]:
+    if snapshot.format_version > FORMAT_VERSION:
+        raise DamagedSnapshot(NewerFormat("It", snapshot.format_version, FORMAT_VERSION))
     contents = {}
     for file in files:
         try:

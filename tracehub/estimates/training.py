@@ -9,14 +9,16 @@ from django.db import transaction
 from django.utils import timezone
 
 from encoders.parts import TrainingReport
-from tracehub.core.claims import advance, finish
+from tracehub.core.claims import WorkFailed, advance, finish
 from tracehub.estimates.clusters import save_clusters
+from tracehub.estimates.foresight import score_on_new_runs
+from tracehub.estimates.loading import load_models
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.snapshot import Models, train
 from tracehub.estimates.models import Refresh, Snapshot
-from tracehub.estimates.snapshot_files import DamagedSnapshot, holds_any, read_parts, write_files
+from tracehub.estimates.snapshot_files import DamagedSnapshot, delete_files, holds_any, write_files
 from tracehub.estimates.snapshots import prune, published_snapshot, switch_to
-from tracehub.traces.models import PoolChange, Trace, Withdrawal, unpack_body
+from tracehub.traces.models import PoolChange, Trace, Withdrawal, require_known_format, unpack_body
 
 # A small pool trains quickly anyway, and a large change deserves a fresh start.
 _WARM_START_MIN_TRACES = 20_000
@@ -34,6 +36,7 @@ def run_refresh(refresh: Refresh) -> None:
     previous = published_snapshot()
     current = _models_of(previous) if previous and not holds_any(previous, withdrawals.values()) else None
     drift = sum(changes.values()) + (previous.changes_since_scratch if previous else 0)
+    foresight = score_on_new_runs(previous, current) if previous and current else {}
     warm = bool(current and previous and _may_start_from(previous, pool, drift))
 
     models, reports = train(
@@ -48,7 +51,11 @@ def run_refresh(refresh: Refresh) -> None:
         snapshot = _describe(pool, reports)
         snapshot.training_s = time.monotonic() - started
         snapshot.changes_since_scratch = drift if warm else 0
+        snapshot.foresight = foresight
         write_files(snapshot, models.to_parts(), bytes(pool.ids))
+        if _models_of(snapshot) is None:
+            delete_files(snapshot)
+            raise WorkFailed("The new models could not be loaded; the log has the place.")
     clusters = models.runtime.clusters() if models.runtime else []
     # Where the published snapshot must go, even a worse one takes its place.
     must_replace = previous is not None and current is None
@@ -81,11 +88,12 @@ class _Pool:
 
     def runs(self) -> Iterator[TrainingRun]:
         rows = self.traces.order_by("pk").values_list(
-            "pk", "contributor_id", "workspace_id", "metadata", "body"
+            "pk", "contributor_id", "workspace_id", "metadata", "body", "format_version"
         )
         page = list(rows[:_ROWS_AT_A_TIME])
         while page:
-            for pk, account, workspace, metadata, body in page:
+            for pk, account, workspace, metadata, body, version in page:
+                require_known_format(version)
                 workflow = unpack_body(body)
                 workflow.metadata = metadata
                 self.ids += pk.bytes
@@ -103,7 +111,7 @@ class _Pool:
 
 def _models_of(snapshot: Snapshot) -> Models | None:
     try:
-        return Models.from_parts(read_parts(snapshot))
+        return load_models(snapshot)
     except DamagedSnapshot:
         return None
 

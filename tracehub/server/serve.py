@@ -12,11 +12,14 @@ import sys
 import django
 import httpx
 from django.conf import settings
-from django.core.management import call_command
-from django.db import OperationalError, connections
+from django.core.management import CommandError, call_command
+from django.db import DatabaseError, connections
 
+from tracehub.core.schema import migrate
 from tracehub.server.processes import hub_processes
 from tracehub.server.supervisor import Supervisor
+
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def serve(arguments: list[str]) -> None:
@@ -28,21 +31,22 @@ def serve(arguments: list[str]) -> None:
     _require_free_port(options.host, options.port)
     url = f"http://{'127.0.0.1' if options.host == '0.0.0.0' else options.host}:{options.port}"
     os.environ.setdefault("TRACEHUB_PUBLIC_URL", url)
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for stop in _STOPS:
         signal.signal(stop, _stop)
     os.umask(0o077)
     django.setup()
     try:
-        call_command("migrate", verbosity=0)
-    except OperationalError as error:
+        migrate()
+        call_command("wake_workers")
+    except (DatabaseError, CommandError) as error:
         sys.exit(f"Cannot open the database: {error}")
-    call_command("wake_workers")
     demo = _demo_account() if options.demo else None
     connections.close_all()
 
     with Supervisor(hub_processes(f"{options.host}:{options.port}")) as supervisor:
         while not _is_ready(url):
-            supervisor.watch(0.2)
+            if broken := supervisor.watch(0.2):
+                sys.exit(f"The {broken[0]} process could not start. The log above has the cause.")
         if demo:
             environment = os.environ | {"TRACEHUB_URL": url, "TRACEHUB_TOKEN": demo["token"]}
             if subprocess.run([sys.executable, "-P", "-m", "tracehub.demo.run"], env=environment).returncode:
@@ -58,8 +62,10 @@ def serve(arguments: list[str]) -> None:
             supervisor.watch(0.5)
 
 
-def _stop(number: int, _frame: object) -> None:
-    signal.signal(number, signal.SIG_IGN)
+def _stop(_number: int, _frame: object) -> None:
+    # A second Ctrl-C must not cut short the stopping of the other processes.
+    for stop in _STOPS:
+        signal.signal(stop, signal.SIG_IGN)
     sys.exit(0)
 
 

@@ -1,5 +1,6 @@
 """One set of settings for both ways to run. docs/operation.md lists the environment variables."""
 
+import logging
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -9,6 +10,7 @@ from csp.constants import NONE, SELF
 from platformdirs import user_data_path
 
 from tracehub.core.keys import load_keys
+from tracehub.server.logs import has_exception
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -53,7 +55,9 @@ if EMBEDDED:
         "timeout": 60,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
     }
-elif password_file := env.str("DATABASE_PASSWORD_FILE", ""):
+else:
+    database["OPTIONS"] = {"connect_timeout": 5} | database.get("OPTIONS", {})
+if password_file := env.str("DATABASE_PASSWORD_FILE", ""):
     database["PASSWORD"] = Path(password_file).read_text().strip()
 DATABASES = {"default": database | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -66,8 +70,6 @@ STORAGES = {
     ),
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
-FILE_UPLOAD_PERMISSIONS = 0o600
-FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 FILE_UPLOAD_HANDLERS = ["tracehub.core.bodies.AnonymousFileHandler"]
 DATA_UPLOAD_MAX_NUMBER_FILES = 20_000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = DATA_UPLOAD_MAX_NUMBER_FILES + 1_000
@@ -81,7 +83,6 @@ else:
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
 
@@ -121,8 +122,10 @@ INSTALLED_APPS = [
     "tracehub.accounts",
     "tracehub.traces",
     "tracehub.estimates",
+    "tracehub.server",
 ]
 MIDDLEWARE = [
+    "tracehub.server.observing.observe",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "tracehub.core.bodies.limit_body_size",
@@ -199,13 +202,14 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {
-        "json": {
-            "()": "tracehub.accounts.logs.RedactingFormatter",
-            "format": "%(asctime)s %(levelname)s %(name)s %(message)s",
-        }
-    },
+    "formatters": {"json": {"()": "tracehub.server.logs.Formatter"}},
+    "filters": {"has_exception": {"()": "django.utils.log.CallbackFilter", "callback": has_exception}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
-    "root": {"handlers": ["stderr"], "level": env.str("TRACEHUB_LOG_LEVEL", "WARNING")},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        "django.request": {"filters": ["has_exception"]},
+        "tracehub": {"level": env.str("TRACEHUB_LOG_LEVEL", "WARNING").upper()},
+    },
 }
+logging.captureWarnings(True)

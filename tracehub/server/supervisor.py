@@ -33,16 +33,21 @@ class Supervisor:
                 process.wait(max(0, deadline - time.monotonic()))
             _kill_group(process)
 
-    def watch(self, seconds: float) -> None:
+    def watch(self, seconds: float) -> list[str]:
+        """Starts again whatever has ended. Returns those that failed by themselves, rather than by a signal."""
         time.sleep(seconds)
+        failed = []
         for name, process in self._running.items():
             if process.poll() is not None:
                 logger.warning(
                     "The %s process ended with status %s; starting it again", name, process.returncode
                 )
                 _kill_group(process)
-                time.sleep(_RESTART_PAUSE_S)
+                if process.returncode > 0:
+                    failed.append(name)
+                    time.sleep(_RESTART_PAUSE_S)
                 self._start(name)
+        return failed
 
     def _start(self, name: str) -> None:
         # In a group of its own, a process can be ended together with its children.

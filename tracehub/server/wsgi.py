@@ -1,5 +1,7 @@
 import os
+from importlib import import_module
 
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tracehub.server.settings")
@@ -7,3 +9,6 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tracehub.server.settings")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 application = get_wsgi_application()
+# Django would leave this to the first request, and a broken import would then fail each request, not the start.
+import_module(settings.ROOT_URLCONF)
+import_module("tracehub.estimates.loading").keep_models_loaded()

@@ -3,14 +3,13 @@ import secrets
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError, CommandParser
-from django.db import connection
 
 from tracehub.accounts import audit
 from tracehub.accounts.models import Member, User
 from tracehub.accounts.services import create_account, issue_token
 from tracehub.accounts.workspaces import first_membership
+from tracehub.core.schema import migrate
 
 _TOKEN_NAME = "create_user"
 
@@ -32,8 +31,7 @@ class Command(BaseCommand):
             User._meta.get_field("username").clean(name, None)
         except ValidationError as error:
             raise CommandError(error.messages[0]) from None
-        if User._meta.db_table not in connection.introspection.table_names():
-            call_command("migrate", verbosity=0)
+        migrate()
         password = secrets.token_urlsafe(12)
         user = User.objects.filter(username__iexact=name).first()
         if user is None:
