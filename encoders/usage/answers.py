@@ -17,7 +17,7 @@ from encoders.usage.columns import (
 )
 
 _TEMPERATURES = np.geomspace(0.6, 4, 40)
-_STRETCHES = np.geomspace(0.7, 4, 40)
+_STRETCHES = np.geomspace(0.5, 4, 40)
 _COVERAGE = QUANTILE_LEVELS[-1] - QUANTILE_LEVELS[0]
 
 

@@ -9,6 +9,7 @@ from encoders.usage.structure import RELATIONS
 
 # Bounded scores can be exponentiated without first subtracting each task's largest.
 _SCORE_LIMIT = 30.0
+_PAIRS_AT_A_TIME = 30_000
 
 
 def masked_attention(queries: Tensor, keys: Tensor, values: Tensor, pairs: Tensor, bias: Tensor) -> Tensor:
@@ -16,13 +17,22 @@ def masked_attention(queries: Tensor, keys: Tensor, values: Tensor, pairs: Tenso
 
     queries, keys, values and the result: [tasks, heads, d]. pairs: see `dag_mask`. bias: [relations, heads].
     """
+    sums, totals = _weighted_sums(queries, keys, values, pairs[:, :_PAIRS_AT_A_TIME], bias)
+    for start in range(_PAIRS_AT_A_TIME, pairs.shape[1], _PAIRS_AT_A_TIME):
+        more = _weighted_sums(queries, keys, values, pairs[:, start : start + _PAIRS_AT_A_TIME], bias)
+        sums, totals = sums + more[0], totals + more[1]
+    return sums.view(values.shape) / totals.unsqueeze(-1)
+
+
+def _weighted_sums(
+    queries: Tensor, keys: Tensor, values: Tensor, pairs: Tensor, bias: Tensor
+) -> tuple[Tensor, Tensor]:
     attending, attended, relations = pairs.unbind()
     products = (queries.index_select(0, attending) * keys.index_select(0, attended)).sum(-1)
     scores = bias.index_select(0, relations).add(products, alpha=queries.shape[-1] ** -0.5)
     weights = scores.clamp(-_SCORE_LIMIT, _SCORE_LIMIT).exp()
     weighted = (weights.unsqueeze(-1) * values.index_select(0, attended)).flatten(1)
-    sums = sum_into(attending, weighted, values.shape[0]).view(values.shape)
-    return sums / sum_into(attending, weights, values.shape[0]).unsqueeze(-1)
+    return sum_into(attending, weighted, values.shape[0]), sum_into(attending, weights, values.shape[0])
 
 
 def sum_into(receivers: Tensor, rows: Tensor, count: int) -> Tensor:

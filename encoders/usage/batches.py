@@ -10,6 +10,7 @@ from encoders.graphs import Graphs
 from encoders.usage.classes import ResourceClasses
 from encoders.usage.columns import DEPTH, INSTANCES, USAGE, log_usage
 from encoders.usage.features import Scale, plan_features
+from encoders.usage.precedents import peer_groups
 from encoders.usage.settings import Settings
 from encoders.usage.structure import dag_mask, no_mask, position_encoding
 
@@ -29,6 +30,7 @@ class Batch:
     parents: Tensor  # [edges]
     children: Tensor  # [edges]
     pairs: Tensor  # [3, pairs]: see `dag_mask`
+    peers: Tensor  # [tasks, kinds]: see `peer_groups`
     precedents: Tensor  # [tasks, slots]: see `PrecedentIndex.find`
 
     def to(self, device: torch.device) -> "Batch":
@@ -53,7 +55,9 @@ class Encoding:
             plan_scale = Scale.standard(plan_features(graphs))
         return cls(settings, classes, plan_scale, Scale.standard(usage, _LEAST_USAGE_SPREAD))
 
-    def batch(self, graphs: Graphs, precedents: np.ndarray, dtype: type = np.float32) -> Batch:
+    def batch(
+        self, graphs: Graphs, keys: np.ndarray, precedents: np.ndarray, dtype: type = np.float32
+    ) -> Batch:
         settings, usage = self.settings, graphs.nodes[:, USAGE]
         depths = graphs.nodes[:, DEPTH].astype(np.int64)
         amounts = [
@@ -65,7 +69,14 @@ class Encoding:
             graphs.sizes[:, None],
         ]
         pairs = dag_mask(graphs) if settings.dag_mask else no_mask(graphs)
-        indices = [graphs.owners, graphs.parents, graphs.children, pairs, precedents]
+        indices = [
+            graphs.owners,
+            graphs.parents,
+            graphs.children,
+            pairs,
+            peer_groups(graphs, keys),
+            precedents,
+        ]
         arrays = [np.ascontiguousarray(amount, dtype) for amount in amounts] + indices
         return Batch(*map(torch.from_numpy, arrays))
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from encoders.graphs import Graphs
-from encoders.usage.columns import DEPTH, PLAN
+from encoders.usage.columns import DEPTH, INSTANCES, PLAN
 
 # The columns of `plan_features` that are compared with a precedent's come first.
 COMPARED_FEATURES = 6
-PLAN_FEATURES = 22
+PLAN_FEATURES = 24
 _LOG_OFFSET = 0.01
 _LIMIT = 6.0
 
@@ -25,6 +25,9 @@ def plan_features(graphs: Graphs) -> np.ndarray:
     depths = nodes[:, DEPTH].astype(np.float64)
     below = np.maximum.reduceat(depths, starts)[owners] - depths
     counts = np.log1p([graphs.sizes[owners], depths, below, graphs.in_degrees, graphs.out_degrees])
+    instances = nodes[:, INSTANCES]
+    ends = [(graphs.children, graphs.parents), (graphs.parents, graphs.children)]
+    flows = [np.bincount(near, instances[far], len(nodes)) for near, far in ends]
     columns = [
         own[:, :2].T,
         [of_parents[:, 0], of_children[:, 0], of_plan[:, 0]],
@@ -35,7 +38,7 @@ def plan_features(graphs: Graphs) -> np.ndarray:
         of_plan[:, 1:].T,
         [np.maximum.reduceat(own[:, 0], starts)[owners], own[:, 0] - of_parents[:, 0], own[:, 0] < 0.5],
     ]
-    return np.concatenate(columns).T
+    return np.concatenate([*columns, np.log1p(flows)]).T
 
 
 def _mean_into(receivers: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -47,7 +50,7 @@ def _mean_into(receivers: np.ndarray, values: np.ndarray, counts: np.ndarray) ->
 @dataclass
 class Scale:
     centre: np.ndarray
-    spread: np.ndarray  # infinite for a column that never varied: the network has learned nothing of it
+    spread: np.ndarray  # NaN for a column that never varied: the network has learned nothing of it
 
     @classmethod
     def standard(cls, values: np.ndarray, least_spread: float = 0) -> "Scale":
@@ -61,7 +64,7 @@ class Scale:
 
     @classmethod
     def _of(cls, centre: np.ma.MaskedArray, spread: np.ma.MaskedArray) -> "Scale":
-        return cls(centre.filled(np.nan), np.where(spread.filled(0) > 1e-6, spread.filled(0), np.inf))
+        return cls(centre.filled(np.nan), np.where(spread.filled(0) > 1e-6, spread.filled(0), np.nan))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Bounded, so that a plan far from the training data is answered like the nearest within it."""

@@ -20,6 +20,7 @@ from encoders.usage.columns import (
     RUNTIME_P50,
     RUNTIME_QUANTILES,
 )
+from encoders.usage.precedents import precedent_keys
 from encoders.usage.settings import Settings
 
 # A scheduler asks mostly about the tasks that can start now.
@@ -56,7 +57,7 @@ class Lesson:
     ) -> "Lesson":
         columns = [weights, turns(graphs), graphs.nodes[:, DEPTH]]
         return cls(
-            encoding.batch(graphs, precedents).to(device),
+            encoding.batch(graphs, precedent_keys(graphs), precedents).to(device),
             encoding.class_shares(graphs).to(device),
             *(torch.tensor(column, dtype=torch.float32, device=device) for column in columns),
         )
@@ -81,7 +82,7 @@ class Lesson:
         return shown, self.weights * ~finished * torch.where(self.depths <= next_depth, 1, _LATER_TASK_WEIGHT)
 
     def losses(self, logits: Tensor, quantities: Tensor) -> Tensor:
-        """[members, tasks]: cross-entropy of the classes, absolute error of the amounts, pinball loss of the runtime."""
+        """[members, tasks]: the classes' cross-entropy, the amounts' absolute error, the runtime's pinball loss."""
         usage, known = self.batch.usage, self.batch.known
         # A softmax over a short last dimension is slow.
         entropy = -(logits.movedim(3, 1).log_softmax(1).movedim(1, 3) * self.class_shares).sum((2, 3))

@@ -13,6 +13,7 @@ from encoders.usage.columns import DEPTH, INSTANCES, REQUESTS
 
 LEVELS = 3
 PER_LEVEL = 16
+PEER_GROUPS = 3
 NONE = 0  # precedents are counted from 1
 
 _SIZE_BITS = 24
@@ -24,8 +25,7 @@ def precedent_keys(graphs: Graphs) -> np.ndarray:
     """[tasks, LEVELS]: the same place among the same edges and requests; the same requests of the task, its
     parents and its children; the same place among the same edges."""
     nodes, starts = graphs.nodes, graphs.offsets[:-1]
-    requests = np.fmax(nodes[:, REQUESTS], -1).astype(np.float32).view(np.uint32)
-    labels = _mixed(np.stack([(requests * _ODD).sum(1), nodes[:, DEPTH].astype(np.uint64)], 1) + _ODD[:2])
+    labels = _mixed(np.stack([_hashed_requests(nodes), nodes[:, DEPTH].astype(np.uint64)], 1) + _ODD[:2])
     near = _absorb_neighbours(labels, graphs)
     far = _absorb_neighbours(near, graphs)
     place = _mixed(far + np.add.reduceat(far, starts)[graphs.owners] * _ODD[2])
@@ -34,6 +34,23 @@ def precedent_keys(graphs: Graphs) -> np.ndarray:
     in_plan = np.add.reduceat(instances, starts)[graphs.owners]
     size = (np.log([instances, in_plan]) * 128).astype(np.uint64)  # 12 bits each
     return hashes << _SIZE_BITS | (size[0] << _SIZE_BITS // 2 | size[1])[:, None]
+
+
+def peer_groups(graphs: Graphs, keys: np.ndarray) -> np.ndarray:
+    """[tasks, PEER_GROUPS]: a number that a task shares with those of its own run that have the same depth,
+    the same requests and instances, or the same requests around them."""
+    nodes = graphs.nodes
+    kinds = [
+        nodes[:, DEPTH].astype(np.uint64),
+        _hashed_requests(nodes) + (nodes[:, INSTANCES].astype(np.uint64) << 40),
+        keys[:, 1] >> _SIZE_BITS,
+    ]
+    hashes = _mixed(np.array(kinds).T + _ODD) + graphs.owners.astype(np.uint64)[:, None]
+    return np.sort(hashes, axis=None).searchsorted(hashes)
+
+
+def _hashed_requests(nodes: np.ndarray) -> np.ndarray:
+    return (np.fmax(nodes[:, REQUESTS], -1).astype(np.float32).view(np.uint32) * _ODD).sum(1)
 
 
 def _absorb_neighbours(labels: np.ndarray, graphs: Graphs) -> np.ndarray:

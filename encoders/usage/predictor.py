@@ -47,8 +47,9 @@ class Predictor:
         )
 
     def _predict(self, graphs: Graphs) -> Answers:
-        precedents = self.index.find(precedent_keys(graphs))
-        batch = self.encoding.batch(graphs, precedents, np.float64)
+        keys = precedent_keys(graphs)
+        precedents = self.index.find(keys)
+        batch = self.encoding.batch(graphs, keys, precedents, np.float64)
         with torch.inference_mode():
             logits, scaled = self.network(batch, batch.known, self.memory)
         scale = self.encoding.usage_scale

@@ -32,8 +32,8 @@ class Memory:
     answers: Tensor  # [1 + tasks, ANSWERS]: the classes, one-hot, then the scaled quantities
 
     @classmethod
-    def of(cls, graphs: Graphs, encoding: Encoding) -> "Memory":
-        batch = encoding.batch(graphs, precedents=np.empty(0))
+    def of(cls, graphs: Graphs, keys: np.ndarray, encoding: Encoding) -> "Memory":
+        batch = encoding.batch(graphs, keys, precedents=np.empty(0))
         traits = _traits(batch.plan, Predecessors.of(batch, batch.known).means)
         answers = torch.cat([encoding.class_shares(graphs).flatten(1), batch.usage[:, QUANTITIES]], 1)
         return cls(*(nn.functional.pad(rows, (0, 0, 1, 0)) for rows in (traits, answers)))

@@ -22,7 +22,9 @@ from encoders.usage.predictor import Predictor
 from encoders.usage.recall import Memory
 from encoders.usage.settings import Settings
 
-_TASKS_IN_A_BATCH = {"cpu": 512, "cuda": 4096}
+_LEAST_TASKS_IN_A_BATCH = 512
+# More to see makes larger batches, which suits a GPU; every device takes the same steps.
+_MAX_STEPS = 2000
 _PERIODS = 12
 _CURVE_POINTS = 20
 _WARM_UP_SHARE = 0.05
@@ -49,7 +51,7 @@ class Training:
         )
         self._keys = precedent_keys(graphs)
         self._index = PrecedentIndex.of(self._keys, weights > 0)
-        self._memory = Memory.of(graphs, self._encoding)
+        self._memory = Memory.of(graphs, self._keys, self._encoding)
         self.losses: list[float] = []
 
     def run(self, tasks_to_see: int, progress: Callable[[float], None]) -> Predictor:
@@ -73,7 +75,9 @@ class Training:
         order = np.random.default_rng(self._seed).permutation(len(graphs))
         before = graphs.sizes[order].cumsum() - graphs.sizes[order]
         order, before = order[before < tasks_to_see], before[before < tasks_to_see]
-        size = len(graphs.nodes) / math.ceil(len(graphs.nodes) / _TASKS_IN_A_BATCH[self._device.type])
+        size = len(graphs.nodes) / math.ceil(
+            len(graphs.nodes) / max(_LEAST_TASKS_IN_A_BATCH, tasks_to_see / _MAX_STEPS)
+        )
         lessons = []
         for chosen in np.split(order, np.flatnonzero(np.diff(before // size)) + 1):
             rows = ragged_rows(graphs.offsets, chosen)[0]

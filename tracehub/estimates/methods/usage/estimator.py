@@ -48,8 +48,6 @@ def estimate_usage(
                     answers[first:end], graphs.nodes[first:end], own, shared, query.evidence.by_name, learned
                 )
         tasks = [task for _, estimate in pairs for task in estimate.tasks]
-        if learned is None:
-            answers.probabilities[:] = np.nan
         fill(tasks, answers, graphs.nodes[:, USAGE], learned.classes if learned else None)
 
 

@@ -17,6 +17,7 @@ def fill(
 ) -> None:
     """A finished task reports its row of `usage`, and the others their answers."""
     quantities, probabilities = _rounded(answers.logs), answers.probabilities
+    probabilities[:, np.isnan(classes.centres[:, 0, 0]) if classes else ...] = np.nan
     if any(finished := [task.finished for task in tasks]):
         quantities[finished] = usage[finished][:, QUANTITIES]
         if classes:

@@ -24,6 +24,8 @@ from tracehub.estimates.methods.usage.scoring import BASELINE, Scores
 # Anyone can name an engine. Those with the most contributors get a network, and the rest classes alone.
 _MAX_NETWORKS = 16
 _MAX_TASKS_TO_SEE = 3_000_000  # in one refresh
+# Training on a denser run would take gigabytes. It still counts where it matches a plan.
+_MAX_EDGES = 60_000
 _TASKS_FOR_ALL_EPOCHS = 25_000
 _LEAST_EPOCHS = 25
 _WARM_START_SHARE = 0.08
@@ -70,7 +72,7 @@ class UsageTrainer:
         self._report = TrainingReport(facts={"validation_runs": 0})
 
     def add(self, run: TrainingRun) -> None:
-        if any(task.measured for task in run.workflow.tasks):
+        if any(task.measured for task in run.workflow.tasks) and sum(map(len, run.dag.parents)) <= _MAX_EDGES:
             self._pools[scope_of(run.workflow)].add(run)
 
     def fit(

@@ -1,0 +1,152 @@
+"""Next task: each task's classes on alibaba-hour, when the tasks before it have finished."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+from sklearn.metrics import f1_score
+
+from benchmarks.accuracy.figures import Figure
+from benchmarks.accuracy.hub import Hub, read
+from benchmarks.accuracy.next_task_baselines import baselines, in_turn, questions, tabulate
+from benchmarks.accuracy.next_task_plot import plot_calibration
+from encoders.usage.classes import ResourceClasses
+from encoders.usage.columns import CPU_MEAN, MEMORY_MEAN, RUNTIME_P50
+from encoders.usage.settings import PUBLISHED_FORM, Settings
+from tracehub.estimates.methods.inputs import Graph, Query, TrainingRun
+from tracehub.estimates.methods.usage import estimate_usage
+from tracehub.estimates.methods.usage.model import UsageTrainer
+from tracehub.estimates.methods.usage.rows import MEMORY_FLOORS
+from tracehub.estimates.snapshots import published_snapshot
+from tracehub.workflow.estimate import RESOURCE_CLASSES, Estimate, TaskEstimate
+from tracehub.workflow.types import Workflow
+
+_PROTOCOL = "Next task (alibaba-hour)"
+_RESOURCES = ("CPU", "Memory")
+_QUESTIONS_AT_A_TIME = 1000
+# Trained briefly, so that all of them fit in a few minutes. The first is what the others are compared with.
+_SHORT = Settings(epochs=25)
+_VARIANTS = {
+    "Short training": _SHORT,
+    "Short, without the DAG mask": replace(_SHORT, dag_mask=False),
+    "Short, without precedents": replace(_SHORT, precedents=False),
+    "Short, the paper's form": replace(PUBLISHED_FORM, epochs=_SHORT.epochs),
+}
+
+Questions = Sequence[tuple[Workflow, int]]
+
+
+def run(hub: Hub) -> list[Figure]:
+    history = sorted(read("alibaba-hour/history.jsonl.gz"), key=lambda trace: trace.start_time or 0)
+    test = [Graph(trace) for trace in read("alibaba-hour/test.jsonl.gz")]
+    asked, classes = list(questions(test)), _published_classes()
+    features, usage = tabulate(test)
+    labels = classes.labels(usage)
+    own = _ask_hub(hub, asked, "contributor")
+    methods = baselines([Graph(trace) for trace in history], features, classes) | {
+        "TraceHub": _probabilities(own),
+        "TraceHub, asked by another account": _probabilities(_ask_hub(hub, asked, "newcomer")),
+    }
+    for name, settings in _VARIANTS.items():
+        methods[name] = _probabilities(_ask_variant(asked, history, settings))
+    plot_calibration(methods["TraceHub"], labels)
+    figures = [figure for name, shares in methods.items() for figure in _class_figures(name, shares, labels)]
+    for ours, trees in zip(_of("TraceHub", figures), _of("Boosted trees", figures), strict=True):
+        if ours.metric.endswith("%"):
+            ours.target = f"at least {trees.value + 2:.2f}"
+    return [
+        *figures,
+        *_quantity_figures(own, usage, [run for trace in test for run in _instance_runtimes(trace)]),
+    ]
+
+
+def _published_classes() -> ResourceClasses:
+    """From the centres that users are shown."""
+    snapshot = published_snapshot()
+    assert snapshot is not None
+    (shown,) = (
+        entry for entry in snapshot.reports["usage"]["facts"]["class_centres"] if entry["engine"] == "alibaba"
+    )
+    centres = [
+        [(shown[resource][name]["log_mean"], shown[resource][name]["log_max"]) for name in RESOURCE_CLASSES]
+        for resource in ("cpu", "memory")
+    ]
+    return ResourceClasses(np.array(centres), MEMORY_FLOORS["machine_percent"])
+
+
+def _in_batches(asked: Questions) -> Iterator[tuple[list[Workflow], list[int]]]:
+    remaining = iter(asked)
+    while batch := list(islice(remaining, _QUESTIONS_AT_A_TIME)):
+        yield [plan for plan, _ in batch], [task for _, task in batch]
+
+
+def _ask_hub(hub: Hub, asked: Questions, user: str) -> list[TaskEstimate]:
+    return [
+        estimate.tasks[task]
+        for plans, tasks in _in_batches(asked)
+        for estimate, task in zip(hub.estimate(plans, user=user), tasks, strict=True)
+    ]
+
+
+def _ask_variant(asked: Questions, history: list[Workflow], settings: Settings) -> list[TaskEstimate]:
+    """The network alone, without the runs that the hub reads live."""
+    trainer = UsageTrainer(settings)
+    for trace in history:
+        trainer.add(TrainingRun(trace))
+    model, _ = trainer.fit(None, False, lambda stage, done: None)
+    answers = []
+    for plans, tasks in _in_batches(asked):
+        estimates = [
+            Estimate(tasks=[TaskEstimate(task.id, task.has_outcome) for task in plan.tasks]) for plan in plans
+        ]
+        estimate_usage([Query(plan) for plan in plans], estimates, model)
+        answers += [estimate.tasks[task] for estimate, task in zip(estimates, tasks, strict=True)]
+    return answers
+
+
+def _probabilities(answers: list[TaskEstimate]) -> np.ndarray:
+    return np.array(
+        [
+            [list((resource.probabilities or {}).values()) for resource in (task.cpu, task.memory)]
+            for task in answers
+        ]
+    )
+
+
+def _of(method: str, figures: list[Figure]) -> list[Figure]:
+    return [figure for figure in figures if figure.method == method]
+
+
+def _class_figures(method: str, probabilities: np.ndarray, labels: np.ndarray) -> Iterator[Figure]:
+    for resource, shares, truth in zip(_RESOURCES, probabilities.swapaxes(0, 1), labels.T, strict=True):
+        chosen, of_truth = shares.argmax(1), shares[np.arange(len(truth)), truth]
+        yield Figure(_PROTOCOL, method, f"{resource} accuracy %", 100 * (chosen == truth).mean())
+        yield Figure(
+            _PROTOCOL, method, f"{resource} macro F1 %", 100 * f1_score(truth, chosen, average="macro")
+        )
+        yield Figure(_PROTOCOL, method, f"{resource} log loss", -np.log(of_truth.clip(1e-4)).mean())
+
+
+def _instance_runtimes(trace: Graph) -> Iterator[np.ndarray]:
+    for task in in_turn(trace)[1:]:
+        measured = trace.workflow.tasks[task].measured
+        yield np.array(measured.runtime_s if measured else [], float)
+
+
+def _quantity_figures(
+    answers: list[TaskEstimate], usage: np.ndarray, runtimes: list[np.ndarray]
+) -> Iterator[Figure]:
+    protocol = "Next task, quantities (alibaba-hour)"
+    truth = usage[:, [CPU_MEAN, MEMORY_MEAN, RUNTIME_P50]]
+    ours = np.array([(task.cpu.expected, task.memory.expected, task.runtime_s.p50) for task in answers])
+    for method, values in (("Median of the test tasks", np.median(truth, 0)), ("TraceHub", ours)):
+        errors = np.abs(values - truth).mean(0)
+        for metric, error in zip(("cores", "% of memory", "seconds"), errors, strict=True):
+            yield Figure(protocol, method, f"MAE, {metric}", error)
+    # The trace gives whole seconds.
+    held = [
+        ((times >= round(task.runtime_s.p10 or 0)) & (times <= round(task.runtime_s.p90 or 0))).mean()
+        for task, times in zip(answers, runtimes, strict=True)
+    ]
+    yield Figure(protocol, "TraceHub", "Instances in p10-p90, %", 100 * float(np.mean(held)))

@@ -1,0 +1,87 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.usage.making import GB, HEAVY, LIGHT, MIDDLING, ask, chain, own, past, scaled, task
+from tracehub.estimates.methods.inputs import Evidence
+from tracehub.estimates.methods.usage import estimator
+from tracehub.workflow.types import Measured, Workflow
+
+PLAN = chain(None, None, None)
+
+
+def test_the_first_run_gives_quantities_but_no_class():
+    answer = ask(PLAN, evidence=own(chain(LIGHT, MIDDLING, HEAVY)))[2]
+    assert (answer.cpu.expected, answer.memory.expected, answer.runtime_s.p50) == HEAVY
+    assert answer.runtime_s.p10 < 1000 < answer.runtime_s.p90
+    assert answer.cpu.resource_class is answer.cpu.probabilities is None
+
+
+def test_a_span_is_an_instances_runtime_only_for_a_single_instance():
+    run = Workflow(tasks=[task("one", runtime_s=300.0), task("many", instances=5, runtime_s=300.0)])
+    assert [answer.runtime_s.p50 for answer in ask(run, evidence=own(run))] == [300, None]
+
+
+def test_the_interval_narrows_as_runs_agree():
+    one, ten = (
+        ask(PLAN, evidence=own(*[chain(HEAVY, HEAVY, HEAVY)] * count))[0].runtime_s for count in (1, 10)
+    )
+    assert one.p10 < ten.p10 < ten.p90 < one.p90
+
+
+@pytest.mark.parametrize("by_name", [True, False])
+def test_one_private_run_outweighs_the_snapshot_and_other_accounts(model, by_name, monkeypatch):
+    monkeypatch.setattr(estimator, "_RUNS_TO_OUTDO_MEDIANS", 1)
+    others = [past(chain(LIGHT, MIDDLING, LIGHT), account) for account in (1, 2, 3)]
+    for shared in ([], others):
+        middle = ask(PLAN, model, own(chain(LIGHT, HEAVY, LIGHT), by_name=by_name, shared=shared))[1]
+        assert (middle.cpu.resource_class, middle.cpu.expected, middle.runtime_s.p50) == ("high", 12, 1000)
+
+
+def test_runs_that_the_network_learned_from_do_not_count_twice(model, runs, monkeypatch):
+    monkeypatch.setattr(estimator, "_RUNS_TO_OUTDO_MEDIANS", 1)
+    as_own = ask(PLAN, model, own(*runs[-5:], by_name=False))
+    assert as_own == ask(PLAN, model, Evidence(shared=[past(run, 1) for run in runs[-5:]]))
+    assert as_own[0].cpu.probabilities == ask(PLAN, model)[0].cpu.probabilities
+
+
+def test_a_flood_from_one_account_does_not_outvote_three_honest_ones(model):
+    honest = [past(chain(*[scaled(MIDDLING, 1 + account / 50)] * 3), account) for account in (1, 2, 3)]
+    flood = [past(chain(HEAVY, HEAVY, HEAVY), account=9)] * 1000
+    before, after = (ask(PLAN, model, Evidence(shared=shared))[1] for shared in (honest, flood + honest))
+    assert after.runtime_s.p50 == pytest.approx(before.runtime_s.p50, 0.02)
+    assert after.runtime_s.p90 == pytest.approx(before.runtime_s.p90, 0.1)
+    assert after.memory.resource_class == "medium"
+
+
+def test_the_runs_that_began_alike_count_most():
+    evidence = own(*[chain(LIGHT, MIDDLING, LIGHT)] * 4, chain(HEAVY, MIDDLING, HEAVY))
+    assert ask(chain(HEAVY, None, None, status="running"), evidence=evidence)[2].cpu.expected == 12
+
+
+def test_a_slow_start_lengthens_the_rest():
+    slow = (1.5, 2 * GB, 300)
+    last = ask(chain(slow, slow, None, status="running"), evidence=own(chain(*[MIDDLING] * 3)))[2]
+    assert 150 < last.runtime_s.p50 < 300
+
+
+def test_runtime_follows_the_input_as_it_did_before():
+    def run(size):
+        return Workflow(tasks=[task("a", usage=(1, GB, 50 * size), input_bytes=[size * GB])])
+
+    (answer,) = ask(run(16), evidence=own(run(1), run(2), run(4)))
+    assert (answer.runtime_s.p50, answer.memory.expected) == pytest.approx((800, GB), 0.07)
+
+
+def test_an_execution_repeated_by_resumed_runs_counts_once():
+    def run(execution, seconds):
+        return Workflow(tasks=[task("a", measured=Measured(runtime_s=[seconds], execution_id=[execution]))])
+
+    evidence = own(*[run("x", 900.0)] * 3, run("y", 100.0), run("z", 100.0))
+    assert ask(run("new", 1.0), evidence=evidence)[0].runtime_s.p50 == 100
+
+
+def test_a_hub_without_a_snapshot_loads_no_heavy_library():
+    code = "import sys, tracehub.estimates.methods.usage; print({'torch', 'sklearn', 'lightgbm'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
