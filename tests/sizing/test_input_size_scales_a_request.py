@@ -55,3 +55,11 @@ def test_an_old_trace_with_a_larger_stated_input_is_scaled_despite_its_old_sizes
     run = workflow(task(sizes=SIZES, memory_peak=[need(size) for size in SIZES]), input_bytes=sum(SIZES))
     plan = workflow(task(sizes=SIZES), input_bytes=3 * sum(SIZES))
     assert sized(plan, own(run)).memory.recommended > need(36e9)
+
+
+def test_a_plan_from_a_dag_file_is_sized_for_as_many_instances_as_the_last_run_had():
+    tasks = [task(memory_peak=[GIB + 1e6 * n for n in range(200)]), task("merge", memory_peak=[GIB])]
+    run = workflow(*tasks, input_bytes=1e9)
+    counted = workflow(task(requested=None, instances=200), task("merge", requested=None), input_bytes=1e9)
+    drawn = workflow(task(requested=None), task("merge", requested=None), input_bytes=1e9)
+    assert sized(drawn, own(run)).memory.recommended == sized(counted, own(run)).memory.recommended < 2 * GIB

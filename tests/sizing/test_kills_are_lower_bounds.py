@@ -52,3 +52,11 @@ def test_an_early_failure_cuts_nothing():
 def test_a_failure_that_went_further_than_any_success_is_covered():
     run = workflow(task(memory_peak=[GIB, 9 * GIB], outcome=["succeeded", "failed"]))
     assert next_time(run).memory.recommended > 9 * GIB
+
+
+def test_a_kill_that_recorded_no_figure_leaves_memory_alone_until_a_later_run_gets_through():
+    killed = workflow(task(requested=None, memory_peak=[GIB, None], outcome=["succeeded", "out_of_memory"]))
+    later = workflow(task(requested=None, memory_peak=[GIB, 40 * GIB]))
+    plan = workflow(task(requested=None))
+    assert sized(plan, own(killed)).memory.recommended is None
+    assert sized(plan, own(later, killed)).memory.recommended > 40 * GIB

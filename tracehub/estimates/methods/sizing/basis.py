@@ -16,6 +16,8 @@ def own_basis(history: History, projection: Projection | None, unit: MemoryUnit)
         parts.append(f"longest {format_duration(time.highest)}")
     if memory.kills:
         parts.append(f"{memory.kills} killed for memory")
+    if history.killed_unmeasured:
+        parts.append("a kill at an unknown memory limit, so memory is left as it is")
     if time.kills:
         parts.append(f"{time.kills} killed for time")
     if projection and projection.beyond >= 1.05:

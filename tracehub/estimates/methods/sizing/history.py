@@ -37,12 +37,14 @@ class Series:
 
     def add_successes(self, recorded: Column, sizes: Column, share: float | None, factor: float = 1) -> int:
         values = [value for value in recorded if value is not None]
+        if not values:
+            return 0
         if len(values) < len(recorded):
             sizes = [size for value, size in zip(recorded, sizes, strict=True) if value is not None]
         self.values += values if factor == 1 else [value * factor for value in values]
         self.sizes += sizes
         self.shares += [share] * len(values)
-        self.highest = max(self.highest, max(values, default=0))
+        self.highest = max(self.highest, max(values))
         self.successes += len(values)
         return len(values)
 
@@ -76,6 +78,9 @@ class History:
     attempts: int = 0
     sampled_peaks: bool = False
     means_only: bool = False
+    instances: int = 1  # in the newest run
+    # The newest run lost an instance for memory, and recorded neither its limit nor its peak.
+    killed_unmeasured: bool = False
     _cores: list[float] = field(default_factory=list)
     _core_seconds: list[float] = field(default_factory=list)
     _executions: set[tuple[str, Outcome | None]] = field(default_factory=set)
@@ -93,6 +98,8 @@ class History:
         """Newest run first, so that a kill is judged by what happened since."""
         before = self.attempts
         for task in tasks:
+            if not self.runs:
+                self.instances = task.instances
             self._add_task(task, sampled_peaks, input_bytes and input_bytes / task.instances)
         self.runs += self.attempts > before
 
@@ -116,14 +123,14 @@ class History:
         seconds, good_sizes = successful(measured.runtime_s or [task.runtime_s] * count), successful(sizes)
         self.time.add_successes(seconds, good_sizes, share)
         cores = successful(measured.cpu_mean_cores or measured.cpu_peak_cores)
-        self._cores += [used for used in cores if used is not None]
-        self._core_seconds += [
-            time or 1 for used, time in zip(cores, seconds, strict=True) if used is not None
-        ]
+        for used, time in zip(cores, seconds, strict=True):
+            if used is not None:
+                self._cores.append(used)
+                self._core_seconds.append(time or 1)
         peaks = [peak or None for peak in successful(measured.memory_peak)]
         if self.memory.add_successes(peaks, good_sizes, share, _ABOVE_SAMPLED_PEAK if sampled_peaks else 1):
             self.sampled_peaks |= sampled_peaks
-        if measured.memory_mean:
+        if measured.memory_mean and None in peaks:
             pairs = zip(peaks, successful(measured.memory_mean), strict=True)
             means = [None if peak else mean or None for peak, mean in pairs]
             self.means_only |= self.memory.add_successes(means, good_sizes, share, _ABOVE_MEAN) > 0
@@ -168,6 +175,7 @@ class History:
         if starved and (granted or used):
             self.memory.add_kill(max(granted, used), size, share, retried)
         else:
+            self.killed_unmeasured |= starved and not retried and not self.runs
             self.memory.add_unfinished(used, size, share)
         seconds = cell(measured.runtime_s)
         if outcome == "timeout" and (allowed := max(seconds, asked.runtime_s or 0)):

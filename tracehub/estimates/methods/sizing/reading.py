@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from math import fsum
 
 from tracehub.estimates.methods.inputs import Evidence, PastRun, Query
@@ -89,7 +90,7 @@ class Reader:
 
 
 def summed_sizes(workflow: Workflow) -> float:
-    return fsum(size for task in workflow.tasks for size in task.input_bytes or () if size)
+    return fsum(filter(None, chain.from_iterable(task.input_bytes or () for task in workflow.tasks)))
 
 
 def total_input(metadata: Metadata) -> float | None:

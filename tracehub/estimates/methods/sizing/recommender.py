@@ -9,7 +9,7 @@ from tracehub.estimates.methods.sizing.reading import Reader, summed_sizes, tota
 from tracehub.estimates.methods.sizing.tradeoff import Demand, allocate
 from tracehub.estimates.methods.sizing.trend import Inputs
 from tracehub.workflow.estimate import Estimate, TaskEstimate
-from tracehub.workflow.types import Requested, Workflow
+from tracehub.workflow.types import Requested
 
 _NO_REQUEST = Requested()
 
@@ -24,7 +24,7 @@ def recommend(queries: Sequence[Query], estimates: Sequence[Estimate]) -> None:
                 # The spans in a cluster trace include waiting for parents, and so give no time limit.
                 readers[id(evidence)] = Reader(evidence, spans_count=plan.memory_unit == "bytes")
             if not (reader := readers[id(evidence)]).is_empty:
-                inputs = _inputs(plan, reader)
+                inputs = _inputs(query, reader)
                 tasks = [
                     (task.id, *task.parents, task.instances, task.tool, task.requested) for task in plan.tasks
                 ]
@@ -51,7 +51,15 @@ def _copy(sources: list[TaskEstimate], answers: list[TaskEstimate]) -> None:
         answer.basis = source.basis
 
 
-def _inputs(plan: Workflow, reader: Reader) -> list[Inputs]:
+def _instances(query: Query, index: int, reader: Reader) -> int:
+    """A DAG file shows each task once, however often it runs."""
+    task = query.workflow.tasks[index]
+    is_counted = task.instances > 1 or task.requested or task.input_bytes
+    return task.instances if is_counted else reader.own(query, index).instances
+
+
+def _inputs(query: Query, reader: Reader) -> list[Inputs]:
+    plan = query.workflow
     total = total_input(plan.metadata)
     scale = 1.0
     if total and (summed := summed_sizes(plan)):
@@ -62,9 +70,10 @@ def _inputs(plan: Workflow, reader: Reader) -> list[Inputs]:
         scale = max(total / before, 1)
     return [
         Inputs(
-            tuple(size and size * scale for size in task.input_bytes or ()), total and total / task.instances
+            tuple(size and size * scale for size in task.input_bytes or ()),
+            total and total / _instances(query, index, reader),
         )
-        for task in plan.tasks
+        for index, task in enumerate(plan.tasks)
     ]
 
 
@@ -82,11 +91,11 @@ def _from_own_runs(query: Query, reader: Reader, inputs: list[Inputs], answers: 
             answer.runtime_s.recommended = needs.time_for(
                 projection, history.time, requested, answer.cpu.recommended
             )
-        if history.memory.values:
+        if history.memory.values and not history.killed_unmeasured:
             projection = history.memory.trend.project(inputs[index])
             seconds = history.time.trend.mean if history.time.values else 1
             demands[index] = Demand(
-                projection, task.instances, max(seconds, 1), not history.memory.open_kills
+                projection, _instances(query, index, reader), max(seconds, 1), not history.memory.open_kills
             )
         if projection or answer.cpu.recommended:
             answer.basis = own_basis(history, projection, unit)

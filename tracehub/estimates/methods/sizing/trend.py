@@ -104,7 +104,10 @@ class Trend:
         supported, cautious = line.growth(excess)
         edges, ratios = line.banded_ratios
         numbers = edges.searchsorted(inside)
-        bands = [Band(np.flatnonzero(numbers == number), ratios[number]) for number in np.unique(numbers)]
+        bands = [
+            Band(np.flatnonzero(numbers == number), ratios[number])
+            for number in sorted(set(numbers.tolist()))
+        ]
         uses_size = line.holds or len(ratios) > 1
         return Projection(
             levels * cautious, levels * supported, bands, self._ascending, uses_size, excess.max()
@@ -120,7 +123,7 @@ class _Line:
         self.mean_size, self.mean = sizes.mean(), values.mean()
         self.offsets = sizes - self.mean_size
         self.spread = float(self.offsets @ self.offsets)
-        self.distinct = len(np.unique(sizes))
+        self.distinct = len(set(sizes.tolist()))
         self.slope, self.error = 0.0, np.inf
         if self.distinct > 1:
             self.slope = max(float(self.offsets @ values) / self.spread, 0)
@@ -176,5 +179,6 @@ class _Line:
         sizes = self.sizes[upper]
         if sizes.size < 2 or sizes.max() < 1.4 * sizes.min():
             return 0
-        power = np.polyfit(np.log(sizes), np.log(self.values[upper]), 1)[0]
+        offsets = np.log(sizes) - np.log(sizes).mean()
+        power = offsets @ np.log(self.values[upper]) / (offsets @ offsets)
         return min(power, _STEEPEST_POWER) if power > 1 else 0
