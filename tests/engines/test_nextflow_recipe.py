@@ -1,11 +1,7 @@
 import os
-import shutil
-import subprocess
-from pathlib import Path
 
-from tests.engines.recipes import needs, recipe
-
-pytestmark = needs("groovy", "java")
+from tests.engines.recipes import recipe
+from tests.groovy import run_groovy
 
 # Nextflow calls the handler first, and writes its report afterwards.
 STAND_IN = """
@@ -25,7 +21,5 @@ def test_the_upload_comes_after_the_report_and_its_failure_is_not_the_pipeline_s
     command.chmod(0o755)
     script = tmp_path / "main.groovy"
     script.write_text(STAND_IN.format(recipe=recipe("def folder")))
-    java_home = Path(shutil.which("java")).resolve().parents[1]
-    environment = {"JAVA_HOME": str(java_home), **os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    done = subprocess.run(["groovy", script, outdir], env=environment, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (0, "upload --best-effort\nwritten last"), done.stderr
+    printed = run_groovy(script, outdir, PATH=f"{tmp_path}:{os.environ['PATH']}")
+    assert printed == "upload --best-effort\nwritten last"

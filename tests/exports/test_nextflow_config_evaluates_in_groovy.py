@@ -1,12 +1,10 @@
 import json
-import os
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.exports.answers import AWKWARD_NAMES, config, sized, unsized
+from tests.groovy import run_groovy
 from tracehub.exports import Caps
 from tracehub.workflow.types import Measured, Requested
 from tracehub.workflow.units import MIB
@@ -16,7 +14,8 @@ CASES = {
     "plain": [
         sized("RNA:ALIGN"),
         sized("RNA:SORT", requested=REQUEST),
-        sized("RNA:BINS", instances=2, measured=Measured(outcome=["succeeded", "failed"])),
+        sized("RNA:RAISED", requested=Requested(1, 500 * MIB, 600)),
+        sized("RNA:BINS", requested=REQUEST, instances=2, measured=Measured(outcome=["succeeded", "failed"])),
         unsized("RNA:NEW", REQUEST),
     ],
     "capped": [sized("BIG", 64, 9000, 30), sized("NEAR", 2, 1500, 50), unsized("NEW", REQUEST)],
@@ -31,8 +30,6 @@ BYSTANDERS = ["ALIGN", "RNA:ALIGN_2", "OTHER:RNA:ALIGN", "a-b", "x"]
 
 @pytest.fixture(scope="module")
 def processes():
-    if not (shutil.which("groovy") and (java := shutil.which("java"))):
-        pytest.skip("Groovy is not installed")
     cases = {
         label: {
             "config": config(
@@ -42,16 +39,7 @@ def processes():
         }
         for label, pairs in CASES.items()
     }
-    finished = subprocess.run(
-        ["groovy", Path(__file__).with_name("evaluate_config.groovy")],
-        input=json.dumps(cases),
-        env={"JAVA_HOME": str(Path(java).resolve().parents[1]), **os.environ},
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    assert finished.returncode == 0, finished.stderr
-    return json.loads(finished.stdout)
+    return json.loads(run_groovy(Path(__file__).with_name("evaluate_config.groovy"), input=json.dumps(cases)))
 
 
 def test_memory_and_time_grow_on_each_retry(processes):
@@ -60,7 +48,7 @@ def test_memory_and_time_grow_on_each_retry(processes):
         "cpus": 2,
         "memory": [1000, 2000, 3000, 4000],
         "time": [30, 60, 90, 120],
-        "errorStrategy": "retry",
+        "errorStrategy": ["retry", "retry", "retry", "finish"],
         "maxRetries": 3,
     }
 
@@ -69,8 +57,14 @@ def test_the_last_attempt_gets_the_old_request(processes):
     assert processes["plain"]["RNA:SORT"]["memory"] == [1000, 2000, 3000, 64_000]
 
 
-def test_a_process_whose_failures_were_tolerated_keeps_its_error_strategy(processes):
-    assert set(processes["plain"]["RNA:BINS"]) == {"selectors", "cpus", "memory", "time"}
+@pytest.mark.parametrize("name", ["RNA:RAISED", "RNA:BINS"])
+def test_a_process_keeps_its_error_strategy_where_nothing_is_cut(processes, name):
+    assert set(processes["plain"][name]) == {"selectors", "cpus", "memory", "time"}
+
+
+def test_a_process_whose_failures_are_ignored_is_not_cut_as_a_kill_would_pass_unseen(processes):
+    bins = processes["plain"]["RNA:BINS"]
+    assert (bins["cpus"], bins["memory"][0], bins["time"][0]) == (12, 64_000, 60)
 
 
 def test_processes_without_evidence_are_left_alone(processes):

@@ -1,8 +1,11 @@
+from unittest.mock import ANY
+
 import yaml
 
 from tests.exports.answers import AWKWARD_NAMES, config, sized, unsized
 from tracehub.exports import Caps
 from tracehub.workflow.types import Requested
+from tracehub.workflow.units import MIB
 
 
 def profile(*pairs, **options):
@@ -37,3 +40,11 @@ def test_names_stay_text_and_those_that_would_become_options_are_left_out():
     expected = [name for name in AWKWARD_NAMES if name not in ("-x", "a=b", "x\u2028y", "x\x85y")]
     assert list(found) == ["retries", "set-threads", "set-resources"]
     assert list(found["set-threads"]) == list(found["set-resources"]) == expected
+
+
+def test_a_request_that_no_measurement_bears_on_is_left_to_the_snakefile():
+    from_dry_run = sized("align", cores=1, mib=1000, requested=Requested(1, 1000 * MIB, 7200))
+    assert profile(from_dry_run) == {"retries": 3, "set-resources": {"align": {"runtime": ANY}}}
+    assert (
+        by_attempt(profile(from_dry_run, caps=Caps(memory=5e8))["set-resources"]["align"]["mem_mb"])[0] == 500
+    )

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from tracehub.exports.settings import ATTEMPTS, MINUTE, RETRY_POLICY, Setting, Steps
 from tracehub.workflow.units import MIB
 
@@ -13,6 +15,7 @@ def lines(settings: list[Setting]) -> Iterator[str]:
     yield f"// Resources recommended by TraceHub. Use them with: nextflow run PIPELINE -c {FILENAME}"
     yield f"// {RETRY_POLICY}"
     yield "process {"
+    settings = [_uncut(setting) if setting.failure_tolerated else setting for setting in settings]
     # A bare name also selects that process inside every subworkflow, unless a qualified name overrules it.
     namesakes: dict[str, list[Setting]] = {}
     for setting in settings:
@@ -37,22 +40,34 @@ def _block(setting: Setting, namesakes: list[Setting]) -> Iterator[str]:
             yield f"        {name} = {value}"
         else:
             yield f"        // No {name}: it would also apply to a subworkflow's process of this name."
-    if setting.failure_tolerated:
-        yield "        // The run outlived a failure of this process, so it keeps its own errorStrategy."
+    is_cut = any(amount and amount.may_be_cut for amount in (setting.memory, setting.time))
+    if is_cut and not any(each.failure_tolerated for each in [setting, *namesakes]):
+        # Any failure is retried: a tool that sizes itself from task.memory dies with an exit code of its own.
+        yield f"        errorStrategy = {{ task.attempt < {ATTEMPTS} ? 'retry' : 'finish' }}"
+        yield f"        maxRetries = {ATTEMPTS - 1}"
     yield "    }"
+
+
+def _uncut(setting: Setting) -> Setting:
+    """Where a pipeline ignores failures, it would drop a killed task without a word."""
+    cores, memory, time = (
+        replace(amount, recommended=max(amount.recommended, amount.requested))
+        if amount and amount.requested
+        else None
+        for amount in (setting.cores, setting.memory, setting.time)
+    )
+    note = "The pipeline ignores its failures, so nothing is cut and it keeps its own errorStrategy."
+    return replace(setting, cores=cores, memory=memory, time=time, notes=[*setting.notes, note])
 
 
 def _directives(setting: Setting) -> dict[str, str]:
     directives = {}
     if setting.cores:
-        directives["cpus"] = str(setting.cores)
+        directives["cpus"] = str(setting.cores.steps(1).first)
     if setting.memory:
         directives["memory"] = _growing(setting.memory.steps(MIB), "MB")  # Nextflow's MB is 1,024 KB
     if setting.time:
         directives["time"] = _growing(setting.time.steps(MINUTE), "m")
-    if not setting.failure_tolerated:
-        # Any failure is retried: a tool that sizes itself from task.memory dies with an exit code of its own.
-        directives |= {"errorStrategy": "'retry'", "maxRetries": str(ATTEMPTS - 1)}
     return directives
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from tracehub.workflow.estimate import Estimate, TaskEstimate
-from tracehub.workflow.types import Requested, Task, Workflow
+from tracehub.workflow.types import Column, Measured, Requested, Task, Workflow
 from tracehub.workflow.units import MIB, format_bytes, format_cores, format_duration
 
 ATTEMPTS = 4
@@ -59,6 +59,15 @@ class Amount(Struct):
     recommended: float
     requested: float | None
     cap: float | None
+    measured: bool  # whether the plan itself shows how much was used
+
+    @property
+    def may_be_cut(self) -> bool:
+        return self.requested is None or min(self.recommended, self.cap or math.inf) < self.requested
+
+    @property
+    def is_only_the_request(self) -> bool:
+        return not self.measured and self.recommended == self.requested and not self.may_be_cut
 
     def steps(self, unit: float) -> Steps:
         """A need rounds up to the engine's unit, and a cap rounds down."""
@@ -73,7 +82,7 @@ class Amount(Struct):
 class Setting(Struct):
     name: str
     notes: list[str]  # each safe to put in a one-line comment
-    cores: int | None
+    cores: Amount | None
     memory: Amount | None
     time: Amount | None
     has_evidence: bool
@@ -106,9 +115,10 @@ def settings_for(answers: Iterable[tuple[Workflow, Estimate]], caps: Caps) -> li
 
 def _setting(plan: Workflow, task: Task, answer: TaskEstimate, caps: Caps) -> Setting:
     requested = task.requested or Requested()
-    cores = _amount(answer.cpu.recommended, requested.cpu_cores, caps.cpu_cores)
-    memory = _amount(answer.memory.recommended, requested.memory, caps.memory)
-    time = _amount(answer.runtime_s.recommended, requested.runtime_s, caps.runtime_s)
+    measured = task.measured or Measured()
+    cores = _amount(answer.cpu.recommended, requested.cpu_cores, caps.cpu_cores, measured.cpu_mean_cores)
+    memory = _amount(answer.memory.recommended, requested.memory, caps.memory, measured.memory_peak)
+    time = _amount(answer.runtime_s.recommended, requested.runtime_s, caps.runtime_s, measured.runtime_s)
     described = [
         (label, amount, spell)
         for label, amount, spell in (
@@ -130,7 +140,7 @@ def _setting(plan: Workflow, task: Task, answer: TaskEstimate, caps: Caps) -> Se
     return Setting(
         name=task.id,
         notes=[_one_line(note) for note in notes + capped],
-        cores=cores.steps(1).first if cores else None,
+        cores=cores,
         memory=memory,
         time=time,
         has_evidence=answer.basis is not None,
@@ -141,9 +151,11 @@ def _setting(plan: Workflow, task: Task, answer: TaskEstimate, caps: Caps) -> Se
     )
 
 
-def _amount(recommended: float | None, requested: float | None, cap: float | None) -> Amount | None:
+def _amount(
+    recommended: float | None, requested: float | None, cap: float | None, used: Column | None
+) -> Amount | None:
     need = recommended or requested
-    return Amount(need, requested, cap) if need else None
+    return Amount(need, requested, cap, bool(used)) if need else None
 
 
 def _failed_for_good(task: Task) -> bool:

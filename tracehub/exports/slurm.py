@@ -48,7 +48,7 @@ def lines(settings: list[Setting]) -> Iterator[str]:
         yield from (f"# {note}" for note in job.notes)
         yield f"#SBATCH --job-name={_directive_text(job.name)}"
         if job.cores:
-            yield f"#SBATCH --cpus-per-task={job.cores}"
+            yield f"#SBATCH --cpus-per-task={job.cores.steps(1).first}"
         if job.memory:
             yield f"#SBATCH --mem={job.memory.steps(MIB).first}M"
         if job.time:
@@ -57,7 +57,8 @@ def lines(settings: list[Setting]) -> Iterator[str]:
     yield 'case "${2:+$1}" in'
     for job in jobs:
         amounts = f"mib=({_each_attempt(job.memory, MIB)}) minutes=({_each_attempt(job.time, MINUTE)})"
-        yield f"  ({shlex.quote(job.name)}) cores={job.cores or ''} {amounts} ;;"
+        cores = job.cores.steps(1).first if job.cores else ""
+        yield f"  ({shlex.quote(job.name)}) cores={cores} {amounts} ;;"
     yield _SUBMIT
 
 

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from tracehub.exports.settings import ATTEMPTS, MINUTE, RETRY_POLICY, Setting, Steps
 
 FILENAME = "config.yaml"
@@ -14,8 +16,9 @@ def lines(settings: list[Setting]) -> Iterator[str]:
     yield "#   snakemake --workflow-profile profiles/tracehub"
     yield f"# {RETRY_POLICY}"
     yield f"retries: {ATTEMPTS - 1}"
+    settings = [_without_mere_requests(setting) for setting in settings]
     rules = [setting for setting in settings if setting.changes and _addressable(setting.name)]
-    if threads := [f"  {_key(rule)}: {rule.cores}" for rule in rules if rule.cores]:
+    if threads := [f"  {_key(rule)}: {rule.cores.steps(1).first}" for rule in rules if rule.cores]:
         yield from ("", "set-threads:", *threads)
     yield ""
     if any(rule.memory or rule.time for rule in rules):
@@ -30,6 +33,14 @@ def lines(settings: list[Setting]) -> Iterator[str]:
                 yield f"    mem_mb: {_growing(setting.memory.steps(_MEGABYTE))}"
             if setting.time:
                 yield f"    runtime: {_growing(setting.time.steps(MINUTE))}"
+
+
+def _without_mere_requests(setting: Setting) -> Setting:
+    """A log shows only what a rule's expression came to, with its threads scaled down to `--cores`."""
+    amounts = {"cores": setting.cores, "memory": setting.memory, "time": setting.time}
+    return replace(
+        setting, **{name: None for name, amount in amounts.items() if amount and amount.is_only_the_request}
+    )
 
 
 def _addressable(name: str) -> bool:
