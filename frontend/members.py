@@ -7,16 +7,17 @@ from typing import Any
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest
 from django.http.response import HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect
 from django.views.decorators.cache import cache_control
 
 from tracehub.accounts.models import Member
+from tracehub.accounts.workspaces import first_membership
 
 _WORKSPACE_KEY = "workspace"
 
 
 def member_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """Calls `view(request, member, ...)` for a signed-in, approved user, and tells anyone else why not."""
+    """Calls `view(request, member, ...)` for an approved user. Their account's page tells others why not."""
 
     @login_required
     @cache_control(private=True, no_cache=True)
@@ -24,7 +25,7 @@ def member_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResp
     def page(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         member = current_member(request)
         if member is None:
-            return render(request, "frontend/not_admitted.html", status=403)
+            return redirect("account")
         return view(request, member, *args, **kwargs)
 
     return page
@@ -33,12 +34,12 @@ def member_page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResp
 def memberships(request: HttpRequest) -> list[Member]:
     """Empty unless the user may use the hub. Read once for each request."""
     if "_memberships" not in vars(request):
-        user = request.user
-        vars(request)["_memberships"] = (
-            list(user.memberships.select_related("workspace").order_by("pk"))
-            if user.is_authenticated and user.may_use_hub
-            else []
-        )
+        user, members = request.user, []
+        if user.is_authenticated and user.may_use_hub:
+            members = list(user.memberships.select_related("workspace").order_by("pk")) or [
+                first_membership(user)
+            ]
+        vars(request)["_memberships"] = members
     return vars(request)["_memberships"]
 
 

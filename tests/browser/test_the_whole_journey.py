@@ -33,7 +33,8 @@ def choose_folder(page, folder):
 def refresh(admin):
     admin.goto("/admin/")
     press(admin, "Refresh now")
-    expect(admin.locator("#progress")).to_contain_text("is published", timeout=TRAINING_MS)
+    expect(admin.locator("#progress")).to_contain_text(re.compile("published|failed"), timeout=TRAINING_MS)
+    assert "is published" in admin.locator("#progress").inner_text()
 
 
 def estimate(page, folder):

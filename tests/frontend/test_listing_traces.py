@@ -5,7 +5,9 @@ from random import Random
 
 import pytest
 
+from tests.frontend.reading import Page
 from tests.plans import run, runs
+from tracehub.accounts.models import User
 from tracehub.traces import listing
 
 DAY = 86_400
@@ -15,6 +17,7 @@ DAY = 86_400
 def _short_pages(monkeypatch):
     monkeypatch.setattr(listing, "PAGE_SIZE", 4)
     monkeypatch.setattr(listing, "_FIRST_LOOK", 6)
+    monkeypatch.setattr(listing, "_RARE", 10)
 
 
 def walk(visitor, address, rel):
@@ -84,6 +87,19 @@ def test_a_filter_that_cannot_be_read_matches_nothing_and_says_why(mine, owner):
 )
 def test_a_mangled_address_is_refused(mine, query):
     assert mine.client.get(f"/traces/?{query}").status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("standing", "told"), [("pending", "awaits approval"), ("suspended", "is suspended")]
+)
+def test_someone_who_is_not_admitted_is_told_why_and_sees_no_trace(theirs, owner, outsider, standing, told):
+    owner.upload(run())
+    User.objects.filter(pk=outsider.user.pk).update(standing=standing)
+
+    page = Page(theirs.client.get("/traces/", follow=True))
+
+    assert told in page.text
+    assert page.trace_ids == []
 
 
 def test_a_filtered_download_can_be_uploaded_again(theirs, owner, outsider):

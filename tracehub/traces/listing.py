@@ -6,6 +6,7 @@ Every order rests on what all of a trace's viewers may see: the start counts by 
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Q, QuerySet
@@ -17,6 +18,7 @@ PAGE_SIZE = 50
 SORTS = {"added": "id", "started": "started_on", "runtime": "runtime_s", "tasks": "task_count"}
 # A filter that many traces pass fills its page from this many rows of the sort's index.
 _FIRST_LOOK = 1500
+_RARE = 500
 _ROWS_AT_A_TIME = 200
 
 
@@ -50,9 +52,11 @@ def page_of(
     sign = "-" if sort.startswith("-") != backwards else ""
     order = list(dict.fromkeys([sign + field, f"{sign}id"]))
     rows: list[Trace] = []
+    narrowed = cache(partial(_narrowed, traces))
     for stretch in _stretches(field, "lt" if sign else "gt", cursor, backwards):
-        if len(rows) <= PAGE_SIZE:
-            rows += _first(traces, stretch, order, PAGE_SIZE + 1 - len(rows))
+        if wanted := PAGE_SIZE + 1 - len(rows):
+            found = list(_first_look(traces, stretch, order).order_by(*order)[:wanted])
+            rows += found if len(found) == wanted else narrowed().filter(stretch).order_by(*order)[:wanted]
     has_more, rows = len(rows) > PAGE_SIZE, rows[:PAGE_SIZE][:: -1 if backwards else 1]
     if not rows:
         return Page([], None, None)
@@ -96,7 +100,11 @@ def _stretches(field: str, past: str, cursor: Cursor | None, backwards: bool) ->
     return stretches if backwards else [*stretches, unknown]
 
 
-def _first(traces: QuerySet[Trace], stretch: Q, order: list[str], count: int) -> list[Trace]:
-    nearby = Trace.objects.filter(stretch).order_by(*order).values("id")[:_FIRST_LOOK]
-    rows = list(traces.filter(id__in=nearby).order_by(*order)[:count])
-    return rows if len(rows) == count else list(traces.filter(stretch).order_by(*order)[:count])
+def _first_look(traces: QuerySet[Trace], stretch: Q, order: list[str]) -> QuerySet[Trace]:
+    return traces.filter(id__in=Trace.objects.filter(stretch).order_by(*order).values("id")[:_FIRST_LOOK])
+
+
+def _narrowed(traces: QuerySet[Trace]) -> QuerySet[Trace]:
+    """Asked for in no order, a database finds rare traces by the filter's index, and walks no sort's."""
+    ids = list(traces.order_by().values_list("id", flat=True)[:_RARE])
+    return traces if len(ids) == _RARE else Trace.objects.without_tasks().filter(id__in=ids)
