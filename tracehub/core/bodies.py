@@ -3,7 +3,7 @@
 import gzip
 import tempfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
@@ -74,13 +74,22 @@ def limit_body_size(
 
 
 def read_body(request: Any, limit: int) -> bytes:
+    return b"".join(body_pieces(request, limit))
+
+
+def body_pieces(request: Any, limit: int) -> Iterator[bytes]:
     """The body, unzipped if its Content-Encoding says so."""
     zipped = request.META.get("HTTP_CONTENT_ENCODING", "").lower() == "gzip"
     stream = gzip.GzipFile(fileobj=request, mode="rb") if zipped else request
+    size = 0
     try:
-        body = stream.read(limit + 1)
+        while piece := stream.read(2**20):
+            size += len(piece)
+            if size > limit:
+                raise TooLarge(f"The body is over this route's limit of {limit // 2**20} MiB.")
+            yield piece
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise ParseError("The body is not whole gzip data, though Content-Encoding says so.") from None
-    if len(body) > limit:
-        raise TooLarge(f"The body is over this route's limit of {limit // 2**20} MiB.")
-    return body
+    # A connection that broke halfway just ends, and half of a JSON Lines file would pass for a whole one.
+    if not zipped and size < int(request.META.get("CONTENT_LENGTH") or 0):
+        raise ParseError("The body is shorter than its Content-Length.")

@@ -1,4 +1,6 @@
 import uuid
+from itertools import takewhile
+from typing import Any
 
 import msgspec
 from django.db.models import QuerySet
@@ -44,8 +46,13 @@ _BATCH_SCHEMA = {
 }
 
 
-class _Plans(msgspec.Struct):
-    plans: list[msgspec.Raw]
+# A list would hold every entry before it could be counted. This skips those past the limit.
+_FirstPlans = msgspec.defstruct(
+    "FirstPlans",
+    [(f"plan_{number}", msgspec.Raw, msgspec.Raw()) for number in range(batches.MAX_PLANS + 1)],
+    array_like=True,
+)
+_Plans = msgspec.defstruct("Plans", [("plans", _FirstPlans)])
 
 
 class _BatchState(msgspec.Struct):
@@ -83,9 +90,10 @@ class BatchViewSet(_Estimating, viewsets.GenericViewSet):
     @extend_schema(request={"application/json": _PLANS_SCHEMA}, responses={202: _BATCH_SCHEMA})
     def create(self, request: Request) -> Response:
         try:
-            plans = msgspec.json.decode(read_body(request._request, MAX_BATCH_BYTES), type=_Plans).plans
+            body: Any = msgspec.json.decode(read_body(request._request, MAX_BATCH_BYTES), type=_Plans)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             raise ParseError(f'The body must be JSON of the form {{"plans": [...]}}: {error}') from None
+        plans = list(takewhile(len, msgspec.structs.astuple(body.plans)))
         if len(plans) > batches.MAX_PLANS:
             raise TooLarge(f"A batch is limited to {batches.MAX_PLANS:,} plans.")
         return Response(

@@ -15,7 +15,7 @@ import msgspec
 from django.db import connection
 
 from tracehub.estimates.methods.inputs import PastRun, ToolRun
-from tracehub.traces.models import Trace, unpack_body
+from tracehub.traces.models import FORMAT_VERSION, Trace, unpack_body
 from tracehub.workflow.types import Metadata, Task, Workflow
 
 # The newest runs of each workflow, counted apart for each account and for those with and without measurements.
@@ -39,7 +39,7 @@ _RUNS = f"""
         WHERE (pooled OR workspace_id = %s AND NOT quarantined) AND status <> 'planned' AND {{column}} IN ({{keys}})
     ) AS newest
     JOIN traces_trace AS t ON t.id = newest.id
-    WHERE age <= CASE WHEN mine THEN {MAX_OWN_RUNS} ELSE {MAX_SHARED_RUNS} END
+    WHERE age <= CASE WHEN mine THEN {MAX_OWN_RUNS} ELSE {MAX_SHARED_RUNS} END AND format_version <= {FORMAT_VERSION}
     ORDER BY recency DESC, run_key
 """
 

@@ -1,4 +1,4 @@
-import io
+import tempfile
 import uuid
 from datetime import datetime
 
@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 
 from tracehub.accounts.access import AccountThrottle, caller
 from tracehub.accounts.models import Scope
-from tracehub.core.bodies import MAX_BODY_BYTES, FolderParser, read_body
+from tracehub.core.bodies import MAX_BODY_BYTES, FolderParser, body_pieces
 from tracehub.core.openapi import struct_schema
 from tracehub.core.rest import StrictSerializer
 from tracehub.formats import native
@@ -114,6 +114,9 @@ def _files(request: Request) -> list[NamedFile]:
 
 
 def _body(request: Request) -> list[NamedFile]:
-    if not (body := read_body(request._request, MAX_BODY_BYTES)):
+    body = tempfile.SpooledTemporaryFile(16 * 2**20)  # noqa: SIM115 (it has no name, and goes with the request)
+    for piece in body_pieces(request._request, MAX_BODY_BYTES):
+        body.write(piece)
+    if not body.tell():
         raise ParseError("The body is empty.")
-    return [("body", io.BytesIO(body))]
+    return [("body", body)]
