@@ -1,5 +1,7 @@
 """The runtime protocol: five days of Alibaba jobs as history, and every job of the sixth answered."""
 
+import re
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -20,6 +22,8 @@ from tracehub.workflow.types import Workflow
 
 _LONGEST_S = 3600
 _LARGE = 10
+# A stricter reader drops the few jobs with such names, and the targets were set without them.
+_IRREGULAR_NAME = re.compile(r"_(Stg\d+)?$")
 _TARGETS = {
     "MAE (s)": "at most 66",
     "MAE, 10+ tasks (s)": "at most 125",
@@ -61,12 +65,20 @@ def run(hub: Hub) -> list[Figure]:
         "TraceHub": quantiles(estimates),
     }
     plot(methods["TraceHub"], actual, large)
-    protocol = f"Runtime: alibaba-week, {len(test):,} jobs, {large.sum()} of {_LARGE}+ tasks"
-    figures = [
-        Figure(protocol, method, metric, value, _TARGETS.get(metric, ""))
-        for method, predicted in methods.items()
-        for metric, value in _metrics(predicted, actual, large).items()
-    ]
+    regular = np.array([not any(_IRREGULAR_NAME.search(task.id) for task in job.tasks) for job in test])
+    figures = []
+    for name, chosen in (
+        ("every valid job", np.ones(len(test), bool)),
+        ("jobs with regular task names", regular),
+    ):
+        protocol = (
+            f"Runtime: alibaba-week, {name} ({chosen.sum():,}, of which {large[chosen].sum()} have 10+ tasks)"
+        )
+        figures += [
+            Figure(protocol, method, metric, value, _TARGETS.get(metric, ""))
+            for method, predicted in methods.items()
+            for metric, value in _metrics(predicted[chosen], actual[chosen], large[chosen]).items()
+        ]
     return figures + _remaining(hub, test, methods["TraceHub"])
 
 

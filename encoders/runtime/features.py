@@ -26,6 +26,11 @@ _LARGEST_OF = [TASK_FEATURES.index(name) for name in ("instances", "cores", "mem
 _LARGEST_OF += [TASK_FEATURES.index(name) for name in ("depth", "path_instances")]
 _MEAN_OF = [TASK_FEATURES.index(name) for name in ("instances", "cores", "memory", "parents", "depth")]
 
+_SIZES, _SIZE_EXPONENTS = (
+    [CANDIDATE_TARGETS.index(name) for name in ("tasks", "total instances")],
+    [0.35, 0.15],
+)
+
 # Plans are unlike where one of these features differs by more than its factor.
 _FACTORS = {"tasks": 3, "depth": 3, "width": 4, "total instances": 30, "most cores": 4, "most memory": 4}
 STRUCTURE = slice(2)  # of an outline: what does not grow with a workflow's input
@@ -40,6 +45,11 @@ class Features:
 
     def take(self, chosen: np.ndarray) -> "Features":
         return Features(self.tasks.take(chosen), self.plans[chosen])
+
+    @property
+    def stakes(self) -> np.ndarray:
+        """How much more each plan weighs in training: large ones are few, and their errors cost the most."""
+        return np.exp(self.plans[:, _SIZES] @ _SIZE_EXPONENTS)
 
     @property
     def outlines(self) -> np.ndarray:

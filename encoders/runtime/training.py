@@ -16,8 +16,9 @@ from encoders.runtime.triplets import additive_triplet_loss
 BATCH_PLANS = 128
 _BATCH_TASKS = 8000
 _MOST_BATCHES = 700
-_MOST_STEPS = 3000
-_MOST_TASK_VISITS = 5_000_000
+# An epoch is cut short at these, so that training takes a bounded time.
+_EPOCH_BATCHES = 120
+_EPOCH_TASKS = 220_000
 _TRIPLET_WEIGHT = 0.3  # of the mean over targets, beside the runtime's absolute error
 _CURVE_POINTS = 20
 
@@ -66,9 +67,9 @@ def train_encoder(
             network.load_state_dict({name: torch.tensor(array) for name, array in start.weights.items()})
         elif not form.published:
             network.heads.bias.data += float(np.nansum(lesson.levels) / len(lesson.levels))
-        wanted = np.clip(epochs * len(lesson.levels) / BATCH_PLANS, 2 * epochs, _MOST_STEPS * epochs / 25)
+        wanted = np.clip(epochs * len(lesson.levels) / BATCH_PLANS, 2 * epochs, _EPOCH_BATCHES * epochs)
         steps = _collate(lesson, encoder, min(int(wanted) + 1, _MOST_BATCHES), random, device)
-        affordable = _MOST_TASK_VISITS * epochs / 25 / np.mean([len(step.batch.tasks) for step in steps])
+        affordable = _EPOCH_TASKS * epochs / np.mean([len(step.batch.tasks) for step in steps])
         order = np.resize(np.arange(len(steps)), int(min(wanted, affordable)) + 1)
         rate = 1e-3 if form.published else 2e-3 if start else 5e-3
         losses = _descend(network.to(device), [steps[index] for index in order], rate, progress)

@@ -8,7 +8,7 @@ from tracehub.estimates.methods.runtime.beliefs import rounded
 from tracehub.estimates.methods.runtime.live import LiveRuns
 from tracehub.estimates.methods.runtime.recall import Recall
 from tracehub.estimates.methods.runtime.remaining import elapsed_s, remaining_s
-from tracehub.estimates.methods.runtime.settings import LARGEST_INPUTS, settings_of
+from tracehub.estimates.methods.runtime.settings import ALL_INPUTS, LARGEST_INPUTS, settings_of
 from tracehub.workflow.estimate import Estimate, Quantiles
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def estimate_runtimes(
     recalls = model.recall(queries, settings) if model else [Recall()] * len(queries)
     gathered: dict[tuple[int, int, bool], LiveRuns] = {}
     for query, estimate, its_settings, recall in zip(queries, estimates, settings, recalls, strict=True):
-        with_inputs = LARGEST_INPUTS in dict(its_settings)
+        with_inputs = any(key in (LARGEST_INPUTS, ALL_INPUTS) for key, _ in its_settings)
         identity = (id(query.evidence), query.fingerprint.plan, with_inputs)
         if identity not in gathered:
             gathered[identity] = LiveRuns(query, with_inputs)

@@ -23,7 +23,7 @@ from tracehub.estimates.methods.runtime.recipe import Recipe
 from tracehub.estimates.methods.runtime.region import Question, Region
 from tracehub.estimates.methods.runtime.scores import Scores
 
-_RADII = (10**-3.5, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.08)
+_RADII = (10**-3.5, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.08, 0.16)
 _USUAL_RADIUS = 3e-3
 _LEAST_VALIDATION_RUNS = 30
 _MOST_VALIDATION_RUNS = 8000
@@ -142,7 +142,9 @@ def lesson_of(pool: Pool, heads: dict[int, int], targets: list[int] | None) -> L
     runs, count = pool.runs.timed, len(pool.plans)
     levels = runs.medians(runs.plans, count)
     # A plan that recurs is drawn a little more often, and one with no runtime seldom.
-    weights = np.maximum(np.bincount(runs.plans, runs.weights, count) ** 0.2, 0.1)
+    weights = (
+        np.maximum(np.bincount(runs.plans, runs.weights, count) ** 0.2, 0.1) * pool.plans.features.stakes
+    )
     # A small engine is drawn more often than its share.
     weights /= np.bincount(pool.plan_engines, weights)[pool.plan_engines] ** 0.3
     of_engines = np.array([heads.get(engine, 0) for engine in range(len(pool.engines))])

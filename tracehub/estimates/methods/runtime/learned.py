@@ -6,7 +6,6 @@ import numpy as np
 
 from encoders.parts import Part
 from encoders.runtime.blend import Blend
-from encoders.runtime.features import CANDIDATE_TARGETS
 from encoders.runtime.kin import KinIndex, KinTable
 from encoders.runtime.trees import Trees
 from tracehub.estimates.methods.runtime.metadata_columns import MetadataColumns
@@ -16,11 +15,6 @@ from tracehub.workflow.types import Metadata
 
 _FOLDS = 5
 _MOST_ROWS = 100_000
-# Large plans are few, and their errors cost the most seconds, so they weigh more.
-_SIZES, _SIZE_EXPONENTS = (
-    [CANDIDATE_TARGETS.index(name) for name in ("tasks", "total instances")],
-    [0.3, 0.15],
-)
 
 
 @dataclass
@@ -52,7 +46,7 @@ class Learned:
             members.append(inside)
         order = np.concatenate(members)
         table, levels, weights = np.vstack(rows), runs.levels[order], runs.weights[order]
-        stakes = weights * np.exp(table[:, _SIZES] @ _SIZE_EXPONENTS)
+        stakes = weights * pool.plans.features.stakes[runs.plans[order]]
         kin_trees = Trees.fit(table, levels, stakes / stakes.mean(), rate=0.1)
         plain_trees = Trees.fit(table[:, : -kin.shape[1]], levels, weights, rate=0.2)
         return cls(

@@ -9,7 +9,7 @@ class Recipe:
     """What is trained. The hub uses the defaults; the benchmarks also use the paper's, and leave parts out."""
 
     form: Form = field(default_factory=Form)
-    epochs: float = 25
+    epochs: float = 18
     radius: float | None = None  # DBSCAN's, where it is not chosen on validation runs
     opinions: tuple[str, ...] = OPINIONS  # with none, no engine gets a learned model
 

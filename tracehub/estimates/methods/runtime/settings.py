@@ -30,16 +30,15 @@ def plan_sizes(workflow: Workflow) -> Metadata:
 
 
 def task_inputs(workflow: Workflow, metadata: Metadata) -> Metadata:
-    """What the tasks read: their largest instances, which the run waits for, and all of them together."""
-    columns = [
-        sizes
-        for task in workflow.tasks
-        if task.input_bytes and (sizes := list(filter(None, task.input_bytes)))
-    ]
+    """What the tasks read: the largest instances of those that fan out, which the rest wait for, and all."""
+    columns = [[size or 0 for size in task.input_bytes] for task in workflow.tasks if task.input_bytes]
     if not columns:
         return {}
-    largest: Metadata = {LARGEST_INPUTS: fsum(map(max, columns))}
-    return largest if "input_bytes" in metadata else largest | {ALL_INPUTS: fsum(chain(*columns))}
+    amounts = {
+        LARGEST_INPUTS: fsum(max(sizes) for sizes in columns if len(sizes) > 1),
+        ALL_INPUTS: 0 if "input_bytes" in metadata else fsum(chain(*columns)),
+    }
+    return {key: amount for key, amount in amounts.items() if amount}
 
 
 def settings_of(workflow: Workflow) -> Settings:
