@@ -10,7 +10,9 @@ from tests.formats.engine_files import read_folder
 pytestmark = needs("spark-submit", "java")
 
 
-def test_the_log_of_a_real_run_has_its_stages_tasks_and_runtime(tmp_path):
+def test_the_log_of_a_real_run_has_its_stages_tasks_and_runtime(tmp_path, monkeypatch):
+    # So short a run never earns back the JVM's optimizing compiler.
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
     write_texts(tmp_path / "data", [100_000, 200_000])
     folder = run_spark(tmp_path)
     (part,) = folder.rglob("events_*")

@@ -183,3 +183,10 @@ def test_a_trace_past_the_limit_is_refused(monkeypatch):
     read = read_files({"trace.txt": READABLE})
     assert not read.workflows
     assert "limit of 2 rows" in read.said("unreadable")
+
+
+def test_a_trace_of_few_fields_is_read_and_a_list_of_chores_is_not():
+    assert (
+        read_files({"t": "task_id,name,status,exit,cpus\n1,A (x),COMPLETED,0,2\n"}).tasks["A"].instances == 1
+    )
+    assert not read_files({"t": "task_id,name,status\n1,paint,completed\n"}).workflows

@@ -41,8 +41,10 @@ def test_a_job_is_one_task_with_the_peak_of_its_largest_step():
         SACCT.replace("|", ",").replace("2024-05-13T", "5/13/2024 "),
         SACCT.replace("|", "\t").replace("2024-05-13T", "13.05.2024 ").replace("JobID", "JOBID"),
         SACCT + SACCT,
+        SACCT.replace("COMPLETED|", "COMPLETED\u00a0|").replace("||", "|\x1c|").replace("\n7", "\n\t7"),
+        SACCT.replace(".", ",").replace(",batch", ".batch").replace(",extern", ".extern"),
     ],
-    ids=["fixed width", "closing bar", "title and decimal comma", "US dates", "German dates", "listed twice"],
+    ids=["fixed width", "closing bar", "title", "US dates", "German dates", "twice", "odd blanks", "commas"],
 )
 def test_the_way_of_saving_changes_nothing(saved):
     assert read_content(saved).only == read_content(SACCT).only
@@ -174,3 +176,12 @@ def test_published_listings_agree_with_their_rows():
     assert workflow.tasks[0].measured.memory_peak == [max(int(step["MaxRSS"][:-1]) for step in steps) * 1024]
     others = Results(read_paths([real_data("slurm/per-cpu-and-per-node")])).workflows
     assert [run.tasks[0].requested.memory for run in others] == [6760 * MIB, 250 * GIB]
+
+
+def test_a_cell_of_odd_blanks_or_with_a_question_mark_is_unknown():
+    task = read("JobID|State|ReqMem|MaxRSS", "1|COMPLETED|0?|", "1.0|\x1c|\t|16?").only.tasks[0]
+    assert (task.requested, task.measured.memory_peak) == (None, None)
+
+
+def test_a_listing_without_job_ids_is_told_what_it_lacks():
+    assert "without JobID" in read("JobName|State|Elapsed|MaxRSS", "a|COMPLETED|00:10:00|").fault.cause

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -273,3 +274,12 @@ def test_published_benchmarks_agree_with_their_rows():
         assert measured.memory_peak == [None if row[2] == "-" else round(float(row[2]) * MIB) for row in rows]
         loads = [float(row[8]) / 100 for row in rows]
         assert (measured.cpu_mean_cores or [0] * len(rows)) == pytest.approx(loads, rel=0.01)
+
+
+def test_an_old_log_without_times_still_has_its_edges():
+    target = snakemake_job(3, "all", 35, 35, input="all.bam")
+    text = snakemake_log(
+        COUNTS | {"all": 1}, align(1, "a", 0, 10), align(2, "b", 10, 30), merge(30, 35), target
+    )
+    read = read_files({FIRST: re.sub(r"\[Tue.*\n", "", text)})
+    assert (read.parents, read.workflow.edges_known) == (PARENTS | {"all": ["merge"]}, True)

@@ -56,10 +56,12 @@ def rows(file: File, header: Header) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(file.lines(), 1):
         if number <= header.line:
             continue
-        if '"' in line or " " in line:
+        line = line.rstrip("\n")
+        # The space is the only blank that counts as printable.
+        if '"' in line or " " in line or not line.isprintable():
             cells = list(map(str.strip, split(line, separator)))
         else:
-            cells = line.rstrip("\n").split(separator)
+            cells = line.split(separator)
         # Files that were joined repeat their header.
         repeated = cells[-1].lower() == last_name and [cell.lower() for cell in cells] == header.columns
         if any(cells) and not repeated:

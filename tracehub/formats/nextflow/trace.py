@@ -40,7 +40,9 @@ def find_header(file: File) -> tables.Header | None:
 
 def _is_header(names: set[str]) -> bool:
     own = names & _TELLING
-    return bool(names & {"name", "process"}) and (len(own) > 1 or "realtime" in own or "peak_rss" in own)
+    # Other tables have one `task_id` or `hash` too.
+    is_telling = len(own) > 1 or own - {"task_id", "hash"} or (own and names >= {"status", "exit"})
+    return bool(names & {"name", "process"} and is_telling)
 
 
 def read_rows(file: File) -> Iterator[tuple[int, Row | None]]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from tracehub.formats import grouping
+from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES, size_text
@@ -71,6 +72,8 @@ class _Reader:
         current: Allocation | None = None
         for line, row, is_whole in table.rows(self._file):
             self.columns = self.columns or set(row)
+            if is_whole and not table.IDS & row.keys():
+                raise UnreadableFile(f"without JobID, jobs cannot be told from their steps: run {COMMAND}")
             parts = values.JOB_ID.fullmatch(row.get("jobid") or row.get("jobidraw", ""))
             if parts is None:
                 self.first_stray = self.first_stray or line

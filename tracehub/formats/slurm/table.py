@@ -10,6 +10,7 @@ from tracehub.formats.slurm import values
 
 Row = dict[str, str]
 
+IDS = {"jobid", "jobidraw"}
 COLUMNS = (
     *("jobid", "jobidraw", "jobname", "cluster", "state", "submit", "start", "end", "elapsed", "elapsedraw"),
     *("timelimit", "timelimitraw", "alloccpus", "ncpus", "reqcpus", "nnodes", "allocnodes", "ntasks"),
@@ -31,7 +32,7 @@ _RULER = re.compile(r"^([^\n]{1,20000})\n(-+(?: -+)+) *$", re.MULTILINE)
 
 
 def is_sacct(file: File) -> bool:
-    return b"jobid" in file.head.lower() and bool(_spans(file) or tables.find_header(file, _is_header))
+    return b"job" in file.head.lower() and bool(_spans(file) or tables.find_header(file, _is_header))
 
 
 def rows(file: File) -> Iterator[tuple[int, Row, bool]]:
@@ -45,7 +46,7 @@ def rows(file: File) -> Iterator[tuple[int, Row, bool]]:
 
 def _is_header(names: set[str]) -> bool:
     telling = {"state", "elapsed", "elapsedraw", "maxrss", "reqmem", "alloccpus", "totalcpu"}
-    return bool(names & {"jobid", "jobidraw"} and names & telling)
+    return bool(names & telling) if names & IDS else "jobname" in names and len(names & telling) > 2
 
 
 def _spans(file: File) -> dict[str, slice] | None:

@@ -9,8 +9,9 @@ from tracehub.formats import tables
 _T = TypeVar("_T")
 
 # 123, 123_4, 123_[9-11,20%2] or the component 123+0, then perhaps a step. A last `+` marks a cut.
+# A spreadsheet may take the step 123.0 for a number, and save it with a decimal comma.
 JOB_ID = re.compile(
-    r"(?P<job>\d{1,12}(?:\+\d{1,6})?)(?:_(?P<element>\d{0,10}|\[[\d,:%.-]*\]?))?(?P<step>\..*?)?(?P<cut>\+)?"
+    r"(?P<job>\d{1,12}(?:\+\d{1,6})?)(?:_(?P<element>\d{0,10}|\[[\d,:%.-]*\]?))?(?P<step>\..*?|,\d+)?(?P<cut>\+)?"
 )
 ACTIVE = ("RUNNING", "COMPLETING", "CONFIGURING", "SUSPENDED", "STOPPED", "SIGNALING", "STAGE_OUT")
 WAITING = ("PENDING", "REQUEUE_HOLD", "REQUEUE_FED", "RESV_DEL_HOLD", "SPECIAL_EXIT")
@@ -20,7 +21,7 @@ _ENDED = (
 )
 _UNKNOWN = {"", "unknown", "none", "n/a", "na", "nan", "null", "-", "invalid", "unlimited", "partition_limit"}
 _CLOCK = re.compile(r"(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,9}):(\d\d?(?:[.,]\d{1,9})?)")
-_SIZE = re.compile(r"(\d[\d., ]{0,24}(?:e[+-]?\d\d?)?) ?([KMGTP]?)([cn?]?)", re.IGNORECASE)
+_SIZE = re.compile(r"(\d[\d., ]{0,24}(?:e[+-]?\d\d?)?) ?([KMGTP]?)([cn]?)", re.IGNORECASE)
 
 
 class BadValue(ValueError):
@@ -30,10 +31,10 @@ class BadValue(ValueError):
 
 
 def cell(row: Mapping[str, str], parse: Callable[[str], _T], *columns: str) -> _T | None:
-    """The first of the columns that is known. A number that sacct has cut is not."""
+    """The first of the columns that is known. A number that sacct has cut, or marked with `?`, is not."""
     for column in columns:
         text = row.get(column, "")
-        if text.lower() not in _UNKNOWN and (parse is state or not text.endswith("+")):
+        if text.lower() not in _UNKNOWN and (parse is state or not text.endswith(("+", "?"))):
             try:
                 return parse(text)
             except ValueError:

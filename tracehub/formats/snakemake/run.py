@@ -39,7 +39,9 @@ def build_workflow(run: Run) -> Workflow:
     for task in tasks:
         task.parents, task.tool = parents[task.id], task.id
     end = last_end(attempt for its_attempts in attempts.values() for attempt in its_attempts)
-    placed = all(job.rule and (job.outputs or (job.requested and job.start)) for job in run.jobs)
+    placed = run.found != ["benchmarks"] and all(
+        job.rule and (job.outputs or job.requested) for job in run.jobs
+    )
     return Workflow(
         engine=ENGINE,
         run_id=run.run_id,
