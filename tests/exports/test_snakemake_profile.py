@@ -48,3 +48,8 @@ def test_a_request_that_no_measurement_bears_on_is_left_to_the_snakefile():
     assert (
         by_attempt(profile(from_dry_run, caps=Caps(memory=5e8))["set-resources"]["align"]["mem_mb"])[0] == 500
     )
+
+
+def test_a_workflow_that_asks_for_memory_by_the_core_gets_it_so():
+    resources = profile(sized("align"), metadata={"memory_per_core": True})["set-resources"]["align"]
+    assert eval(resources["mem_mb_per_cpu"], {"attempt": 2, "threads": 2}) == 1049

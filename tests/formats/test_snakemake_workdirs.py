@@ -283,3 +283,8 @@ def test_an_old_log_without_times_still_has_its_edges():
     )
     read = read_files({FIRST: re.sub(r"\[Tue.*\n", "", text)})
     assert (read.parents, read.workflow.edges_known) == (PARENTS | {"all": ["merge"]}, True)
+
+
+def test_memory_by_the_core_overrules_the_default_beside_it():
+    run = read_files({FIRST: whole_run().replace("mem_mib=477", "mem_mb_per_cpu=2000")}).workflow
+    assert (run.tasks[0].requested.memory, run.metadata) == (8e9, {"memory_per_core": True})

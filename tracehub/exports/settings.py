@@ -90,6 +90,7 @@ class Setting(Struct):
     # The run succeeded although an instance of this task failed for good.
     failure_tolerated: bool
     parallel: bool  # a Slurm job of several machines or processes
+    memory_per_core: bool  # a Snakemake workflow that uses `mem_mb_per_cpu`
 
     @property
     def changes(self) -> bool:
@@ -146,6 +147,7 @@ def _setting(plan: Workflow, task: Task, answer: TaskEstimate, caps: Caps) -> Se
         has_evidence=answer.basis is not None,
         capped=bool(capped),
         failure_tolerated=plan.status == "succeeded" and _failed_for_good(task),
+        memory_per_core=bool(plan.metadata.get("memory_per_core")),
         parallel=plan.engine.lower() == "slurm"
         and any(plan.metadata.get(key, 1) != 1 for key in _PARALLEL_KEYS),
     )

@@ -30,16 +30,24 @@ def lines(settings: list[Setting]) -> Iterator[str]:
         elif setting.changes and (setting.memory or setting.time):
             yield f"  {_key(setting)}:"
             if setting.memory:
-                yield f"    mem_mb: {_growing(setting.memory.steps(_MEGABYTE))}"
+                megabytes = _growing(setting.memory.steps(_MEGABYTE))
+                yield f'    mem_mb: "{megabytes}"'
+                if setting.memory_per_core:
+                    # Where a rule has both, the Slurm executor reads only this.
+                    yield f'    mem_mb_per_cpu: "({megabytes}) // threads"'
             if setting.time:
-                yield f"    runtime: {_growing(setting.time.steps(MINUTE))}"
+                yield f'    runtime: "{_growing(setting.time.steps(MINUTE))}"'
 
 
 def _without_mere_requests(setting: Setting) -> Setting:
     """A log shows only what a rule's expression came to, with its threads scaled down to `--cores`."""
-    amounts = {"cores": setting.cores, "memory": setting.memory, "time": setting.time}
+    cores, memory, time = (
+        None if amount and amount.is_only_the_request else amount
+        for amount in (setting.cores, setting.memory, setting.time)
+    )
+    # Memory that follows the threads would shrink with them.
     return replace(
-        setting, **{name: None for name, amount in amounts.items() if amount and amount.is_only_the_request}
+        setting, cores=cores, memory=setting.memory if setting.memory_per_core else memory, time=time
     )
 
 
@@ -55,6 +63,4 @@ def _key(setting: Setting) -> str:
 
 def _growing(steps: Steps) -> str:
     ending = "{growing} if attempt < {attempts} else {last}"
-    return json.dumps(
-        steps.formula(growing="{first} * attempt", capped="min({growing}, {cap})", ending=ending)
-    )
+    return steps.formula(growing="{first} * attempt", capped="min({growing}, {cap})", ending=ending)

@@ -52,9 +52,9 @@ def amount(text: object) -> float | None:
 
 
 def requested(threads: object, resources: Mapping[str, object]) -> Requested:
-    """`mem_mb` is decimal, and `runtime` is in minutes."""
+    """`mem_mb` is decimal, and `runtime` is in minutes. The Slurm executor lets `mem_mb_per_cpu` overrule."""
     cores = amount(threads) or 1.0
-    units = {"mem_mb": 1e6, "mem_mib": MIB, "mem_mb_per_cpu": 1e6 * cores}
+    units = {"mem_mb_per_cpu": 1e6 * cores, "mem_mb": 1e6, "mem_mib": MIB}
     memory = next(
         (size * unit for name, unit in units.items() if (size := amount(resources.get(name)))), None
     )

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from tracehub.formats.snakemake.jobs import MAX_JOBS, Job, listed, requested
+from tracehub.formats.snakemake.jobs import MAX_JOBS, Job, amount, listed, requested
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.types import Outcome
 
@@ -44,6 +44,7 @@ class Log(Struct, kw_only=True):
     gave_up: bool = False
     up_to_date: bool = False
     has_checkpoints: bool = False
+    memory_per_core: bool = False
 
 
 def parse_log(lines: Iterable[str]) -> Log:
@@ -97,6 +98,7 @@ class _Parser:
             job.inputs, job.outputs = (listed(filter(None, [fields.get(key)])) for key in ("input", "output"))
             job.wildcards = frozenset(filter(None, fields.get("wildcards", "").split(", ")))
             job.requested = requested(fields.get("threads"), resources)
+            self.log.memory_per_core |= bool(amount(resources.get("mem_mb_per_cpu")))
             job.queued = self._has_cluster and not self._is_local
         elif self._block == "error":
             self._failure = "failed"

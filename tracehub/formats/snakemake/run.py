@@ -21,6 +21,7 @@ class Run(Struct, kw_only=True):
     status: Status = "succeeded"
     counts: dict[str, int] = {}
     resumed: bool = False
+    memory_per_core: bool = False
     timed: bool = True  # whether the jobs' times are those of a single run
 
 
@@ -49,6 +50,7 @@ def build_workflow(run: Run) -> Workflow:
         started_at=origin,
         # The log counts whole seconds, so it can show a short run as none at all.
         runtime_s=None if run.status == "running" else elapsed(origin, end) or None,
+        metadata={"memory_per_core": True} if run.memory_per_core else {},
         resumed=run.resumed,
         edges_known=placed and not unseen,
         sampled_peaks=any(job.measurements for job in run.jobs),

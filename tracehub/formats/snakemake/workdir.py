@@ -4,6 +4,8 @@ import posixpath
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator
 
+from msgspec.structs import replace
+
 from tracehub.formats.snakemake.jobs import Job, producer_of
 from tracehub.formats.snakemake.log import Log
 from tracehub.formats.snakemake.run import Run
@@ -25,7 +27,7 @@ class Workdir:
     def runs(self, label: str) -> list[Run]:
         """`label` stands for the file's name where there is no log."""
         logs = sorted(self.logs, key=lambda pair: min((job.start or 0 for job in pair[1].jobs), default=0))
-        executed = [(name, log) for name, log in logs if not is_dry(log)]
+        executed = [(name, log) for name, log in logs if not _is_dry(log)]
         runs = [_logged_run(name, log, log is executed[-1][1]) for name, log in executed]
         if runs:
             self._add_metadata(runs)
@@ -108,13 +110,14 @@ class Workdir:
                     _found(run, "benchmarks")
 
 
-def is_dry(log: Log) -> bool:
+def _is_dry(log: Log) -> bool:
     return log.dry or not (log.executed or log.gave_up or log.closed)
 
 
 def _logged_run(file: str, log: Log, newest: bool) -> Run:
-    if is_dry(log):
-        return Run(file=file, found=["dry run"], jobs=log.jobs, status="planned", counts=log.counts)
+    run = Run(file=file, found=["log"], jobs=log.jobs, counts=log.counts, memory_per_core=log.memory_per_core)
+    if _is_dry(log):
+        return replace(run, found=["dry run"], status="planned")
     outcomes = {job.id: job.outcome for job in log.jobs}
     status: Status = "running" if newest and not (log.closed or log.gave_up) else "failed"
     # An error between jobs closes the log too. A checkpoint can leave the count off, but job 0 is the target.
@@ -123,16 +126,7 @@ def _logged_run(file: str, log: Log, newest: bool) -> Run:
         status = "succeeded"
     # Jobs are numbered from 0, those that are up to date too. A checkpoint uses up further numbers.
     gaps = max((job.id for job in log.jobs), default=-1) >= sum(log.counts.values()) > 0
-    resumed = gaps and not log.has_checkpoints
-    return Run(
-        file=file,
-        found=["log"],
-        jobs=log.jobs,
-        run_id=log.run_id,
-        status=status,
-        counts=log.counts,
-        resumed=resumed,
-    )
+    return replace(run, run_id=log.run_id, status=status, resumed=gaps and not log.has_checkpoints)
 
 
 def _zone(logged: list[Job], records: dict[str, Job]) -> float:
