@@ -42,6 +42,7 @@ PUBLIC = [
     ("GET", "/api/docs/", anyone()),
     ("GET", "/api/v1/native-schema/", anyone()),
     ("GET", "/api/v1/no-such-route/", anyone(404)),
+    ("GET", "/metrics", anyone(200)),
     ("GET", "/healthz", anyone(503)),  # no worker trains in this process
     ("GET", "/sign-in/", anyone()),
     ("GET", "/sign-up/", anyone()),
