@@ -57,13 +57,13 @@ def test_the_last_attempt_gets_the_old_request(processes):
     assert processes["plain"]["RNA:SORT"]["memory"] == [1000, 2000, 3000, 64_000]
 
 
-@pytest.mark.parametrize("name", ["RNA:RAISED", "RNA:BINS"])
-def test_a_process_keeps_its_error_strategy_where_nothing_is_cut(processes, name):
-    assert set(processes["plain"][name]) == {"selectors", "cpus", "memory", "time"}
+def test_a_request_from_an_earlier_config_keeps_its_retries(processes):
+    assert processes["plain"]["RNA:RAISED"]["errorStrategy"][0] == "retry"
 
 
 def test_a_process_whose_failures_are_ignored_is_not_cut_as_a_kill_would_pass_unseen(processes):
     bins = processes["plain"]["RNA:BINS"]
+    assert set(bins) == {"selectors", "cpus", "memory", "time"}
     assert (bins["cpus"], bins["memory"][0], bins["time"][0]) == (12, 64_000, 60)
 
 

@@ -40,8 +40,8 @@ def _block(setting: Setting, namesakes: list[Setting]) -> Iterator[str]:
             yield f"        {name} = {value}"
         else:
             yield f"        // No {name}: it would also apply to a subworkflow's process of this name."
-    is_cut = any(amount and amount.may_be_cut for amount in (setting.memory, setting.time))
-    if is_cut and not any(each.failure_tolerated for each in [setting, *namesakes]):
+    # Even where nothing seems cut: the request may come from an earlier config that this one replaces.
+    if not any(each.failure_tolerated for each in [setting, *namesakes]):
         # Any failure is retried: a tool that sizes itself from task.memory dies with an exit code of its own.
         yield f"        errorStrategy = {{ task.attempt < {ATTEMPTS} ? 'retry' : 'finish' }}"
         yield f"        maxRetries = {ATTEMPTS - 1}"

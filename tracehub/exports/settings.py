@@ -62,12 +62,8 @@ class Amount(Struct):
     measured: bool  # whether the plan itself shows how much was used
 
     @property
-    def may_be_cut(self) -> bool:
-        return self.requested is None or min(self.recommended, self.cap or math.inf) < self.requested
-
-    @property
     def is_only_the_request(self) -> bool:
-        return not self.measured and self.recommended == self.requested and not self.may_be_cut
+        return not self.measured and self.requested == self.recommended <= (self.cap or math.inf)
 
     def steps(self, unit: float) -> Steps:
         """A need rounds up to the engine's unit, and a cap rounds down."""

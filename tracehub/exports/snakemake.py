@@ -41,14 +41,12 @@ def lines(settings: list[Setting]) -> Iterator[str]:
 
 def _without_mere_requests(setting: Setting) -> Setting:
     """A log shows only what a rule's expression came to, with its threads scaled down to `--cores`."""
-    cores, memory, time = (
+    cores, memory = (
         None if amount and amount.is_only_the_request else amount
-        for amount in (setting.cores, setting.memory, setting.time)
+        for amount in (setting.cores, setting.memory)
     )
     # Memory that follows the threads would shrink with them.
-    return replace(
-        setting, cores=cores, memory=setting.memory if setting.memory_per_core else memory, time=time
-    )
+    return replace(setting, cores=cores, memory=setting.memory if setting.memory_per_core else memory)
 
 
 def _addressable(name: str) -> bool:
