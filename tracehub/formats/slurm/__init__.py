@@ -25,6 +25,7 @@ _NEEDED = {
     "time limits": {"timelimit", "timelimitraw"},
     "memory requests": {"reqmem", "reqtres", "alloctres"},
 }
+_SHIFTED = " (sacct quotes nothing: if a cell holds the separator, use --parsable2 with its own)"
 _STEPS = ("batch", "extern")
 _decode = msgspec.msgpack.Decoder(Allocation).decode
 
@@ -53,7 +54,7 @@ def read(files: list[File]) -> Iterator[Found]:
             found["cut names"] += first.name.endswith("+")
             yield Placed(workflow, f"line {run[0].line}")
     if reader.first_stray:
-        cause = "rows that belong to no job were left out, starting with this one"
+        cause = f"rows that belong to no job were left out, starting with this one{_SHIFTED}"
         yield Problem("unreadable", cause, f"line {reader.first_stray}")
     elif not reader.columns:
         yield Problem("skipped", "the table lists no job: give sacct a --starttime")
@@ -92,7 +93,7 @@ class _Reader:
             if current is None or current.job.rpartition("/")[2] != parts["job"]:
                 self.first_stray = self.first_stray or line
             elif not is_whole:
-                current.fault = "the row has too few or too many columns", f"line {line}"
+                current.fault = f"the row has too few or too many columns{_SHIFTED}", f"line {line}"
             else:
                 try:
                     (jobs.read_step_row if is_step else jobs.read_job_row)(current, row)
