@@ -24,7 +24,7 @@ _PRECEDENT_LOGIT = 3.0
 class DagTransformer(nn.Module):
     """Its members are trained apart, and their answers averaged.
 
-    Only the first sees precedents. The other has to learn what holds across plans, so they err differently.
+    Only half of them see precedents. The others have to learn what holds across plans, so they err differently.
     """
 
     precedent_gains: Tensor
@@ -38,7 +38,9 @@ class DagTransformer(nn.Module):
         self.read_out = MemberLinear(settings.members, settings.width, ANSWERS)
         nn.init.zeros_(self.read_out.weight)
         gains = torch.zeros(settings.members, 1, ANSWERS)
-        gains[0, 0] = torch.tensor([_PRECEDENT_LOGIT] * _LOGITS + [1] * (ANSWERS - _LOGITS))
+        gains[: settings.members // 2] = torch.tensor(
+            [_PRECEDENT_LOGIT] * _LOGITS + [1] * (ANSWERS - _LOGITS)
+        )
         self.register_buffer("precedent_gains", gains)
 
     def forward(self, batch: Batch, shown: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
@@ -79,7 +81,9 @@ class Embedding(nn.Module):
         inputs = waved * _WAVES + PLAN_FEATURES + len(CIRCLES) * _SEEN + POSITION_WIDTH
         self.expand = MemberLinear(settings.members, inputs, settings.feed_forward)
         self.expand_recalled = (
-            MemberLinear(1, RECALLED, settings.feed_forward) if settings.precedents else None
+            MemberLinear(settings.members // 2, RECALLED, settings.feed_forward)
+            if settings.precedents
+            else None
         )
         self.project = MemberLinear(settings.members, settings.feed_forward, settings.width)
         self.register_buffer("measures", torch.tensor(MEASURES), persistent=False)
@@ -91,7 +95,8 @@ class Embedding(nn.Module):
         parts = [waves.flatten(1), batch.plan, before.means.flatten(1), counts.flatten(1), batch.positions]
         hidden = self.expand(torch.cat(parts, 1).expand(self.members, -1, -1))
         if recalled is not None and self.expand_recalled is not None:
-            hidden[:1] += self.expand_recalled(recalled.view(1, -1, RECALLED))
+            half = self.members // 2
+            hidden[:half] += self.expand_recalled(recalled.flatten(1).expand(half, -1, -1))
         hidden = hidden.relu()
         return self.project(dropped(hidden, self.dropout) if self.training else hidden)
 

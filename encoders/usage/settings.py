@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 class Settings:
     """The network's size and form. The defaults are the hub's; the rest serve the comparisons."""
 
-    members: int = 2
-    width: int = 48
-    feed_forward: int = 96
+    members: int = 4  # networks side by side, each of the size below
+    width: int = 32
+    feed_forward: int = 64
     layers: int = 2
-    heads: int = 4
+    heads: int = 2
     dropout: float = 0.1
-    learning_rate: float = 4e-3
+    learning_rate: float = 6e-3
     epochs: int = 40
     dag_mask: bool = True
     depth_positions: bool = True
@@ -24,6 +24,13 @@ class Settings:
 
 
 PUBLISHED_FORM = Settings(
-    members=1, width=64, feed_forward=128, layers=3, learning_rate=2e-3, precedents=False, published_form=True
+    members=1,
+    width=64,
+    feed_forward=128,
+    layers=3,
+    heads=4,
+    learning_rate=2e-3,
+    precedents=False,
+    published_form=True,
 )
 PUBLISHED_SIZE = replace(PUBLISHED_FORM, width=512, feed_forward=1024, layers=6, heads=8, learning_rate=1e-4)
