@@ -128,15 +128,15 @@ def test_a_failure_that_was_retried_or_ignored_does_not_fail_the_run():
     ("failing", "fields", "status"),
     [
         ([1], {}, "succeeded"),
-        ([1, 3], {}, "succeeded"),
-        ([3], {}, "failed"),
-        ([1], {"duration": 18_000}, "failed"),
+        ([1, 6], {}, "succeeded"),
+        ([6], {}, "failed"),
+        ([1], {"duration": 45_000}, "failed"),
         ([1], {"status": "ABORTED"}, "failed"),
     ],
 )
 def test_a_failure_was_ignored_if_tasks_were_still_submitted_after_it(failing, fields, status):
     failure = {"status": "FAILED", "exit": 1} | fields
-    rows = [nextflow_row(n, f"A ({n})", **failure if n in failing else {}) for n in (1, 2, 3)]
+    rows = [nextflow_row(n, f"A ({n})", **failure if n in failing else {}) for n in range(1, 7)]
     assert read_rows(*rows).workflow.status == status
 
 

@@ -11,7 +11,7 @@ from tracehub.formats.nextflow.graph import ProcessGraph
 from tracehub.workflow.types import Status, Task, Workflow
 
 ENGINE = "nextflow"
-_SECONDS_TO_STOP = 5
+_SECONDS_TO_STOP = 30  # a cloud executor learns of a failure only when it next polls
 
 
 class Run(Struct, kw_only=True):
