@@ -118,7 +118,8 @@ class KinIndex:
                 sum(np.bincount(slots, of_plans, count) for slots in self._plan_slots.T)
                 + sum(np.bincount(slots, of_plans.repeat(sizes), count) for slots in self._task_slots.T)
             )
-        weight, mean, square = moments[0], *(np.array(moments[1:]) / np.maximum(moments[0], 1e-9))
+        weight = np.asarray(moments[0])
+        mean, square = (moment / np.maximum(weight, 1e-9) for moment in moments[1:])
         deviation = np.sqrt(np.maximum(square - mean**2, 0))
         return np.stack([np.minimum(weight, 60_000), mean, deviation], axis=1, dtype=np.float16)
 

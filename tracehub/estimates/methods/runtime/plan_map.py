@@ -86,4 +86,4 @@ class PlanMap:
 
     @classmethod
     def from_part(cls, part: Part) -> "PlanMap":
-        return cls(**part.arrays, **part.settings)
+        return cls(**{**part.arrays, **part.settings})

@@ -47,7 +47,7 @@ class Region:
         # Unrelated workflows may share a name.
         names = np.array([name_key(dict(settings)) for settings in asked.settings])
         names *= gaps[:, :, STRUCTURE].max(axis=2).min(axis=1) <= _UNLIKE
-        by_name, by_shape = self.families.find(np.array([names, asked.plans.shapes]))
+        by_name, by_shape = self.families.find(names), self.families.find(asked.plans.shapes)
         families = np.where(by_name >= 0, by_name, by_shape)
 
         if self.learned:
@@ -81,8 +81,8 @@ class Region:
         return Opinions(levels, kin, near.distances, near.scatter, asked.plans.features.tasks.sizes)
 
     def to_part(self) -> Part:
-        parts = {"map": self.map, "families": self.families, "learned": self.learned}
-        return Part.joined(**{name: part.to_part() for name, part in parts.items() if part})
+        learned = {"learned": self.learned.to_part()} if self.learned else {}
+        return Part.joined(map=self.map.to_part(), families=self.families.to_part(), **learned)
 
     @classmethod
     def from_part(cls, part: Part) -> "Region":

@@ -12,6 +12,8 @@ from tracehub.workflow.types import Task
 
 _RUNS_CONSULTED = 5
 _LEAST_SHARE = 0.02
+_PACE_CARRIED = 0.15
+_REACH_OF_A_GUESSED_SHARE = 0.7
 
 
 def elapsed_s(query: Query) -> float:
@@ -29,8 +31,9 @@ def remaining_s(query: Query, estimate: Estimate, whole: Belief | None, elapsed:
         return by_tasks
     if not any(finished):
         return whole.in_seconds()
-    share = _share_in_past_runs(query, finished)
+    share, blur = _share_in_past_runs(query, finished), 0.0
     if share is None:
+        blur = _REACH_OF_A_GUESSED_SHARE
         share = (
             by_tasks.p50 / max(by_tasks.p50 + elapsed, 1e-9)
             if by_tasks
@@ -40,9 +43,10 @@ def remaining_s(query: Query, estimate: Estimate, whole: Belief | None, elapsed:
     expected = expm1(max(whole.level, 0))
     # A run that is behind tends to stay slow, the more so the more of it has shown that.
     pace = log((1 + elapsed) / (1 + (1 - share) * expected)) if elapsed else 0
-    carried = pace * 0.6 * (1 - share) ** 0.5
+    carried = pace * _PACE_CARRIED * (1 - share) ** 0.5
     middle = share * expected * exp(carried)
-    below, above = (hypot(reach / share**0.2, carried / 2) for reach in (whole.below, whole.above))
+    # The less is left, the likelier that it is nearly done.
+    below, above = hypot(whole.below / share**0.5, blur, carried), hypot(whole.above, blur, carried)
     low, high = (middle + 1) * exp(-below) - 1, (middle + 1) * exp(above) - 1
     return Quantiles(rounded(max(low, 0)), rounded(middle), rounded(high))
 
