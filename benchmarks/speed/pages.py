@@ -53,8 +53,10 @@ def run(traces: int = TRACES) -> list[dict]:
 
 
 def _upload(hub: Hub, user: str, runs: Iterator[Workflow]) -> None:
-    while some := list(islice(runs, _RUNS_AN_UPLOAD)):
-        hub.upload(some, user=user)
+    """With their task names, as from a browser, so that an estimate's page also writes a config."""
+    while lines := msgspec.json.Encoder().encode_lines(islice(runs, _RUNS_AN_UPLOAD)):
+        accept_upload(member=hub.member(user), files=[("runs.jsonl", io.BytesIO(lines))], task_names=True)
+        drain(Upload, ingest)
 
 
 def _requests(hub: Hub, browser: Client) -> dict[str, Callable[[], Any]]:

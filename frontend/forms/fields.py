@@ -10,7 +10,8 @@ class _AmountField(forms.CharField):
     parse: Callable[[str], float]
 
     def __init__(self, *, example: str = "", **options: Any) -> None:
-        super().__init__(**options | {"required": False})
+        options["required"] = False
+        super().__init__(**options)
         self.widget.attrs["placeholder"] = example
 
     def clean(self, value: Any) -> float | None:

@@ -56,7 +56,7 @@ def _matching(request: HttpRequest, member: Member) -> TraceQuerySet:
     return chosen.matching
 
 
-def _row(trace: TraceSummary) -> Iterable[str | float | None]:
+def _row(trace: TraceSummary) -> Iterable[object]:
     start = None if trace.started_at is None else datetime.fromtimestamp(trace.started_at, UTC)
     others = {key: value for key, value in trace.metadata.items() if key not in WELL_KNOWN}
     return (

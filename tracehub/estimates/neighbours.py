@@ -6,7 +6,7 @@ They are read live, so a trace that left the pool is gone from here at once.
 import operator
 from datetime import date
 from functools import reduce
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
@@ -34,7 +34,7 @@ def nearest_runs(member: Member, query: Query, *, apart_from: Trace | None = Non
         Trace.objects.visible_to(member).without_tasks().filter(quarantined=False).exclude(status="planned")
     )
     runs = runs.exclude(pk=apart_from.pk) if apart_from else runs
-    own = [cast(StoredRun, run).id for run in query.evidence.own[: _OWN_NEIGHBOURS + 1]]
+    own: list[Any] = [cast(StoredRun, run).id for run in query.evidence.own[: _OWN_NEIGHBOURS + 1]]
     found = [
         Neighbour(trace, "same tasks")
         for trace in runs.filter(pk__in=own).order_by("-recency")[:_OWN_NEIGHBOURS]

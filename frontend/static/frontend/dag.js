@@ -24,7 +24,7 @@ for (const frame of document.querySelectorAll(".dag-frame")) {
 
   zoom(Math.max(fitting(), width * height < SMALL ? 0.85 : READABLE));
   // Begin where the flow does.
-  const first = (svg.querySelector(".node.critical") ?? svg.querySelector(".node")).getBBox();
+  const first = svg.querySelector(".node").getBBox();
   view.scrollTo(first.x * scale - view.clientWidth / 3, first.y * scale - view.clientHeight / 3);
   frame.querySelector(".zoom").hidden = false;
   for (const button of frame.querySelectorAll("[data-zoom]")) {
