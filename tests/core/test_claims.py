@@ -50,6 +50,17 @@ def test_an_interrupted_upload_goes_on_where_it_stopped(owner, monkeypatch):
     assert (upload["status"], upload["accepted"], upload["duplicates"], upload["error"]) == ("done", 5, 0, "")
 
 
+def test_work_waits_out_a_full_disk_however_long(owner):
+    def fill_the_disk(_upload):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    sent = owner.send("POST", "uploads/", run())
+    for _ in range(2 * MAX_ATTEMPTS):
+        drain(Upload, fill_the_disk)
+        let_claims_run_out()
+    assert owner.outcome(sent)["accepted"] == 1
+
+
 def test_work_that_stops_its_worker_every_time_fails_and_its_raw_file_goes(owner):
     owner.send("POST", "uploads/", run())
     for _ in range(MAX_ATTEMPTS):

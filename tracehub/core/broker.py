@@ -5,6 +5,7 @@ from typing import Any
 
 from kombu.transport import sqlalchemy
 from sqlalchemy import text
+from sqlalchemy.exc import OperationalError
 
 _WAITING = text(
     "SELECT 1 FROM kombu_message JOIN kombu_queue ON queue_id = kombu_queue.id WHERE name = :name AND visible LIMIT 1"
@@ -14,13 +15,20 @@ _WAITING = text(
 class Channel(sqlalchemy.Channel):
     def _get(self, queue: str) -> Any:
         # kombu takes the write lock even to find nothing, and never deletes what it has delivered.
-        waiting = self.session.execute(_WAITING, {"name": queue}).first()
-        self.session.rollback()
-        if not waiting:
-            raise Empty
-        self.session.execute(text("DELETE FROM kombu_message WHERE NOT visible"))
-        self.session.commit()
-        return super()._get(queue)
+        with self.session as session:
+            try:
+                if not session.execute(_WAITING, {"name": queue}).first():
+                    raise Empty
+                session.execute(text("DELETE FROM kombu_message WHERE NOT visible"))
+                session.commit()
+                return super()._get(queue)
+            except OperationalError:
+                # On a full disk Celery would reconnect without a pause, until it ran out of connections.
+                raise Empty from None
+
+    def _new_queue(self, queue: str, **options: Any) -> None:
+        with self.session:  # kombu leaves it open, which holds a connection of the pool
+            super()._new_queue(queue, **options)
 
 
 class Transport(sqlalchemy.Transport):

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
@@ -100,17 +101,27 @@ def recording_failure(work: Work) -> Iterator[None]:
         except WorkFailed as failure:
             finish(work, error=str(failure))
         except PASSING as error:
-            # The claim runs out, and the work is tried again.
-            cause = describe(error)
-            logger.warning("%s was interrupted: %s", kind, cause)
-            if not connection.in_atomic_block:
-                connection.close()
-            # Giving up would lose an upload that is only waiting for room.
-            advance(work, error=cause, **({"attempts": 0} if cause == DISK_FULL else {}))
+            logger.warning("%s was interrupted: %s", kind, describe(error))
+            _put_off(work, error)
         except Exception as error:
             logger.exception("%s failed", kind)
             finish(work, error=describe(error))
         logger.info("%s is %s", kind, work.status)
+
+
+def _put_off(work: Work, error: Exception) -> None:
+    """The claim runs out, and the work is tried again."""
+    cause = describe(error)
+    if cause != DISK_FULL and connection.connection is not None and connection.is_usable():
+        advance(work, error=cause)
+        return
+    # A full disk or a lost database is not the work's fault, and giving up would lose an upload.
+    while True:
+        connection.close()
+        with contextlib.suppress(*PASSING):
+            advance(work, error=cause, attempts=0)
+            return
+        time.sleep(1)
 
 
 @contextlib.contextmanager

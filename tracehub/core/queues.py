@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from tracehub.core.errors import describe
 from tracehub.core.models import Heartbeat
 
 logger = logging.getLogger(__name__)
@@ -35,7 +36,7 @@ def wake(queue: str) -> None:
             _producer().send_task(queue, queue=queue, connection=connection, retry=False, ignore_result=True)
     except Exception as error:
         # The work is recorded, and the scheduler wakes every queue in a while anyway.
-        logger.warning("Could not wake the %s queue: %r", queue, error)
+        logger.warning("Could not wake the %s queue: %s", queue, describe(error))
 
 
 def record_heartbeat(queue: str) -> None:

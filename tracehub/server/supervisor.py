@@ -54,6 +54,7 @@ class Supervisor:
         self._running[name] = subprocess.Popen(
             [sys.executable, "-P", "-m", "tracehub.server.tether", *self._commands[name]],
             stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,  # logs go to standard error; this is only Celery's farewell
             process_group=0,
         )
 
