@@ -26,7 +26,7 @@ _PROTOCOL = "Next task (alibaba-hour)"
 _RESOURCES = ("CPU", "Memory")
 _QUESTIONS_AT_A_TIME = 1000
 # Trained briefly, so that all of them fit in a few minutes. The first is what the others are compared with.
-_SHORT = Settings(epochs=25)
+_SHORT = Settings(epochs=15)
 _VARIANTS = {
     "Short training": _SHORT,
     "Short, without the DAG mask": replace(_SHORT, dag_mask=False),

@@ -77,7 +77,7 @@ class Encoding:
             peer_groups(graphs, keys),
             precedents,
         ]
-        arrays = [np.ascontiguousarray(amount, dtype) for amount in amounts] + indices
+        arrays: list[np.ndarray] = [np.ascontiguousarray(amount, dtype) for amount in amounts] + indices
         return Batch(*map(torch.from_numpy, arrays))
 
     def class_shares(self, graphs: Graphs) -> Tensor:

@@ -132,7 +132,7 @@ class Training:
             loss.backward()
             optimizer.step(rate * min(share / _WARM_UP_SHARE, 1 - share * (1 - _LAST_RATE_SHARE)))
             with torch.no_grad():
-                torch._foreach_lerp_(means, parameters, min(1, max(1 / (step + 1), 8 / steps)))
+                torch._foreach_lerp_([*means], [*parameters], min(1, max(1 / (step + 1), 8 / steps)))
             recent.append(loss.detach())
             if len(recent) >= steps / _CURVE_POINTS:
                 self.losses.append(torch.stack(recent).mean().item())

@@ -44,7 +44,7 @@ class Learned:
 def _described(centres: np.ndarray, unit: str, floor: float) -> dict[str, Any] | None:
     if np.isnan(centres).any():
         return None
-    by_class = {
+    by_class: dict[str, Any] = {
         name: {"mean": float(np.exp(mean)), "max": float(np.exp(most)), "log_mean": mean, "log_max": most}
         for name, (mean, most) in zip(RESOURCE_CLASSES, centres.tolist(), strict=True)
     }

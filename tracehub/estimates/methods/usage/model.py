@@ -108,7 +108,7 @@ class UsageTrainer:
         for scope in sorted(selections, key=reach, reverse=True)[:_MAX_NETWORKS]:
             tasks = len(selections[scope].weights)
             epochs = self._settings.epochs * min(1, tasks / _TASKS_FOR_ALL_EPOCHS) ** 0.5
-            wanted[scope] = round(tasks * max(epochs, _LEAST_EPOCHS))
+            wanted[scope] = round(tasks * max(epochs, min(_LEAST_EPOCHS, self._settings.epochs)))
         # The small get all that they want, and the large share the rest.
         budgets: dict[Scope, int] = {}
         for scope in sorted(wanted, key=wanted.__getitem__):
