@@ -46,6 +46,7 @@ class PastRun:
     metadata: Metadata
     fingerprint: int
     unpack: Callable[[], Workflow]
+    measured: bool = True  # whether any task has `measured` columns
 
     @cached_property
     def graph(self) -> Graph:
@@ -85,7 +86,7 @@ class Evidence:
     own_partial: Sequence[PastRun] = ()
     # Whether the own runs matched by task pseudonyms; otherwise they have the plan's fingerprint.
     by_name: bool = False
-    # Other workspaces' shared runs with the plan's fingerprint, at most a fixed number from each account.
+    # The other visible runs with the plan's fingerprint, at most a fixed number from each account.
     shared: Sequence[PastRun] = ()
     tools: Mapping[str, Sequence[ToolRun]] = field(default_factory=dict)
 
