@@ -1,6 +1,8 @@
 """Which stored runs answer a plan, before any model exists."""
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from tests.plans import run, runs, task
 
@@ -93,3 +95,15 @@ def test_a_tool_that_was_shared_helps_a_first_time_user(owner, outsider):
     owner.upload(run(tasks=[task("mine", tool="FastQC")]), options="tool_names=true")
     plan = {"engine": "snakemake", "tasks": [{"id": "theirs", "tool": "FASTQC"}]}
     assert outsider.estimate(plan)["tasks"][0]["memory"]["recommended"] >= 2**30
+
+
+def test_many_large_runs_are_read_in_no_more_queries_than_a_few(owner):
+    def queries_after(count):
+        wide = task("wide", instances=600, measured={"memory_peak": [count * 2**30] * 600})
+        owner.upload(*runs(count, prefix=count, tasks=[wide]))
+        owner.estimate(run())
+        with CaptureQueriesContext(connection) as queries:
+            assert owner.estimate(run(tasks=[wide]))["tasks"][0]["memory"]["recommended"] >= count * 2**30
+            return sum("traces_trace" in query["sql"] for query in queries)
+
+    assert queries_after(2) == queries_after(20)

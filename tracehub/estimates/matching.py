@@ -76,6 +76,8 @@ def _gather(query: Query, match: _NameMatch, stored: StoredRuns) -> Evidence:
         return [run for run in runs if not workflow or run.workflow in ("", workflow)]
 
     same_plan = stored.with_plan(query.fingerprint.plan)
+    if not (same_plan or match.same or match.related):
+        return Evidence()
     own = compatible(stored.with_names(match.same))
     partial = compatible(stored.with_names(match.related))
     by_name = bool(own or partial)

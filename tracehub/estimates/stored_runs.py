@@ -4,18 +4,19 @@ These queries run before every answer. They are plain SQL because the ORM takes 
 the database takes to answer it.
 """
 
-import json
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, dropwhile, islice
 from typing import Any
 
 import msgspec
 from django.db import connection
 
 from tracehub.estimates.methods.inputs import PastRun, ToolRun
-from tracehub.traces.models import FORMAT_VERSION, Trace, unpack_body
+from tracehub.traces.models import FORMAT_VERSION, unpack_body
 from tracehub.workflow.types import Metadata, Task, Workflow
 
 # The newest runs of each workflow, counted apart for each account and for those with and without measurements.
@@ -24,12 +25,14 @@ MAX_SHARED_RUNS = 200
 MAX_TOOL_RUNS = 5
 _MAX_TOOL_ACCOUNTS = 40
 _INLINE_BODY_BYTES = 4096
+_BODIES_AT_A_TIME = 200
+_BODY_BYTES_AT_A_TIME = 16 * 2**20
 _KEYS_AT_A_TIME = 5000
 
 _RUNS = f"""
-    SELECT t.id, contributor_id, workspace_id, workflow, fingerprint, name_set, recency, started_at, metadata,
+    SELECT t.id, contributor_id, mine, workflow, fingerprint, name_set, recency, started_at, metadata,
         measured, CASE WHEN status = 'succeeded' AND NOT resumed THEN runtime_s END,
-        CASE WHEN length(body) <= {_INLINE_BODY_BYTES} THEN body END
+        length(body), CASE WHEN length(body) <= {_INLINE_BODY_BYTES} THEN body END
     FROM (
         SELECT id, workspace_id = %s AS mine, row_number() OVER (
             PARTITION BY {{column}}, contributor_id, workspace_id = %s, workflow, measured
@@ -57,13 +60,13 @@ _TOOL_RUNS = f"""
 """
 
 
-@dataclass(kw_only=True)
+@dataclass
 class StoredRun(PastRun):
-    id: object
-    mine: bool
-    workflow: str
-    name_set: int | None
-    recency: float
+    id: object = None
+    mine: bool = False
+    workflow: str = ""
+    name_set: int | None = None
+    recency: float = 0
 
 
 class StoredRuns:
@@ -108,12 +111,31 @@ def tool_runs(workspace_id: int, tools: Iterable[str]) -> dict[tuple[str, str], 
     return runs
 
 
+class _Bodies:
+    """The large bodies of one set of runs. Whoever reads one goes on to the next, so they are fetched together."""
+
+    def __init__(self) -> None:
+        self.sizes: dict[Any, int] = {}
+        self._fetched: dict[Any, bytes] = {}
+
+    def get(self, pk: Any) -> bytes | None:
+        if pk in self.sizes:
+            wanted = list(islice(dropwhile(lambda other: other != pk, self.sizes), _BODIES_AT_A_TIME))
+            totals = list(accumulate(self.sizes[other] for other in wanted))
+            wanted = wanted[: max(1, bisect(totals, _BODY_BYTES_AT_A_TIME))]
+            self._fetched.update(_rows("SELECT id, body FROM traces_trace WHERE id IN ({keys})", wanted))
+            for other in wanted:
+                del self.sizes[other]
+        return self._fetched.pop(pk, None)
+
+
 def _runs(workspace_id: int, column: str, keys: Collection[int]) -> Iterator[StoredRun]:
+    large: dict[int, _Bodies] = defaultdict(_Bodies)
     rows = _rows(_RUNS.replace("{column}", column), keys, workspace_id, workspace_id, workspace_id)
     for (
         pk,
         account,
-        workspace,
+        mine,
         workflow,
         plan,
         name_set,
@@ -122,27 +144,21 @@ def _runs(workspace_id: int, column: str, keys: Collection[int]) -> Iterator[Sto
         text,
         measured,
         runtime,
+        size,
         body,
     ) in rows:
-        metadata = json.loads(text) if len(text) > 2 else {}
+        metadata = msgspec.json.decode(text)
+        if body is None:
+            body = large[plan if column == "fingerprint" else name_set]
+            body.sizes[pk] = size
+        unpack = partial(_unpack, pk, body, metadata)
         yield StoredRun(
-            account=account,
-            runtime_s=runtime,
-            started_at=start,
-            metadata=metadata,
-            fingerprint=plan,
-            unpack=partial(_unpack, pk, body, metadata),
-            measured=bool(measured),
-            id=pk,
-            mine=workspace == workspace_id,
-            workflow=workflow,
-            name_set=name_set,
-            recency=recency,
+            account, runtime, start, metadata, plan, unpack, measured, pk, mine, workflow, name_set, recency
         )
 
 
-def _unpack(pk: Any, body: bytes | None, metadata: Metadata) -> Workflow:
-    body = body or Trace.objects.filter(pk=pk).values_list("body", flat=True).first()
+def _unpack(pk: Any, source: bytes | _Bodies, metadata: Metadata) -> Workflow:
+    body = source.get(pk) if isinstance(source, _Bodies) else source
     # A trace that was withdrawn a moment ago has no task left to teach.
     workflow = unpack_body(body) if body else Workflow(tasks=[Task("withdrawn")])
     workflow.metadata = metadata
