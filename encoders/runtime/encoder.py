@@ -9,6 +9,7 @@ from encoders.graphs import Graphs
 from encoders.parts import Part
 from encoders.runtime.features import Features
 
+_FEW_TASKS = 64  # up to here, a sparse matrix takes longer to build than it saves
 _FURTHEST = 8  # standard deviations; it bounds what an outsized plan can do to the network
 
 
@@ -48,6 +49,19 @@ class ByDegree:
         parents = places[graphs.parents[places[graphs.children].argsort(kind="stable")]]
         counts = np.bincount(capped, minlength=max_degree + 1).tolist()
         return cls(order, places, counts, parents, graphs.in_degrees[order])
+
+    def adjacency(self, *, average: bool) -> np.ndarray | csr_array:
+        """The matrix that sums or averages each task's parents."""
+        count = len(self.order)
+        children = np.arange(count).repeat(self.degrees)
+        shares = (1 / self.degrees[children] if average else np.ones(len(children))).astype(np.float32)
+        if count > _FEW_TASKS:
+            return csr_array(
+                (shares, self.parents, np.append(0, self.degrees.cumsum())), shape=(count, count)
+            )
+        dense = np.zeros((count, count), np.float32)
+        dense[children, self.parents] = shares
+        return dense
 
 
 @dataclass
@@ -93,11 +107,7 @@ class Encoder:
 
     def _convolve(self, graphs: Graphs) -> np.ndarray:
         batch = ByDegree.of(graphs, self.form.max_degree)
-        shares = (
-            np.ones(len(batch.parents)) if self.form.published else 1 / batch.degrees.repeat(batch.degrees)
-        )
-        rows = np.concatenate([[0], batch.degrees.cumsum()])
-        gather = csr_array((shares.astype(np.float32), batch.parents, rows), shape=(len(batch.order),) * 2)
+        gather = batch.adjacency(average=not self.form.published)
         states = self.tasks(graphs.nodes[batch.order])
         for layer in range(self.form.layers):
             weight, bias = self.weights[f"layers.{layer}.weight"], self.weights[f"layers.{layer}.bias"]

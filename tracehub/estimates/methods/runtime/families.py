@@ -35,6 +35,14 @@ def family_keys(pool: Pool, runs: Runs) -> np.ndarray:
     return np.where(names != 0, names, pool.plans.shapes[runs.plans])
 
 
+def enriched(pool: Pool, runs: Runs) -> Runs:
+    """The runs of those families that have a name, or metadata that varies."""
+    keys = family_keys(pool, runs)
+    _, firsts, families = np.unique(keys, return_index=True, return_inverse=True)
+    varies = np.bincount(families, runs.extras != runs.extras[firsts][families]) > 0
+    return runs[varies[families] | (keys != pool.plans.shapes[runs.plans])]
+
+
 class Families:
     def __init__(self, keys: np.ndarray, offsets: np.ndarray, text: np.ndarray) -> None:
         """`text` holds a JSON list of configurations for each key, and is read only on demand."""

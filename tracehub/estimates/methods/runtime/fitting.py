@@ -15,7 +15,7 @@ from encoders.runtime.statistics import find
 from encoders.runtime.targets import vote
 from encoders.runtime.training import Lesson, train_encoder
 from tracehub.estimates.methods.runtime.atlas import Atlas, encode
-from tracehub.estimates.methods.runtime.families import Families
+from tracehub.estimates.methods.runtime.families import Families, enriched
 from tracehub.estimates.methods.runtime.learned import Learned
 from tracehub.estimates.methods.runtime.plan_map import PlanMap
 from tracehub.estimates.methods.runtime.pool import Pool
@@ -212,5 +212,5 @@ def map_of(pool: Pool, encoder: Encoder, radius: float) -> PlanMap:
 
 def _region(pool: Pool, plan_map: PlanMap, learned: Learned | None) -> Region:
     runs = pool.runs.timed
-    # With no metadata, a learned model already knows all that a family would.
-    return Region(plan_map, Families.of(pool, runs[runs.extras > 0] if learned else runs), learned)
+    # Unless a name or metadata sets its runs apart, a learned model already knows all that a family would.
+    return Region(plan_map, Families.of(pool, enriched(pool, runs) if learned else runs), learned)
