@@ -1,5 +1,6 @@
 """DAGs as the tensors that the network reads."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -83,6 +84,14 @@ class Encoding:
     def class_shares(self, graphs: Graphs) -> Tensor:
         """[tasks, 2, classes]."""
         return torch.from_numpy(self.classes.soft_labels(graphs.nodes[:, USAGE])).float()
+
+
+def in_parts(graphs: Graphs, tasks: int) -> Iterator[Graphs]:
+    """Whole DAGs in their order, about this many tasks at a time."""
+    if len(graphs.nodes) <= tasks:
+        return iter([graphs])
+    starts = np.flatnonzero(np.diff(graphs.offsets[:-1] // tasks)) + 1
+    return map(graphs.take, np.split(np.arange(len(graphs)), starts))
 
 
 def _linear_features(graphs: Graphs) -> np.ndarray:

@@ -8,7 +8,7 @@ import torch
 from encoders.graphs import Graphs
 from encoders.parts import Part
 from encoders.usage.answers import Answers, Calibration
-from encoders.usage.batches import Encoding
+from encoders.usage.batches import Encoding, in_parts
 from encoders.usage.classes import ResourceClasses
 from encoders.usage.columns import QUANTITIES
 from encoders.usage.features import Scale
@@ -39,12 +39,7 @@ class Predictor:
 
     def predict(self, graphs: Graphs) -> Answers:
         """For every task, given the usage that `graphs` holds of the finished ones."""
-        if len(graphs.nodes) <= _TASKS_AT_A_TIME:
-            return self._predict(graphs)
-        starts = np.flatnonzero(np.diff(graphs.offsets[:-1] // _TASKS_AT_A_TIME)) + 1
-        return Answers.joined(
-            [self._predict(graphs.take(part)) for part in np.split(np.arange(len(graphs)), starts)]
-        )
+        return Answers.joined([self._predict(part) for part in in_parts(graphs, _TASKS_AT_A_TIME)])
 
     def _predict(self, graphs: Graphs) -> Answers:
         keys = precedent_keys(graphs)

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from encoders.graphs import Graphs
-from encoders.usage.batches import Batch, Encoding
+from encoders.usage.batches import Batch, Encoding, in_parts
 from encoders.usage.classes import CLASSES
 from encoders.usage.columns import CPU_MEAN, QUANTITIES, RUNTIME_P90
 from encoders.usage.features import COMPARED_FEATURES
-from encoders.usage.precedents import LEVELS, NONE, PER_LEVEL
+from encoders.usage.precedents import LEVELS, NONE, PER_LEVEL, precedent_keys
 from encoders.usage.predecessors import OTHER_ROOTS, PARENTS, Predecessors
 
 HEADS = 4
@@ -22,6 +22,7 @@ _COMPARED_USAGE = slice(CPU_MEAN, RUNTIME_P90 + 1, 2)  # mean cores, mean memory
 _TRAITS = COMPARED_FEATURES + 2 * 4
 # Precedents that are all far off then add up to nothing.
 _WEIGHT_OF_NONE = 0.01
+_TASKS_AT_A_TIME = 8192
 
 
 @dataclass
@@ -29,14 +30,16 @@ class Memory:
     """The tasks that can be precedents. Row 0 stands for none."""
 
     traits: Tensor  # [1 + tasks, traits]
-    answers: Tensor  # [1 + tasks, ANSWERS]: the classes, one-hot, then the scaled quantities
+    answers: Tensor  # [1 + tasks, ANSWERS]: the classes' shares, then the scaled quantities
 
     @classmethod
-    def of(cls, graphs: Graphs, keys: np.ndarray, encoding: Encoding) -> "Memory":
-        batch = encoding.batch(graphs, keys, precedents=np.empty(0))
-        traits = _traits(batch.plan, Predecessors.of(batch, batch.known).means)
-        answers = torch.cat([encoding.class_shares(graphs).flatten(1), batch.usage[:, QUANTITIES]], 1)
-        return cls(*(nn.functional.pad(rows, (0, 0, 1, 0)) for rows in (traits, answers)))
+    def of(cls, graphs: Graphs, encoding: Encoding) -> "Memory":
+        traits, answers = [torch.zeros(1, _TRAITS)], [torch.zeros(1, ANSWERS)]
+        for part in in_parts(graphs, _TASKS_AT_A_TIME):
+            batch = encoding.batch(part, precedent_keys(part), precedents=np.empty(0))
+            traits.append(_traits(batch.plan, Predecessors.of(batch, batch.known).means))
+            answers.append(torch.cat([encoding.class_shares(part).flatten(1), batch.usage[:, QUANTITIES]], 1))
+        return cls(torch.cat(traits), torch.cat(answers))
 
     def to(self, device: torch.device) -> "Memory":
         return Memory(self.traits.to(device), self.answers.to(device))

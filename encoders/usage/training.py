@@ -51,7 +51,7 @@ class Training:
         )
         self._keys = precedent_keys(graphs)
         self._index = PrecedentIndex.of(self._keys, weights > 0)
-        self._memory = Memory.of(graphs, self._keys, self._encoding)
+        self._memory = Memory.of(graphs, self._encoding)
         self.losses: list[float] = []
 
     def run(self, tasks_to_see: int, progress: Callable[[float], None]) -> Predictor:

@@ -3,6 +3,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
+import torch
 from msgspec.structs import replace
 
 from encoders.usage.answers import Answers, Calibration
@@ -118,3 +119,10 @@ def test_calibration_tempers_overconfidence_and_widens_a_narrow_interval():
     calibrated = Calibration.fit(sure, usage, classes).apply(np.log(sure.probabilities), sure.logs)
     assert calibrated.probabilities[0, 0] == pytest.approx([0.8, 0.1, 0.1], abs=0.03)
     assert calibrated.logs[0, 2:] == pytest.approx([3 - 1.28, 3, 3 + 1.28], abs=0.1)
+
+
+def test_the_network_trains_in_the_mixed_precision_that_a_gpu_uses(runs, monkeypatch):
+    autocast = torch.autocast
+    monkeypatch.setattr(torch, "autocast", lambda device, dtype, enabled: autocast(device, dtype))
+    model, _ = train(runs[:40])
+    assert ask(chain(HEAVY, None, None, status="running"), model)[1].cpu.resource_class == "medium"

@@ -28,7 +28,7 @@ _MAX_TASKS_TO_SEE = 3_000_000  # in one refresh
 _MAX_EDGES = 60_000
 _TASKS_FOR_ALL_EPOCHS = 25_000
 _LEAST_EPOCHS = 25
-_WARM_START_SHARE = 0.08
+_WARM_START_SHARE = 0.04
 # The share of training that comes after validation, and includes the validation runs.
 _FINISHING_SHARE = 0.2
 _LEAST_VALIDATION_RUNS = 5
