@@ -55,6 +55,15 @@ def test_a_long_dag_is_moved_and_fitted_by_keyboard(hub, user, open_window, long
     expect(last).to_be_in_viewport()
 
 
+def test_the_apis_docs_work_under_the_content_security_policy(hub, open_window):
+    page = open_window(hub)
+    page.goto("/api/docs/")
+
+    page.locator(".opblock-summary-path[data-path='/api/v1/estimates/']").click()
+
+    expect(page.locator(".opblock-body .responses-wrapper")).to_be_visible()
+
+
 def test_files_are_uploaded_without_javascript(hub, user, open_window, run_folder):
     page = open_window(hub, user, java_script_enabled=False)
     page.goto("/upload/")

@@ -183,6 +183,7 @@ REST_FRAMEWORK = {
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_SCHEMA_CLASS": "tracehub.core.openapi.Schema",
     "EXCEPTION_HANDLER": "tracehub.core.rest.handle_exception",
+    "DEFAULT_METADATA_CLASS": None,  # /api/schema/ describes the routes, so OPTIONS need not
     "URL_FORMAT_OVERRIDE": None,
 }
 SPECTACULAR_SETTINGS = {
@@ -193,6 +194,10 @@ SPECTACULAR_SETTINGS = {
     "SCHEMA_PATH_PREFIX": "/api/v1/",
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_AUTHENTICATION": [],
+    "TAGS": [
+        {"name": name}
+        for name in ("uploads", "estimates", "estimate-batches", "traces", "clusters", "models")
+    ],
     "COMPONENT_SPLIT_REQUEST": True,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
