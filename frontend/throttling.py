@@ -3,8 +3,8 @@ from functools import wraps
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 
+from tracehub.accounts.throttling import too_many_tries
 from tracehub.core.rates import seconds_to_wait
 
 View = Callable[..., HttpResponse]
@@ -16,11 +16,9 @@ def throttled(kind: str) -> Callable[[View], View]:
     def decorate(view: View) -> View:
         @wraps(view)
         def page(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-            if not (seconds := seconds_to_wait(kind, request.user.pk)):
-                return view(request, *args, **kwargs)
-            response = render(request, "429.html", {"seconds": seconds}, status=429)
-            response["Retry-After"] = seconds
-            return response
+            if seconds := seconds_to_wait(kind, request.user.pk):
+                return too_many_tries(request, seconds)
+            return view(request, *args, **kwargs)
 
         return page
 

@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 
@@ -27,12 +27,16 @@ def throttled(view: View, *, rate: str = "sign_in", account_field: str | None = 
         name = request.POST.get(account_field, "") if account_field else request.user.get_username()
         account = unicodedata.normalize("NFKC", name).strip().upper().casefold()
         if seconds := seconds_to_wait("address", client_address(request)) or seconds_to_wait(rate, account):
-            response = render(request, "429.html", {"seconds": seconds}, status=429)
-            response["Retry-After"] = seconds
-            return response
+            return too_many_tries(request, seconds)
         return view(request, *args, **kwargs)
 
     return guarded
+
+
+def too_many_tries(request: HttpRequest, seconds: int) -> HttpResponse:
+    response = render(request, "429.html", {"seconds": seconds}, status=429)
+    response["Retry-After"] = seconds
+    return response
 
 
 def client_address(request: HttpRequest) -> str:
