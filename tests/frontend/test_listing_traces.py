@@ -123,3 +123,20 @@ def test_the_csv_gives_others_only_the_day_and_no_tags(mine, theirs, owner):
 
     assert (own["started_at"], own["tags"], own["input_bytes"]) == ("1970-01-02T01:00:00+00:00", "ours", "5")
     assert (others["started_at"], others["tags"]) == ("1970-01-02", "")
+
+
+def test_quotes_and_backslashes_are_found_in_tags_and_metadata(mine, owner):
+    pk, _ = owner.upload(run(metadata={"site": 'lab\\"north"'}), run("other"))["trace_ids"]
+    owner.send("PATCH", f"traces/{pk}/", {"tags": ['the "good" one']})
+
+    for query in ('tag=the "good" one', 'search="good"', "search=lab%5C%22n"):
+        assert mine.get(f"/traces/?{query}").trace_ids == [pk]
+
+
+def test_a_number_of_tasks_must_be_whole(mine, owner):
+    owner.upload(run())
+
+    for number in ("3.5", "-1e99999"):
+        assert "Enter a whole number" in mine.get(f"/traces/?min_tasks={number}").text
+        assert owner.send("GET", f"traces/?max_tasks={number}").status_code == 400
+    assert len(mine.get(f"/traces/?max_tasks={10**30}").trace_ids) == 1

@@ -1,8 +1,10 @@
 """Filters on traces, for the API and the pages. None can tell more about a trace than its viewer may see."""
 
+import json
 from typing import Any, get_args
 
 import django_filters
+from django import forms
 from django.core.validators import RegexValidator
 from django.db.models import Q, QuerySet
 
@@ -14,14 +16,19 @@ from tracehub.workflow.types import Status
 Traces = QuerySet[Trace]
 
 
+class _CountFilter(django_filters.NumberFilter):
+    # The default takes a decimal such as -1e99999999, whose conversion to an integer never ends.
+    field_class = forms.IntegerField
+
+
 class TraceFilter(django_filters.FilterSet):
     mine = django_filters.BooleanFilter(method="filter_mine", widget=django_filters.widgets.BooleanWidget)
     engine = django_filters.CharFilter(method="filter_engine")
     workflow = django_filters.CharFilter(method="filter_workflow", help_text="metadata.workflow")
     status = django_filters.ChoiceFilter(choices=[(status, status) for status in get_args(Status)])
     visibility = django_filters.ChoiceFilter(choices=Visibility.choices)
-    min_tasks = django_filters.NumberFilter("task_count", "gte")
-    max_tasks = django_filters.NumberFilter("task_count", "lte")
+    min_tasks = _CountFilter("task_count", "gte")
+    max_tasks = _CountFilter("task_count", "lte")
     min_runtime_s = django_filters.NumberFilter("runtime_s", "gte")
     max_runtime_s = django_filters.NumberFilter("runtime_s", "lte")
     started_from = django_filters.DateFilter("started_on", "gte")
@@ -55,10 +62,16 @@ class TraceFilter(django_filters.FilterSet):
         return traces.filter(fingerprint=int.from_bytes(bytes.fromhex(fingerprint), signed=True))
 
     def filter_tag(self, traces: Traces, _name: str, tag: str) -> Traces:
-        return traces.filter(self.own, tags__icontains=f'"{tag}"')
+        return traces.filter(self.own, tags__icontains=f'"{_as_stored(tag)}"')
 
     def filter_text(self, traces: Traces, _name: str, text: str) -> Traces:
+        stored = _as_stored(text)
         shared_text = (
-            Q(engine=text.lower()) | Q(workflow__contains=text.casefold()) | Q(metadata__icontains=text)
+            Q(engine=text.lower()) | Q(workflow__contains=text.casefold()) | Q(metadata__icontains=stored)
         )
-        return traces.filter(shared_text | self.own & Q(tags__icontains=text))
+        return traces.filter(shared_text | self.own & Q(tags__icontains=stored))
+
+
+def _as_stored(text: str) -> str:
+    """JSON columns are searched as text, in which quotes and backslashes are escaped."""
+    return json.dumps(text, ensure_ascii=False)[1:-1]
