@@ -9,8 +9,10 @@ from frontend.forms.fields import SizeField, TimeField
 from frontend.forms.metadata import sentence
 from frontend.templatetags.figures import metadata_value
 from tracehub import exports
+from tracehub.workflow.checks import check
+from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.limits import MAX_NUMBER
-from tracehub.workflow.types import Workflow
+from tracehub.workflow.types import Metadata, Task, Workflow
 
 _CHANGES = ("input_bytes", "machine_count")
 
@@ -30,7 +32,7 @@ class ScenarioForm(forms.Form):
         super().__init__(
             {"engine": engine} | {name: data[name] for name in self.base_fields if data.get(name)}
         )
-        self.caps = exports.Caps()
+        self.plan, self.caps = plan, exports.Caps()
         for key in plan.metadata.keys() & _CHANGES:
             self.fields[key].widget.attrs["placeholder"] = metadata_value(plan.metadata[key], key)
 
@@ -41,10 +43,29 @@ class ScenarioForm(forms.Form):
 
     def clean(self) -> None:
         try:
+            if self._changes():
+                check(self.applied_to(self.plan))
+        except InvalidWorkflow as fault:
+            for key in self._changes():
+                self.add_error(key, sentence(f"The plan cannot take this: {fault.cause}"))
+        try:
             self.caps = exports.Caps(*map(self.cleaned_data.get, exports.Caps.__struct_fields__))
         except exports.ExportError as error:
             raise forms.ValidationError(sentence(error)) from None
 
     def applied_to(self, plan: Workflow) -> Workflow:
-        changes = {key: value for key in _CHANGES if (value := self.cleaned_data.get(key)) is not None}
-        return replace(plan, metadata=plan.metadata | changes)
+        metadata, tasks = plan.metadata | self._changes(), plan.tasks
+        if (before := plan.metadata.get("input_bytes")) and before != metadata["input_bytes"]:
+            tasks = [_resized(task, float(metadata["input_bytes"]) / float(before)) for task in tasks]
+        return replace(plan, metadata=metadata, tasks=tasks)
+
+    def _changes(self) -> Metadata:
+        return {key: value for key in _CHANGES if (value := self.cleaned_data.get(key)) is not None}
+
+
+def _resized(task: Task, factor: float) -> Task:
+    if not task.input_bytes or task.has_outcome:
+        return task
+    # A lone instance may read something fixed, such as a reference genome, so it never gets less.
+    factor = factor if task.instances > 1 else max(factor, 1)
+    return replace(task, input_bytes=[size and size * factor for size in task.input_bytes])

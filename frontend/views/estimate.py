@@ -7,6 +7,7 @@ import msgspec
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods, require_safe
+from msgspec.structs import replace
 
 from frontend.answers import Answer, ask
 from frontend.charts.runtimes import histogram
@@ -27,6 +28,7 @@ from tracehub.estimates.neighbours import CLUSTER_SAMPLE, cluster_runtimes, publ
 from tracehub.traces.models import Trace
 from tracehub.traces.showing import export_for, summarize
 from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.types import Workflow
 
 _PAST_RUNS = 8
@@ -54,7 +56,9 @@ def estimate_again(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpR
     trace = visible_trace(member, pk)
     summary = summarize(trace, member)
     context = {"source": summary, "no_config": "" if summary.mine else _NEUTRAL_LABELS}
-    return _answer(request, member, [export_for(trace, member)], request.GET, context)
+    # The next run starts from nothing, even if this one was still going.
+    plan = as_plan(replace(export_for(trace, member), status="planned"))
+    return _answer(request, member, [plan], request.GET, context)
 
 
 def _start(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:

@@ -5,8 +5,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.frontend.reading import dropped, nextflow_folder
-from tests.plans import run, runs
+from tests.plans import GIB, run, runs, task
 from tracehub.traces.models import Trace, Upload
+from tracehub.workflow.limits import MAX_METADATA_KEYS
 
 
 def test_dropped_files_get_the_apis_answer_and_a_config_under_their_real_names(mine, owner):
@@ -43,6 +44,49 @@ def test_a_larger_input_takes_longer(mine, owner):
 
     assert median("input_bytes=6GB") == pytest.approx(3 * median(""), rel=0.3)
     assert "Without your changes" in mine.get(f"/estimate/{pk}/?input_bytes=6GB").text
+
+
+def test_another_input_size_reaches_what_each_task_needs(mine, owner):
+    def sized(size):
+        columns = {"runtime_s": [100 * size] * 2, "memory_peak": [size * GIB] * 2}
+        align = task("align", instances=2, input_bytes=[size * GIB] * 2, measured=columns)
+        return run(f"run-{size}", 100 * size, metadata={"input_bytes": 2 * size * GIB}, tasks=[align])
+
+    pk = owner.upload(*map(sized, range(1, 13)))["trace_ids"][5]
+
+    def memory(query):
+        answer = mine.client.get(f"/estimate/{pk}/?download=estimate&{query}").json()
+        return answer["tasks"][0]["memory"]["recommended"] / GIB
+
+    assert 3 <= memory("input_bytes=6GB") < 6 <= memory("") < 10 <= memory("input_bytes=20GB")
+
+
+def test_the_nearest_own_runs_are_those_of_the_nearest_input_size(mine, owner):
+    sized = [run(f"run-{size}", metadata={"input_bytes": size * GIB}) for size in (1, 3, 4, 6, 9, 20, 50, 99)]
+    ids = owner.upload(*sized)["trace_ids"]
+
+    _source, *nearest = mine.get(f"/estimate/{ids[-1]}/?input_bytes=4GB").trace_ids
+
+    assert nearest[:4] == [ids[2], ids[1], ids[3], ids[4]]
+
+
+def test_a_change_that_the_plan_has_no_room_for_is_refused_with_the_cause(mine, owner):
+    (pk,) = owner.upload(run(metadata={f"key{number}": 1 for number in range(MAX_METADATA_KEYS)}))[
+        "trace_ids"
+    ]
+
+    assert (
+        "The plan cannot take this: more than the limit" in mine.get(f"/estimate/{pk}/?machine_count=2").text
+    )
+
+
+def test_the_run_after_an_unfinished_one_has_no_finished_task(mine, owner):
+    going = run(runtime_s=None, status="running", tasks=[task("trim"), {"id": "align", "parents": ["trim"]}])
+    (pk,) = owner.upload(going)["trace_ids"]
+
+    answer = mine.client.get(f"/estimate/{pk}/?download=estimate").json()
+
+    assert [each["finished"] for each in answer["tasks"]] == [False, False]
 
 
 def test_the_config_follows_the_chosen_engine_and_caps(mine):

@@ -3,19 +3,22 @@
 They are read live, so a trace that left the pool is gone from here at once.
 """
 
+import heapq
+import math
 import operator
 from datetime import date
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Literal, NamedTuple, cast
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
 from tracehub.accounts.models import Member
 from tracehub.estimates.loading import published_models
-from tracehub.estimates.methods.inputs import Query
+from tracehub.estimates.methods.inputs import PastRun, Query
 from tracehub.estimates.models import Cluster, ClusterPlan
 from tracehub.estimates.stored_runs import StoredRun
 from tracehub.traces.models import Trace, TraceQuerySet
+from tracehub.workflow.types import Metadata
 
 NEIGHBOURS = 8
 CLUSTER_SAMPLE = 500
@@ -34,11 +37,11 @@ def nearest_runs(member: Member, query: Query, *, apart_from: Trace | None = Non
         Trace.objects.visible_to(member).without_tasks().filter(quarantined=False).exclude(status="planned")
     )
     runs = runs.exclude(pk=apart_from.pk) if apart_from else runs
-    own: list[Any] = [cast(StoredRun, run).id for run in query.evidence.own[: _OWN_NEIGHBOURS + 1]]
-    found = [
-        Neighbour(trace, "same tasks")
-        for trace in runs.filter(pk__in=own).order_by("-recency")[:_OWN_NEIGHBOURS]
-    ]
+    gap = partial(_input_gap, query.workflow.metadata)
+    nearest = heapq.nsmallest(_OWN_NEIGHBOURS + 1, query.evidence.own, key=gap)
+    ids: list[Any] = [cast(StoredRun, run).id for run in nearest]
+    own = sorted(runs.filter(pk__in=ids).order_by("-recency"), key=gap)
+    found = [Neighbour(trace, "same tasks") for trace in own[:_OWN_NEIGHBOURS]]
     others = runs.exclude(pk__in=[neighbour.trace.pk for neighbour in found])
     same_plan = others.filter(fingerprint=query.fingerprint.plan).order_by("-pk")[: NEIGHBOURS - len(found)]
     found += [Neighbour(trace, "same plan") for trace in same_plan]
@@ -81,6 +84,11 @@ def cluster_runtimes(cluster: Cluster) -> list[tuple[date | None, float]]:
 def typical_trace(cluster: Cluster) -> Trace | None:
     plans = list(cluster.plans.order_by("pk").values_list("fingerprint", flat=True)[:_TYPICAL_PLANS])
     return next(iter(_one_of_each(Trace.objects.without_tasks().filter(pooled=True), plans)), None)
+
+
+def _input_gap(planned: Metadata, run: PastRun | Trace) -> float:
+    size, its_size = planned.get("input_bytes"), run.metadata.get("input_bytes")
+    return abs(math.log(float(size)) - math.log(float(its_size))) if size and its_size else math.inf
 
 
 def _nearest_plans(query: Query) -> list[int]:
