@@ -44,3 +44,7 @@ def score_rows(reports: Mapping[str, Any]) -> list[Score]:
             best = strongest(sorted(baselines), key=methods.__getitem__, default="")
             rows.append(Score(measure, spell(methods["model"]), best, spell(methods[best]) if best else ""))
     return rows
+
+
+def held_out_runs(reports: Mapping[str, Any]) -> int | None:
+    return reports.get("runtime", {}).get("facts", {}).get("validation runs")

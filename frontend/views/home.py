@@ -3,7 +3,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
 from frontend.members import enter_workspace, member_page, memberships
-from frontend.scores import score_rows
+from frontend.scores import held_out_runs, score_rows
 from tracehub.accounts.models import Member
 from tracehub.curation.notices import unread_count
 from tracehub.estimates.snapshots import published_snapshot
@@ -30,6 +30,7 @@ def home(request: HttpRequest, member: Member) -> HttpResponse:
         "snapshot": snapshot,
         "clusters": snapshot.clusters.count() if snapshot else None,
         "scores": score_rows(snapshot.reports) if snapshot else [],
+        "held_out": held_out_runs(snapshot.reports) if snapshot else None,
         "unread_notices": unread_count(member),
     }
     return render(request, "frontend/home.html", context)

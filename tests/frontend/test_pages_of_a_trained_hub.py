@@ -53,6 +53,7 @@ def test_home_and_a_cluster_show_the_live_pool(theirs, addresses):
     home, page = theirs.get("/"), theirs.get(address)
 
     assert "Shared traces 30 In this workspace 0 Clusters 1" in home.text
+    assert re.search(r"\d+ of them for the runtimes", home.text)
     assert re.search(r"Mean error of a runtime \d", home.text)
     assert "<b>Nightly</b>: 30 runs" in theirs.get("/clusters/").text
     assert "<b>Nightly</b>" in page.text
