@@ -20,16 +20,6 @@ def struct_schema(struct: type) -> dict[str, Any]:
     return {"$ref": _REFERENCE.format(name=struct.__name__)}
 
 
-def page_schema(struct: type) -> dict[str, Any]:
-    link = {"type": ["string", "null"]}
-    properties = {
-        "results": {"type": "array", "items": struct_schema(struct)},
-        "next": link,
-        "previous": link,
-    }
-    return {"type": "object", "properties": properties, "required": list(properties)}
-
-
 class Schema(AutoSchema):
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         operation = super().get_operation(*args, **kwargs)

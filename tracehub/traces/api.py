@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from tracehub.accounts.access import caller
 from tracehub.accounts.models import Scope
-from tracehub.core.openapi import page_schema, struct_schema
+from tracehub.core.openapi import struct_schema
 from tracehub.core.rest import StrictSerializer
 from tracehub.traces import changes, showing
 from tracehub.traces.filters import TraceFilter
@@ -36,7 +36,7 @@ class TraceViewSet(viewsets.GenericViewSet):
         traces = Trace.objects.visible_to(caller(self.request))
         return traces.without_tasks() if self.action == "list" else traces
 
-    @extend_schema(responses={200: page_schema(showing.TraceSummary)})
+    @extend_schema(responses={200: struct_schema(showing.TraceSummary)})
     def list(self, request: Request) -> Response:
         page = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
         return self.get_paginated_response([showing.summarize(trace, caller(request)) for trace in page])

@@ -1,9 +1,11 @@
+import contextlib
 import os
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
 from tracehub.core.claims import recording_failure
+from tracehub.core.errors import PASSING
 from tracehub.estimates.models import Refresh
 from tracehub.estimates.training import run_refresh
 
@@ -17,6 +19,8 @@ class Command(BaseCommand):
 
     def handle(self, *, claim: str, **options: Any) -> None:
         os.nice(5)  # answers and uploads come first
-        for refresh in Refresh.objects.filter(claim=claim):
-            with recording_failure(refresh):
-                run_refresh(refresh)
+        # If the database is down, the claim runs out and the refresh is tried again.
+        with contextlib.suppress(*PASSING):
+            for refresh in Refresh.objects.filter(claim=claim):
+                with recording_failure(refresh):
+                    run_refresh(refresh)
