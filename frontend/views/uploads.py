@@ -22,7 +22,7 @@ from tracehub.accounts.models import Member
 from tracehub.core.queues import live_queues
 from tracehub.traces import uploads
 from tracehub.traces.ingest import anonymized_batches
-from tracehub.traces.models import Trace, Upload
+from tracehub.traces.models import Trace, Upload, Visibility
 from tracehub.traces.showing import shared_form, summarize
 from tracehub.workflow.renaming import rename_tasks
 from tracehub.workflow.types import Workflow
@@ -55,6 +55,9 @@ def upload(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
         return render(request, "frontend/upload_progress.html", context | _progress(upload))
     traces = Trace.objects.owned_by(member).without_tasks().filter(pk__in=upload.trace_ids)
     context["traces"] = [summarize(trace, member) for trace in traces.order_by("-recency")]
+    context["kept_private"] = upload.visibility == Visibility.SHARED and any(
+        trace.visibility == Visibility.PRIVATE for trace in context["traces"]
+    )
     return render(request, "frontend/upload_result.html", context)
 
 

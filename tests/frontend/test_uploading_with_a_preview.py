@@ -98,3 +98,13 @@ def test_uploads_are_throttled(mine, settings):
 
     assert mine.post("/upload/", dropped(nextflow_folder())).status == 429
     assert not Upload.objects.exists()
+
+
+def test_a_private_run_sent_again_as_shared_is_not_reported_as_shared(mine, owner):
+    owner.upload(run(), options="visibility=private")
+    address = mine.preview({"run.json": run(schema="tracehub/1")})
+
+    mine.post(address, {"visibility": "shared"})
+    work_off_queues()
+
+    assert "Stored 1 those that were private stay private" in mine.get(address).text
