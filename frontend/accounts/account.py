@@ -60,7 +60,7 @@ def notices(request: HttpRequest) -> HttpResponse:
 @login_required
 @never_cache
 def export(request: HttpRequest, workspace: int) -> StreamingHttpResponse:
-    member = get_object_or_404(_user(request).memberships, workspace=workspace)
+    member = get_object_or_404(_user(request).memberships, workspace__pk=workspace)
     return json_lines(Trace.objects.owned_by(member), member)
 
 

@@ -26,7 +26,9 @@ def _in_workspace(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespon
     @member_page
     @wraps(view)
     def page(request: HttpRequest, current: Member, workspace: int, **kwargs: Any) -> HttpResponse:
-        member = get_object_or_404(current.user.memberships.select_related("workspace"), workspace=workspace)
+        member = get_object_or_404(
+            current.user.memberships.select_related("workspace"), workspace__pk=workspace
+        )
         try:
             return view(request, member, **kwargs)
         except Refused as refusal:

@@ -30,3 +30,13 @@ def test_a_failure_gets_a_page_without_its_details(mine, monkeypatch):
 
     assert page.startswith("500 The hub failed")
     assert "a detail" not in page
+
+
+def test_a_number_too_large_for_the_database_is_not_found(mine):
+    huge = 10**30
+    for address in (
+        f"/clusters/{huge}/",
+        f"/account/workspaces/{huge}/",
+        f"/account/workspaces/{huge}/export/",
+    ):
+        assert mine.client.get(address).status_code == 404

@@ -140,3 +140,7 @@ def test_a_number_of_tasks_must_be_whole(mine, owner):
         assert "Enter a whole number" in mine.get(f"/traces/?min_tasks={number}").text
         assert owner.send("GET", f"traces/?max_tasks={number}").status_code == 400
     assert len(mine.get(f"/traces/?max_tasks={10**30}").trace_ids) == 1
+
+
+def test_a_search_longer_than_any_text_is_refused(mine):
+    assert "has at most" in mine.get(f"/traces/?search={'a' * 60_000}").text

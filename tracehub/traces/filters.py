@@ -11,6 +11,7 @@ from django.db.models import Q, QuerySet
 from tracehub.accounts.models import Member
 from tracehub.traces.changes import workflow_name
 from tracehub.traces.models import Trace, Visibility
+from tracehub.workflow.limits import MAX_METADATA_TEXT_LENGTH
 from tracehub.workflow.types import Status
 
 Traces = QuerySet[Trace]
@@ -36,9 +37,11 @@ class TraceFilter(django_filters.FilterSet):
     fingerprint = django_filters.CharFilter(
         method="filter_plan", validators=[RegexValidator("^[0-9a-f]{16}$")]
     )
-    tag = django_filters.CharFilter(method="filter_tag")
+    tag = django_filters.CharFilter(method="filter_tag", max_length=MAX_METADATA_TEXT_LENGTH)
     search = django_filters.CharFilter(
-        method="filter_text", help_text="Text in the engine, metadata or own tags."
+        method="filter_text",
+        max_length=MAX_METADATA_TEXT_LENGTH,
+        help_text="Text in the engine, metadata or own tags.",
     )
 
     def __init__(self, *args: Any, member: Member | None = None, **kwargs: Any) -> None:
