@@ -54,9 +54,9 @@ def _merge_all(
     accepted, faults = 0, []
     for key, workflow in runs:
         if key in latest:
-            if workflow == latest[key] or (workflow := merge(latest[key], workflow)) == latest[key]:
-                continue
             try:
+                if workflow == latest[key] or (workflow := merge(latest[key], workflow)) == latest[key]:
+                    continue
                 check(workflow)
             except InvalidWorkflow as fault:
                 faults.append(f"joined with the stored run of the same id: {fault}")

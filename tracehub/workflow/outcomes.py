@@ -1,12 +1,15 @@
 """Taking outcomes out of a workflow, and adding those of the same run sent again."""
 
+from itertools import zip_longest
 from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tracehub.workflow.dag import build_dag
-from tracehub.workflow.types import Measured, Task, Workflow
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.limits import MAX_EDGES
+from tracehub.workflow.types import Measured, MemoryUnit, Task, Workflow
 
 _STATUS_RANK = {"planned": 0, "running": 1, "failed": 2, "succeeded": 3}
 
@@ -16,50 +19,94 @@ _S = TypeVar("_S", bound=Struct)
 def as_plan(workflow: Workflow) -> Workflow:
     """What an estimate may see: no outcome, except the finished tasks of a running workflow."""
     if workflow.status == "running":
-        return replace(workflow, runtime_s=None)
+        tasks = workflow.tasks
+        if workflow.engine.lower() == "slurm":
+            tasks = [replace(task, measured=None) if _is_under_way(task) else task for task in tasks]
+        return replace(workflow, runtime_s=None, tasks=tasks)
     tasks = [replace(task, runtime_s=None, start_offset_s=None, measured=None) for task in workflow.tasks]
     return replace(
         workflow, status="planned", runtime_s=None, resumed=False, sampled_peaks=False, tasks=tasks
     )
 
 
+def _is_under_way(task: Task) -> bool:
+    """Slurm accounts for an array's elements as they end: it has no span yet, and names those that did."""
+    if task.runtime_s is not None or not (task.measured and task.measured.instance):
+        return False
+    attempts = zip_longest(task.measured.instance, task.measured.outcome or ())
+    return len({number for number, outcome in attempts if outcome in (None, "succeeded")}) < task.instances
+
+
 def merge(stored: Workflow, sent: Workflow) -> Workflow:
-    """The run that both describe. The one that is further along leads, and the other fills its gaps."""
-    lead, rest = (sent, stored) if _progress(sent) > _progress(stored) else (stored, sent)
-    rest_tasks = {task.id: task for task in rest.tasks}
-    tasks = [_merge_task(task, rest_tasks.pop(task.id, None)) for task in lead.tasks]
-    same_stage = _progress(rest)[0] == _progress(lead)[0]
-    if same_stage:
-        tasks += rest_tasks.values()
-    # A task's parents come from one side only: two sets of edges could close a cycle.
-    if rest.edges_known and not lead.edges_known:
-        parents = _nearest_ancestors(rest, among={task.id for task in tasks})
-        tasks = [replace(task, parents=parents.get(task.id, [])) for task in tasks]
+    """The run that both describe. The one that is further along leads, and the other fills its gaps.
+
+    Raises `InvalidWorkflow`. The result is not yet checked.
+    """
+    stored_progress, sent_progress = _progress(stored, sent), _progress(sent, stored)
+    lead, rest = (sent, stored) if sent_progress > stored_progress else (stored, sent)
+    same_stage = stored_progress[0] == sent_progress[0]
+    tasks = _merge_tasks(lead, rest, keep_unfinished=same_stage)
     return replace(
         _fill(lead, rest),
         runtime_s=rest.runtime_s if lead.runtime_s is None and same_stage else lead.runtime_s,
+        memory_unit=_memory_unit(lead, rest),
         metadata=sent.metadata | stored.metadata,
         edges_known=lead.edges_known or rest.edges_known,
         resumed=lead.resumed or rest.resumed,
         sampled_peaks=lead.sampled_peaks or rest.sampled_peaks,
+        positional_ids=lead.positional_ids and (rest.positional_ids or len(tasks) == len(lead.tasks)),
         task_names=(rest.task_names or {}) | (lead.task_names or {}) or None,
         tasks=tasks,
     )
 
 
-def _progress(workflow: Workflow) -> tuple[int, int]:
-    rank = _STATUS_RANK[workflow.status] if workflow.has_outcome else 0
-    return rank, sum(task.has_outcome for task in workflow.tasks) if workflow.status == "running" else 0
+def _progress(workflow: Workflow, other: Workflow) -> tuple[int, int]:
+    # `succeeded` is the default, so beside real outcomes one that has none is a mere plan.
+    if workflow.status == "succeeded" and other.has_outcome and not workflow.has_outcome:
+        return _STATUS_RANK["planned"], 0
+    finished = sum(task.has_outcome for task in workflow.tasks) if workflow.status == "running" else 0
+    return _STATUS_RANK[workflow.status], finished
+
+
+def _memory_unit(lead: Workflow, rest: Workflow) -> MemoryUnit:
+    units = {each.memory_unit for each in (lead, rest) if any(map(_gives_memory, each.tasks))}
+    if len(units) > 1:
+        raise InvalidWorkflow("its memory is in another unit", field="memory_unit")
+    return units.pop() if units else lead.memory_unit
+
+
+def _gives_memory(task: Task) -> bool:
+    columns = task.measured.columns if task.measured else ()
+    return bool(task.requested and task.requested.memory) or any("memory" in name for name in columns)
+
+
+def _merge_tasks(lead: Workflow, rest: Workflow, *, keep_unfinished: bool) -> list[Task]:
+    """A task that only an earlier stage lists, with no outcome, never ran."""
+    rest_tasks = {task.id: task for task in rest.tasks}
+    tasks = [_merge_task(task, rest_tasks.pop(task.id, None)) for task in lead.tasks]
+    added = [task for task in rest_tasks.values() if keep_unfinished or task.has_outcome]
+    # A task's parents come from one side only: two sets of edges could close a cycle.
+    if rest.edges_known and not lead.edges_known:
+        tasks, added = [], tasks + added
+    if not added:
+        return tasks
+    parents = _nearest_ancestors(rest, among={task.id for task in tasks + added})
+    return tasks + [replace(task, parents=parents.get(task.id, [])) for task in added]
 
 
 def _nearest_ancestors(workflow: Workflow, *, among: set[str]) -> dict[str, list[str]]:
     """Each task's parents, looking past those that are not `among`."""
     ancestors: dict[str, list[str]] = {}
+    steps = 0
     for position in build_dag(workflow.tasks).order:
         task = workflow.tasks[position]
-        reached = (
-            name for parent in task.parents for name in ([parent] if parent in among else ancestors[parent])
-        )
+        parents = dict.fromkeys(task.parents)
+        reached = [
+            name for parent in parents for name in ([parent] if parent in among else ancestors[parent])
+        ]
+        steps += len(reached)
+        if steps > MAX_EDGES:
+            raise InvalidWorkflow(f"more than the limit of {MAX_EDGES:,} edges", field="tasks")
         ancestors[task.id] = list(dict.fromkeys(reached))
     return ancestors
 
