@@ -85,6 +85,18 @@ def test_a_repeated_request_is_one_upload(owner):
     assert counts(owner.outcome(second)) == ("done", 1, 0, 0)
 
 
+def test_a_key_that_is_used_again_loses_neither_another_run_nor_a_wish_for_privacy(owner):
+    for route, run_id in (("uploads/", "a"), ("uploads/", "b"), ("uploads/?visibility=private", "b")):
+        owner.outcome(owner.send("POST", route, run(run_id), headers={"Idempotency-Key": "k"}))
+    assert sorted(trace["visibility"] for trace in owner.traces()) == ["private", "shared"]
+
+
+def test_a_problem_keeps_a_tasks_name_only_on_request(owner):
+    bad = run(tasks=[task("secret", runtime_s=-1)])
+    assert "secret" not in str(owner.upload(bad))
+    assert owner.upload(bad, options="task_names=true")["problems"][0]["task_id"] == "secret"
+
+
 @pytest.mark.parametrize("options", ["visibility=secret", "visiblity=private", "private=true", "visibility="])
 def test_a_mistyped_option_shares_nothing(owner, options):
     response = owner.send("POST", f"uploads/?{options}", run())

@@ -78,7 +78,7 @@ class _Reading:
     def _note(self, problem: Problem) -> None:
         self.rejected += problem.kind == "invalid"
         if len(self.problems) < MAX_PROBLEMS:
-            self.problems.append(problem)
+            self.problems.append(problem if self.upload.task_names else replace(problem, task_id=None))
 
 
 def _read(upload: Upload) -> None:

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from django.core.files.storage import default_storage
 from django.db import IntegrityError, transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from tracehub.accounts.models import Member
@@ -33,11 +33,12 @@ def accept_upload(
     preview: bool = False,
     idempotency_key: str = "",
 ) -> Upload:
-    """Returns once the upload is durable. The same `idempotency_key` returns the same upload."""
+    """Returns once the upload is durable. A repeat under one `idempotency_key` returns the same upload."""
+    options = (visibility, tool_names, task_names)
     upload = Upload(
         workspace_id=member.workspace_id,
         contributor_id=member.user_id,
-        idempotency_key=idempotency_key and hashlib.sha256(idempotency_key.encode()).hexdigest(),
+        idempotency_key=idempotency_key and _request_key(member, (idempotency_key, *options), files),
         visibility=visibility,
         tool_names=tool_names,
         task_names=task_names,
@@ -65,6 +66,19 @@ def confirm_upload(upload: Upload, *, visibility: str, tool_names: bool, metadat
         return False
     requeue(current, preview=False, visibility=visibility, tool_names=tool_names, metadata=metadata)
     return True
+
+
+def _request_key(member: Member, options: tuple, files: Sequence[NamedFile]) -> str:
+    """Other content under a key that was used before is a new upload, lest it be lost."""
+    digests = []
+    for _, file in files:
+        file.seek(0)
+        digests.append(hashlib.file_digest(file, "sha256").digest())  # type: ignore[arg-type]
+    return member.workspace.pseudonymizer.pseudonym("request", repr((options, digests)))
+
+
+def on_their_way_to_the_pool() -> QuerySet[Upload]:
+    return Upload.objects.filter(status__in=Upload.OPEN, visibility=Visibility.SHARED, preview=False)
 
 
 def tidy_uploads() -> None:
