@@ -6,17 +6,18 @@ from django.core.files.storage import default_storage
 from django.utils import timezone
 
 from encoders.parts import TrainingReport
-from tests.people import refresh
+from tests.people import refresh, work_off_queues
 from tests.plans import run, runs
 from tracehub.core.claims import ClaimLost, advance, claim_next
-from tracehub.estimates import training
+from tracehub.core.queues import record_heartbeat
+from tracehub.estimates import refreshes, training
 from tracehub.estimates.clusters import label_cluster
 from tracehub.estimates.methods.snapshot import Models
 from tracehub.estimates.models import Cluster, Refresh, Snapshot
 from tracehub.estimates.refreshes import refresh_if_due, request_refresh
 from tracehub.estimates.snapshots import NotPublishable, publish
 from tracehub.traces.changes import withdraw
-from tracehub.traces.models import PoolChange, Trace, Withdrawal
+from tracehub.traces.models import PoolChange, Trace, Withdrawal, new_trace_id
 
 
 @pytest.fixture
@@ -142,3 +143,32 @@ def test_a_damaged_snapshot_gives_way_to_the_last_good_one(owner, verdict):
     assert owner.estimate(run())["model_version"] == good.version
     assert "checksum" in owner.get(f"models/{damaged.version}/")["damage"]
     assert is_due()
+
+
+def test_a_requested_refresh_learns_from_the_uploads_that_came_before_it(staff, verdict, monkeypatch):
+    staff.send("POST", "uploads/", run())
+    record_heartbeat("ingest")
+    monkeypatch.setattr(training.time, "sleep", lambda _: work_off_queues())
+    request_refresh(user=staff.user)
+    assert refresh().snapshot.trace_count == 1
+
+
+def test_a_trace_withdrawn_as_a_warm_start_begins_still_leaves_the_models(owner, verdict, monkeypatch):
+    leaving = Trace.objects.filter(pk__in=owner.upload(run("leaving"))["trace_ids"])
+    owner.upload(run("kept"))
+    refresh()
+    monkeypatch.setattr(training, "_may_start_from", lambda *_: withdraw(leaving))
+    heir = refresh().snapshot
+    with pytest.raises(NotPublishable, match="left the pool"):
+        publish(heir)
+    assert [refresh().snapshot] == list(Snapshot.objects.all())
+
+
+def test_a_withdrawal_that_commits_late_is_not_forgotten_unseen(owner, verdict, monkeypatch):
+    [held] = owner.upload(run())["trace_ids"]
+    refresh()
+    Withdrawal.objects.create(pk=9, trace_id=new_trace_id())
+    age(Withdrawal, seconds=10)
+    monkeypatch.setattr(refreshes, "holds_any", lambda *_: not Withdrawal.objects.create(pk=8, trace_id=held))
+    assert not is_due()
+    assert Withdrawal.objects.get().pk == 8

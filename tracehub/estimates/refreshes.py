@@ -14,8 +14,8 @@ from tracehub.core.claims import requeue
 from tracehub.core.queues import wake_after_commit
 from tracehub.estimates.models import Refresh, Snapshot
 from tracehub.estimates.snapshot_files import holds_any
-from tracehub.estimates.snapshots import withdrawn_ids
 from tracehub.traces.models import PoolChange, Withdrawal
+from tracehub.traces.uploads import on_their_way_to_the_pool
 
 ENOUGH_TRACES = 20
 ENOUGH_GROWTH = 0.05
@@ -25,6 +25,7 @@ SCHEDULE = timedelta(days=1)
 WITHDRAWALS_GATHER = timedelta(seconds=5)
 PAUSE_AFTER_FAILURE = timedelta(minutes=5)
 RECORD_LIFETIME = timedelta(days=90)
+_ROWS_AT_A_TIME = 1000
 
 
 def request_refresh(*, user: User | None = None, reason: str = "Requested") -> Refresh:
@@ -67,7 +68,15 @@ def tidy_refreshes() -> None:
     Refresh.objects.filter(finished_at__lt=timezone.now() - RECORD_LIFETIME).delete()
 
 
+def forget(model: type[PoolChange | Withdrawal], ids: list[int]) -> None:
+    # Not by time or by range: a row with a lower id may have been committed after these were read.
+    for start in range(0, len(ids), _ROWS_AT_A_TIME):
+        model.objects.filter(pk__in=ids[start : start + _ROWS_AT_A_TIME]).delete()
+
+
 def _changed_since(start: datetime | None) -> bool:
+    if on_their_way_to_the_pool().exists():
+        return True
     return start is not None and any(
         model.objects.filter(created_at__gte=start).exists() for model in (PoolChange, Withdrawal)
     )
@@ -76,11 +85,10 @@ def _changed_since(start: datetime | None) -> bool:
 def _withdrawal_reason(now: datetime) -> str | None:
     if not Withdrawal.objects.filter(created_at__lt=now - WITHDRAWALS_GATHER).exists():
         return None
-    newest = Withdrawal.objects.aggregate(pk=Max("pk"))["pk"]
-    withdrawn = withdrawn_ids()
-    if any(holds_any(snapshot, withdrawn) for snapshot in Snapshot.objects.defer("reports")):
+    withdrawals = dict(Withdrawal.objects.values_list("pk", "trace_id"))
+    if any(holds_any(snapshot, withdrawals.values()) for snapshot in Snapshot.objects.defer("reports")):
         return "Traces left the pool"
-    Withdrawal.objects.filter(pk__lte=newest).delete()
+    forget(Withdrawal, list(withdrawals))
     return None
 
 

@@ -21,9 +21,15 @@ class DamagedSnapshot(Exception):
     pass
 
 
-def write_files(snapshot: Snapshot, parts: Mapping[str, Part], trace_ids: bytes) -> None:
+def write_files(
+    snapshot: Snapshot, parts: Mapping[str, Part], trace_ids: bytes, *, started_from: Snapshot | None = None
+) -> None:
     """`trace_ids` has 16 bytes for each trace. The snapshot itself is left to be saved."""
-    files = to_files({**parts, _TRACES: Part(arrays={"ids": np.frombuffer(trace_ids, np.uint8)})})
+    ids = np.frombuffer(trace_ids, "S16")
+    if started_from:
+        # Its weights also remember a trace that was withdrawn just before the pool was read.
+        ids = np.union1d(ids, _trace_ids(started_from))
+    files = to_files({**parts, _TRACES: Part(arrays={"ids": ids.view(np.uint8)})})
     snapshot.prefix = f"{FOLDER}/{uuid.uuid4()}"
     snapshot.digests = {file: hashlib.sha256(content).hexdigest() for file, content in files.items()}
     try:
@@ -44,18 +50,21 @@ def holds_any(snapshot: Snapshot, trace_ids: Collection[uuid.UUID]) -> bool:
     if not trace_ids:
         return False
     try:
-        held = _read(snapshot, [file for file in snapshot.digests if file.startswith(_TRACES)])[
-            _TRACES
-        ].arrays["ids"]
+        held = _trace_ids(snapshot)
     except DamagedSnapshot:
         return True
     wanted = np.frombuffer(b"".join(trace_id.bytes for trace_id in trace_ids), "S16")
-    return bool(np.isin(wanted, held.view("S16")).any())
+    return bool(np.isin(wanted, held).any())
 
 
 def delete_files(snapshot: Snapshot) -> None:
     for file in snapshot.digests:
         delete_after_commit(snapshot.file_name(file))
+
+
+def _trace_ids(snapshot: Snapshot) -> np.ndarray:
+    files = [file for file in snapshot.digests if file.startswith(_TRACES)]
+    return _read(snapshot, files)[_TRACES].arrays["ids"].view("S16")
 
 
 def _read(snapshot: Snapshot, files: Iterable[str]) -> dict[str, Part]:

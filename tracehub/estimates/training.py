@@ -10,24 +10,30 @@ from django.utils import timezone
 
 from encoders.parts import TrainingReport
 from tracehub.core.claims import WorkFailed, advance, finish
+from tracehub.core.queues import live_queues
 from tracehub.estimates.clusters import save_clusters
 from tracehub.estimates.foresight import score_on_new_runs
 from tracehub.estimates.loading import load_models
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.snapshot import Models, train
 from tracehub.estimates.models import Refresh, Snapshot
+from tracehub.estimates.refreshes import LONGEST_WAIT, forget
 from tracehub.estimates.snapshot_files import DamagedSnapshot, delete_files, holds_any, write_files
 from tracehub.estimates.snapshots import prune, published_snapshot, switch_to
-from tracehub.traces.models import PoolChange, Trace, Withdrawal, require_known_format, unpack_body
+from tracehub.traces.models import PoolChange, Trace, Upload, Withdrawal, require_known_format, unpack_body
+from tracehub.traces.uploads import on_their_way_to_the_pool
 
 # A small pool trains quickly anyway, and a large change deserves a fresh start.
 _WARM_START_MIN_TRACES = 20_000
 _WARM_START_MAX_CHANGE = 0.03
 _READING_SHARE = 0.1
 _ROWS_AT_A_TIME = 1000
+_UPLOADS_PAUSE_S = 0.25
 
 
 def run_refresh(refresh: Refresh) -> None:
+    if refresh.requested_by_id:
+        _wait_for_uploads(refresh)
     started = time.monotonic()
     advance(refresh, started_at=timezone.now(), stage="Reading traces", progress=0)
     changes = dict(PoolChange.objects.values_list("pk", "traces"))
@@ -52,7 +58,7 @@ def run_refresh(refresh: Refresh) -> None:
         snapshot.training_s = time.monotonic() - started
         snapshot.changes_since_scratch = drift if warm else 0
         snapshot.foresight = foresight
-        write_files(snapshot, models.to_parts(), bytes(pool.ids))
+        write_files(snapshot, models.to_parts(), bytes(pool.ids), started_from=previous if warm else None)
         if _models_of(snapshot) is None:
             delete_files(snapshot)
             raise WorkFailed("The new models could not be loaded; the log has the place.")
@@ -70,9 +76,18 @@ def run_refresh(refresh: Refresh) -> None:
                 switch_to(snapshot)
                 message = f"{snapshot} is published. It learned from {snapshot.trace_count:,} traces."
         prune(withdrawals.values(), keep=snapshot)
-        _forget(PoolChange, list(changes))
-        _forget(Withdrawal, list(withdrawals))
+        forget(PoolChange, list(changes))
+        forget(Withdrawal, list(withdrawals))
         finish(refresh, snapshot=snapshot, message=message)
+
+
+def _wait_for_uploads(refresh: Refresh) -> None:
+    """Whoever uploads and then asks for a refresh means it to learn from that upload."""
+    now = timezone.now()
+    earlier = on_their_way_to_the_pool().filter(created_at__lte=now)
+    while earlier.exists() and Upload.queue in live_queues() and timezone.now() < now + LONGEST_WAIT:
+        advance(refresh, stage="Waiting for uploads")
+        time.sleep(_UPLOADS_PAUSE_S)
 
 
 class _Pool:
@@ -131,9 +146,3 @@ def _describe(pool: _Pool, reports: Mapping[str, TrainingReport]) -> Snapshot:
         reports={name: asdict(report) for name, report in reports.items()},
         objection=" ".join(report.objection for report in reports.values() if report.objection),
     )
-
-
-def _forget(model: type[PoolChange | Withdrawal], ids: list[int]) -> None:
-    # By id, not by time: a row with a lower id may have been committed after the pool was read.
-    for start in range(0, len(ids), _ROWS_AT_A_TIME):
-        model.objects.filter(pk__in=ids[start : start + _ROWS_AT_A_TIME]).delete()
