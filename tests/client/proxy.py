@@ -22,7 +22,7 @@ class Seen(NamedTuple):
 
 
 class Proxy(ThreadingHTTPServer):
-    """`fault` gives, for a request: None, LOSE_REPLY, STALL, or a status with headers."""
+    """`fault` gives, for a request: None, LOSE_REPLY, STALL, or a status with headers and perhaps a body."""
 
     def __init__(self, hub_url):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -60,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
         if fault == STALL:
             self.server.stopped.wait(60)
         elif isinstance(fault, tuple):
-            self.reply(*fault, b"<html>Not now</html>")
+            self.reply(*fault)
         else:
             headers = {name: self.headers[name] for name in _FORWARDED if name in self.headers}
             response = self.server.hub.request(self.command, self.path, content=body, headers=headers)
@@ -69,7 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PATCH = do_DELETE = relay
 
-    def reply(self, status, headers, content):
+    def reply(self, status, headers, content=b"<html>Not now</html>"):
         self.send_response(status)
         for name, value in (headers | {"Content-Length": len(content)}).items():
             self.send_header(name, value)

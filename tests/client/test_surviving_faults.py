@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.client.proxy import LOSE_REPLY, STALL
+from tests.client.proxy import LOSE_REPLY, STALL, Proxy
 from tests.running_hub import TRACEHUB, free_port, wait_for
 from tracehub.client import Client, HubUnavailable, connection, uploads
 from tracehub.client.commands import uploading
@@ -102,3 +102,16 @@ def test_ctrl_c_does_not_wait_for_a_silent_hub(proxy, write, runs):
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
         assert process.stderr.read() == b""
+
+
+def test_waiting_for_a_hub_with_no_worker_is_told_and_ends(monkeypatch, caplog):
+    monkeypatch.setattr(connection, "_WORKER_CHECK_PAUSE_S", 0)
+    with Proxy(f"http://127.0.0.1:{free_port()}") as idle, Client(idle.url, "token", patience_s=3) as client:
+        idle.fault = lambda seen: (
+            (503, {}, b'{"workers": {"train": false}}')
+            if seen.path == "/healthz"
+            else (200, {}, b'{"id": "1"}')
+        )
+        with pytest.raises(HubUnavailable, match="no live worker for its train queue"):
+            client.refresh(wait=True)
+    assert caplog.text.count("no live worker") == 1

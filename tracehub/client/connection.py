@@ -1,6 +1,7 @@
 """Requests to a hub. Every request that the client makes is safe to repeat, so all of them are retried."""
 
 import gzip
+import logging
 import time
 from collections.abc import Callable, Mapping
 from email.utils import parsedate_to_datetime
@@ -13,8 +14,10 @@ import tenacity
 
 from tracehub.client.credentials import Login
 from tracehub.client.errors import ClientError, HubRefused, HubUnavailable
-from tracehub.client.replies import Failure, Work
+from tracehub.client.replies import Failure, Health, Work
 from tracehub.client.streaming import OnProgress
+
+logger = logging.getLogger(__name__)
 
 _T = TypeVar("_T")
 _W = TypeVar("_W", bound=Work)
@@ -23,6 +26,7 @@ _PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 # A hub that has never answered is more often mistyped or switched off than restarting.
 _FIRST_CONTACT_PATIENCE_S = 8
 _SILENCE_S = 60  # after which a request is given up, and sent again
+_WORKER_CHECK_PAUSE_S = 5
 _COMPRESS_FROM_BYTES = 16_384
 _backoff = tenacity.wait_random_exponential(multiplier=0.2, min=0.1, max=5)
 
@@ -77,13 +81,30 @@ class Connection:
             raise ClientError(f"{self._url} did not answer as a TraceHub does: {error}") from None
 
     def wait(self, route: str, reply: type[_W], on_poll: Callable[[_W], None] = lambda _: None) -> _W:
-        """The work at `route`, once it is done or has failed."""
-        started = time.monotonic()
+        """The work at `route`, once it is done or has failed. Patience runs only while no worker is alive."""
+        started = checked = last_alive = time.monotonic()
         while not (work := self.request("GET", route, reply)).has_ended:
             on_poll(work)
+            now = time.monotonic()
+            if now - checked >= _WORKER_CHECK_PAUSE_S:
+                absent = f"the hub at {self._url} has no live worker for its {reply.queue} queue"
+                if not self._lacks_worker(reply.queue):
+                    last_alive = now
+                elif now - last_alive >= self._patience_s:
+                    raise HubUnavailable(f"{absent}; what was sent waits there until one is started")
+                elif checked == last_alive:
+                    logger.warning("Warning: %s. Waiting up to %.0f s for one.", absent, self._patience_s)
+                checked = now
             # Short work is noticed soon, and long work is asked about once a second.
             time.sleep(min(0.05 + (time.monotonic() - started) / 10, 1))
         return work
+
+    def _lacks_worker(self, queue: str) -> bool:
+        try:
+            health = msgspec.json.decode(self._http.get(f"{self._url}/healthz").content, type=Health)
+        except (httpx.RequestError, msgspec.DecodeError):
+            return False  # a proxy may keep the route to itself
+        return health.workers.get(queue) is False
 
     def _send(self, request: httpx.Request) -> bytes:
         try:

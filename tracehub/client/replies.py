@@ -1,6 +1,6 @@
 """The hub's replies, as far as the client reads them."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from msgspec import Raw, Struct
 
@@ -21,8 +21,14 @@ class WorkspaceKey(Struct):
     pseudonym_key: str
 
 
+class Health(Struct):
+    workers: dict[str, bool]
+
+
 class Work(Struct, kw_only=True):
     """Something that a worker of the hub owes."""
+
+    queue: ClassVar[str]
 
     id: str
     status: Literal["queued", "processing", "done", "failed"] = "queued"
@@ -34,6 +40,8 @@ class Work(Struct, kw_only=True):
 
 
 class Upload(Work):
+    queue = "ingest"
+
     accepted: int = 0
     duplicates: int = 0
     rejected: int = 0
@@ -41,10 +49,14 @@ class Upload(Work):
 
 
 class Batch(Work):
+    queue = "estimate"
+
     results: list[Raw] | None = None
 
 
 class Refresh(Work):
+    queue = "train"
+
     stage: str = ""
     progress: float = 0
     model_version: int | None = None
