@@ -90,13 +90,11 @@ def test_a_name_that_the_terminal_cannot_spell_is_escaped(write, monkeypatch):
     assert b"gr\\xfcn" in subprocess.check_output([TRACEHUB, "report", write([{"tasks": [{"id": "grün"}]}])])
 
 
-def test_on_a_narrow_terminal_only_a_long_name_is_folded(capsys, monkeypatch):
+def test_on_a_narrow_terminal_the_figures_go_below_a_long_name(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "60")
-    print_table(["Task", "Memory"], [["x" * 70, "32 GiB / 5.9 GiB"]])
-    *_, first, second = capsys.readouterr().out.splitlines()
-    assert first == "x" * 42 + "  32 GiB / 5.9 GiB"
-    assert second.strip() == "x" * 28
+    print_table(["Task", "Memory"], [["x" * 55, "32 GiB"], ["短い", "1 GiB"]])
+    assert capsys.readouterr().out.splitlines()[2:] == ["x" * 55, " " * 54 + "32 GiB", f"短い{'1 GiB':>56}"]
 
 
 def python(script):

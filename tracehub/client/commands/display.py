@@ -7,18 +7,16 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import msgspec
-from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.table import Column, Table
 
 from tracehub.client.commands.messages import printable
 from tracehub.client.streaming import OnProgress
 
 _T = TypeVar("_T")
 
-_UNBOUNDED = 10_000
-_NEVER_FOLDED = 36  # characters, as in a trace's id
+_GAP = "  "
 
 
 def print_json(value: object) -> None:
@@ -30,26 +28,30 @@ def print_line(text: str = "") -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
-    """The first columns hold text, and the rest figures. Nothing is ever cut off."""
-    columns = [
-        Column(header, justify="left" if position < text_columns else "right", overflow="fold")
-        for position, header in enumerate(headers)
-    ]
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for row in rows:
-        table.add_row(*map(printable, row))
-    console = Console(markup=False, emoji=False, highlight=False, width=_UNBOUNDED)
-    if sys.stdout.isatty():
-        # Only the longest text is folded to fit: a figure or an id split over lines is hard to read or copy.
-        widths = {
-            max(map(len, map(str, column.cells)), default=0): column for column in columns[:text_columns]
-        }
-        excess = console.measure(table).maximum - shutil.get_terminal_size().columns
-        if excess > 0:
-            widths[max(widths)].max_width = max(max(widths) - excess, _NEVER_FOLDED)
-    with console.capture() as captured:
-        console.print(table)
-    sys.stdout.write(captured.get())
+    """The first columns hold text, and the rest figures. A header may have two lines.
+
+    Nothing is cut or folded. On a narrow terminal the widest text column shrinks, and a row whose text
+    overruns it goes on in the next line.
+    """
+    split = [header.rpartition("\n") for header in headers]
+    head = [line for line in ([top for top, _, _ in split], [low for _, _, low in split]) if any(line)]
+    body = [list(map(printable, row)) for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*head, *body, strict=True)]
+    excess = sum(widths) + len(_GAP) * (len(widths) - 1) - shutil.get_terminal_size().columns
+    if excess > 0 and sys.stdout.isatty():
+        widest = max(range(text_columns), key=widths.__getitem__)
+        widths[widest] = max(widths[widest] - excess, *(len(line[widest]) for line in head))
+    for row in [*head, ["-" * width for width in widths], *body]:
+        line = ""
+        for position, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            room = width - cell_len(cell)
+            if room < 0:
+                print(line + cell)
+                line = " " * (cell_len(line) + width)
+            else:
+                line += cell + " " * room if position < text_columns else " " * room + cell
+            line += _GAP
+        print(line.rstrip())
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from tracehub.client.client import Client
 from tracehub.client.commands.display import print_json, print_line, print_table, with_progress
 from tracehub.client.commands.estimating import ask, run_title
 from tracehub.client.commands.files import conclude
-from tracehub.client.commands.messages import say
+from tracehub.client.commands.messages import counted, say
 from tracehub.client.errors import NotLoggedIn
 from tracehub.client.reading import Reading
 from tracehub.exports.report import Report, Sizes, TaskReport, build_report
@@ -44,11 +44,12 @@ def _reports(reading: Reading, key_file: Path | None, tool_names: bool) -> Itera
 
 def _print_report(report: Report) -> None:
     print_line(f"{run_title(report.run_id)} ({report.engine}), runtime {format_duration(report.runtime_s)}")
-    print_line("Cores, memory and time are per instance: requested / used / recommended.")
+    print_line("Requests and usage are per instance; waste is over all instances.")
     print_line()
     print_table(
-        ["Task", "Instances", "Cores", "Memory", "Time", "Wasted\ncore-h", "Wasted\nGiB-h"],
-        (_row(task, report.memory_unit) for task in report.tasks),
+        ["Task", "", "Requested", "Used", "Ask for", "Wasted"],
+        (row for task in report.tasks for row in _rows(task, report.memory_unit)),
+        text_columns=2,
     )
     print_line()
     for unit, wasted, requested in (
@@ -56,7 +57,7 @@ def _print_report(report: Report) -> None:
         ("GiB-hours", report.wasted_gib_hours, report.requested_gib_hours),
     ):
         if wasted is not None and requested:
-            print_line(f"Wasted {_hours(wasted)} of {_hours(requested)} {unit} ({wasted / requested:.0%}).")
+            print_line(f"Wasted {wasted:,.2f} of {requested:,.2f} {unit} ({wasted / requested:.0%}).")
     if report.critical_path:
         print_line(f"Critical path: {' -> '.join(report.critical_path)}")
     for unusual in report.unusual:
@@ -64,21 +65,17 @@ def _print_report(report: Report) -> None:
     print_line()
 
 
-def _row(task: TaskReport, unit: MemoryUnit) -> list[str]:
-    return [
-        task.id,
-        f"{task.instances:,} ({task.killed:,} killed)" if task.killed else f"{task.instances:,}",
-        _sizes(task.cpu, format_cores),
-        _sizes(task.memory, partial(format_memory, unit=unit)),
-        _sizes(task.runtime_s, format_duration),
-        _hours(task.wasted_core_hours),
-        _hours(task.wasted_gib_hours),
-    ]
+def _rows(task: TaskReport, unit: MemoryUnit) -> Iterator[list[str]]:
+    count = counted(task.instances, "instance") + (f", {task.killed:,} killed" if task.killed else "")
+    memory = partial(format_memory, unit=unit)
+    yield [task.id, "cores", *_sizes(task.cpu, format_cores), _waste(task.wasted_core_hours, "core-h")]
+    yield [f"  {count}", "memory", *_sizes(task.memory, memory), _waste(task.wasted_gib_hours, "GiB-h")]
+    yield ["", "time", *_sizes(task.runtime_s, format_duration), ""]
 
 
-def _sizes(sizes: Sizes, spell: Callable[[float | None], str]) -> str:
-    return " / ".join(map(spell, (sizes.requested, sizes.used, sizes.recommended)))
+def _sizes(sizes: Sizes, spell: Callable[[float | None], str]) -> Iterator[str]:
+    return map(spell, (sizes.requested, sizes.used, sizes.recommended))
 
 
-def _hours(hours: float | None) -> str:
-    return UNKNOWN if hours is None else f"{hours:,.2f}"
+def _waste(hours: float | None, unit: str) -> str:
+    return UNKNOWN if hours is None else f"{hours:,.2f} {unit}"
