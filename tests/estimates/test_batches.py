@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from tests.people import work_off_queues
 from tests.plans import run, task
+from tracehub.estimates import batches
 from tracehub.estimates.batches import tidy_batches
 from tracehub.estimates.models import EstimateBatch
 
@@ -43,3 +44,12 @@ def test_a_bad_single_plan_is_refused_with_cause_and_place(owner):
     response = owner.send("POST", "estimates/", run(tasks=[task("a"), task("b", "c")]))
     assert (response.status_code, response.json()["place"]) == (400, "tasks[1].parents[0]")
     assert owner.send("POST", "estimates/", b'{"tasks": [').status_code == 400
+
+
+def test_large_plans_are_answered_a_few_at_a_time_up_to_a_limit_of_tasks(owner, monkeypatch):
+    monkeypatch.setattr(batches, "_BYTES_AT_A_TIME", 100)
+    monkeypatch.setattr(batches, "MAX_TASKS", 6)
+    assert [each["run_id"] for each in owner.get(submit(owner, run("a"), run("b")))["results"]] == ["a", "b"]
+    too_many = owner.get(submit(owner, run(), run(), run()))
+    assert (too_many["status"], too_many["results"]) == ("failed", None)
+    assert "6 tasks" in too_many["error"]

@@ -8,7 +8,7 @@ import msgspec
 from django.utils import timezone
 
 from tracehub.accounts.models import Workspace
-from tracehub.core.claims import finish
+from tracehub.core.claims import WorkFailed, finish
 from tracehub.core.queues import wake_after_commit
 from tracehub.core.sealing import read_sealed, save_sealed
 from tracehub.core.storage import delete_after_commit, delete_orphans
@@ -21,7 +21,9 @@ from tracehub.workflow.estimate import Estimate, Refusal
 FOLDER = "batches"
 LIFETIME = timedelta(hours=1)
 MAX_PLANS = 10_000
+MAX_TASKS = 500_000  # an answer is up to thirty times the size of its task
 _PLANS_AT_A_TIME = 1000
+_BYTES_AT_A_TIME = 2 * 2**20
 
 
 class _Identified(msgspec.Struct):
@@ -30,8 +32,7 @@ class _Identified(msgspec.Struct):
 
 def submit_batch(*, workspace: Workspace, plans: Sequence[msgspec.Raw]) -> EstimateBatch:
     batch = EstimateBatch(workspace=workspace)
-    groups = (plans[start : start + _PLANS_AT_A_TIME] for start in range(0, len(plans), _PLANS_AT_A_TIME))
-    batch.file = save_sealed(f"{FOLDER}/{batch.id}.plans", map(msgspec.json.encode, groups))
+    batch.file = save_sealed(f"{FOLDER}/{batch.id}.plans", map(msgspec.json.encode, _in_groups(plans)))
     batch.save(force_insert=True)
     wake_after_commit(batch.queue)
     return batch
@@ -61,10 +62,27 @@ def tidy_batches() -> None:
     delete_orphans(FOLDER, set(EstimateBatch.objects.values_list("file", flat=True)))
 
 
+def _in_groups(plans: Sequence[msgspec.Raw]) -> Iterator[list[msgspec.Raw]]:
+    group: list[msgspec.Raw] = []
+    size = 0
+    for plan in plans:
+        group.append(plan)
+        size += len(plan)
+        if len(group) == _PLANS_AT_A_TIME or size > _BYTES_AT_A_TIME:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
 def _answers(batch: EstimateBatch) -> Iterator[bytes]:
+    tasks = 0
     for group in read_sealed(batch.file):
-        documents = msgspec.json.decode(group, type=list[msgspec.Raw])
-        yield msgspec.json.encode(_answer_each(batch.workspace, documents))
+        results = _answer_each(batch.workspace, msgspec.json.decode(group, type=list[msgspec.Raw]))
+        tasks += sum(len(result.tasks) for result in results if isinstance(result, Estimate))
+        if tasks > MAX_TASKS:
+            raise WorkFailed(f"A batch is limited to {MAX_TASKS:,} tasks in all. Send it in parts.")
+        yield msgspec.json.encode(results)
 
 
 def _answer_each(workspace: Workspace, documents: list[msgspec.Raw]) -> list[Estimate | Refusal]:
