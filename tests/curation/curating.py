@@ -19,3 +19,8 @@ def audit_log(staff):
         (entry["actor"], entry["action"], entry["reason"])
         for entry in staff.get("admin/audit-log/")["results"]
     ][::-1]
+
+
+def unmeasured(*workflows):
+    """With no usage to learn, a refresh is quick."""
+    return [each | {"tasks": [task | {"measured": None} for task in each["tasks"]]} for each in workflows]

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from tests.curation.curating import open_flags, post
+from tests.curation.curating import open_flags, post, unmeasured
 from tests.people import refresh
 from tests.plans import run, runs, task
 from tracehub.curation import inspection
@@ -120,7 +120,7 @@ def test_many_varied_runs_are_a_flood_only_where_they_drown_out_others(owner, ou
 
 def test_far_outliers_are_found_after_a_refresh_and_as_they_come(owner, staff, monkeypatch):
     monkeypatch.setattr(inspection, "_PORTION", 20)
-    owner.upload(*runs(30), run("slow", 1500), run("early", 60_000))
+    owner.upload(*unmeasured(*runs(30), run("slow", 1500), run("early", 60_000)))
     assert open_flags(staff) == []
     refresh()
     inspection.inspect_portion()

@@ -1,6 +1,6 @@
 from django.utils import timezone
 
-from tests.curation.curating import audit_log, post
+from tests.curation.curating import audit_log, post, unmeasured
 from tests.people import refresh, work_off_queues
 from tests.plans import run, runs
 from tests.visiting import act, text
@@ -14,7 +14,7 @@ from tracehub.traces.models import Upload
 def test_staff_label_roll_back_and_publish_but_cannot_bring_a_quarantined_trace_back(
     owner, staff, admin_site
 ):
-    trace, *_ = owner.upload(*runs(4))["trace_ids"]
+    trace, *_ = owner.upload(*unmeasured(*runs(4)))["trace_ids"]
     first, second = refresh().snapshot.pk, refresh().snapshot.pk
     post(staff, f"models/{second}/publish/")
     cluster = Cluster.objects.get(snapshot=second)

@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from tests.curation.curating import unmeasured
 from tests.people import refresh
 from tests.plans import run, runs
 from tracehub.estimates.clusters import label_cluster
@@ -14,15 +15,14 @@ from tracehub.traces.models import Trace
 DAY = 86_400
 
 
-def unmeasured(prefix, count, names="abcd", **fields):
-    """With no usage to learn, a refresh is quick."""
+def daily_runs(prefix, count, names="abcd", **fields):
     made = [run(f"{prefix}-{n}", 600 + n, names, started_at=DAY * (1 + n), **fields) for n in range(count)]
-    return [each | {"tasks": [task | {"measured": None} for task in each["tasks"]]} for each in made]
+    return unmeasured(*made)
 
 
 @pytest.fixture
 def addresses(owner):
-    pk = owner.upload(*unmeasured("first", 30))["trace_ids"][0]
+    pk = owner.upload(*daily_runs("first", 30))["trace_ids"][0]
     refresh()
     cluster = f"/clusters/{Cluster.objects.get().number}/"
     lists = [
@@ -69,9 +69,9 @@ def test_private_traces_change_nothing_that_another_workspace_sees(theirs, owner
     def seen():
         return [(page.text, page.trace_ids, page.link("next")) for page in map(theirs.get, addresses)]
 
-    owner.upload(*unmeasured("more", 30))
+    owner.upload(*daily_runs("more", 30))
     before = seen()
-    private = unmeasured("private", 60, metadata={"workflow": "next"}) + runs(5, engine="secret")
+    private = daily_runs("private", 60, metadata={"workflow": "next"}) + runs(5, engine="secret")
     owner.upload(*private, options="visibility=private")
 
     assert seen() == before
@@ -86,8 +86,8 @@ def test_no_pages_queries_grow_with_its_rows(mine, owner, outsider, addresses):
 
     before = {address: queries(address) for address in addresses}
     for names in ("ab", "abc", "abcd", "abcde", "abcdef"):
-        owner.upload(*unmeasured(names, 10, names, metadata={"site": names}))
-        outsider.upload(*unmeasured(names, 10, names))
+        owner.upload(*daily_runs(names, 10, names, metadata={"site": names}))
+        outsider.upload(*daily_runs(names, 10, names))
     refresh()
 
     assert Cluster.objects.filter(snapshot__published=True).count() > 1
