@@ -1,0 +1,93 @@
+"""Whatever the checks let in is stored and answered."""
+
+import msgspec
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tests.plans import run, task
+from tracehub.traces.changes import withdraw
+from tracehub.traces.models import Trace
+from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.limits import MIN_INPUT_BYTES
+
+amounts = st.sampled_from([None, 0, 1e-300, 0.5, 7, 1e18])
+sizes = st.sampled_from([0, MIN_INPUT_BYTES, 7, 1e18])
+
+
+@st.composite
+def odd_tasks(draw, name, parents):
+    attempts = draw(st.integers(0, 3))
+
+    def column(values):
+        return st.lists(values, min_size=attempts, max_size=attempts)
+
+    figures = (
+        "runtime_s",
+        "cpu_mean_cores",
+        "cpu_peak_cores",
+        "memory_mean",
+        "memory_peak",
+        "memory_granted",
+    )
+    columns = dict.fromkeys(figures, column(amounts)) | {
+        "outcome": column(st.sampled_from([None, "succeeded", "failed", "out_of_memory", "timeout"])),
+        "instance": column(st.sampled_from([None, 0])),
+        "execution_id": column(st.sampled_from([None, "x", "y"])),
+        "cached": column(st.none() | st.booleans()),
+    }
+    instances = draw(st.sampled_from([1, 2, 10_000_000]))
+    optional = {
+        "tool": st.just("TOOL"),
+        "runtime_s": amounts,
+        "start_offset_s": amounts,
+        "requested": st.fixed_dictionaries(dict.fromkeys(("cpu_cores", "memory", "runtime_s"), amounts)),
+        "input_bytes": st.lists(st.none() | sizes, min_size=instances, max_size=instances)
+        if instances < 3
+        else st.none(),
+    }
+    task = draw(
+        st.fixed_dictionaries({"measured": st.fixed_dictionaries({}, optional=columns)}, optional=optional)
+    )
+    return task | {"id": name, "parents": parents, "instances": instances}
+
+
+metadata = {
+    "input_bytes": sizes,
+    "machine_count": amounts.filter(lambda count: count is not None),
+    "x": st.sampled_from([-1e18, 0, "", "a", True]),
+}
+odd_runs = st.fixed_dictionaries(
+    {
+        "status": st.sampled_from(["succeeded", "running", "failed"]),
+        "runtime_s": amounts,
+        "started_at": st.sampled_from([None, 0, 32_000_000_000]),
+        "metadata": st.fixed_dictionaries({}, optional=metadata),
+        "tasks": st.tuples(odd_tasks("first", []), odd_tasks("second", ["first", "first"])),
+    }
+)
+
+
+def test_extreme_figures_get_an_answer_in_order(owner, outsider):
+    @settings(max_examples=30, suppress_health_check=list(HealthCheck), phases=["generate"])
+    @given(st.lists(odd_runs, min_size=1, max_size=3))
+    def check(runs):
+        upload = owner.upload(*runs, options="tool_names=true")
+        try:
+            assert (upload["status"], upload["rejected"]) == ("done", 0)
+            for person in (owner, outsider):
+                answer = msgspec.convert(person.estimate(runs[0]), Estimate)
+                for spread in filter(None, (answer.runtime_s, answer.remaining_s)):
+                    assert 0 <= spread.p10 <= spread.p50 <= spread.p90
+        finally:
+            withdraw(Trace.objects.all())
+
+    check()
+
+
+@pytest.mark.parametrize(
+    "fields", [{"metadata": {"input_bytes": 1e-300}}, {"tasks": [task("a", input_bytes=[1e-300])]}]
+)
+def test_an_input_too_small_to_scale_by_is_refused(owner, fields):
+    [problem] = owner.upload(run(**fields))["problems"]
+    assert "input_bytes" in problem["place"]
