@@ -1,5 +1,6 @@
 import pytest
 
+from tests import plans
 from tracehub.client import Client, ClientError, estimates
 
 
@@ -77,3 +78,13 @@ def test_the_client_says_why_it_cannot_estimate_one_plan(proxy, runs, write, cyc
         for plan, cause in ((cyclic, "cycle"), (write(runs(2)), "several"), ("gone.json", "No such file")):
             with pytest.raises(ClientError, match=cause):
                 client.estimate(plan)
+
+
+def test_others_runs_of_a_tool_count_though_the_plan_sends_no_name(tracehub, proxy, write, hub):
+    with Client(hub.url, hub.create_user().token) as other:
+        other.upload(plans.run(tasks=[plans.task("theirs", tool="Rare_Tool")]), tool_names=True, wait=True)
+    (estimate,) = tracehub(
+        "estimate", write([{"tasks": [{"id": "a", "tool": "RARE_TOOL"}]}]), "--json"
+    ).records
+    assert estimate["tasks"][0]["memory"]["recommended"] >= plans.GIB
+    assert b"rare_tool" not in proxy.posts("estimates")[0].body.lower()

@@ -97,6 +97,15 @@ def test_a_tool_that_was_shared_helps_a_first_time_user(owner, outsider):
     assert outsider.estimate(plan)["tasks"][0]["memory"]["recommended"] >= 2**30
 
 
+def test_a_tools_pseudonym_finds_its_shared_runs_and_no_private_one(owner, outsider):
+    owner.upload(run("a", tasks=[task("x", tool="FastQC"), task("y", tool="BWA")]), options="tool_names=true")
+    owner.upload(run("b", tasks=[task("z", tool="Hidden")]), options="tool_names=true&visibility=private")
+    disguise = outsider.workspace.pseudonymizer.tool_id
+    tasks = [{"id": tool, "tool": disguise(tool)} for tool in ("FASTQC", "bwa", "Hidden", "new")]
+    answers = outsider.estimate({"tasks": tasks})["tasks"]
+    assert [bool(each["memory"]["recommended"]) for each in answers] == [True, True, False, False]
+
+
 def test_many_large_runs_are_read_in_no_more_queries_than_a_few(owner):
     def queries_after(count):
         wide = task("wide", instances=600, measured={"memory_peak": [count * 2**30] * 600})

@@ -67,6 +67,9 @@ ToolNames = Annotated[
     bool,
     typer.Option("--tool-names", help="Send tool names, so that runs of one tool count across workspaces."),
 ]
+PlanToolNames = Annotated[
+    bool, typer.Option("--tool-names", help="With a key of your own: send tool names, to match others' runs.")
+]
 KeyFile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Your own pseudonym key, as 64 hex digits. Also TRACEHUB_KEY_FILE."),
@@ -152,7 +155,7 @@ def estimate(
     tasks: Annotated[
         bool, typer.Option("--tasks", help="Show tasks, however many workflows there are.")
     ] = False,
-    tool_names: ToolNames = False,
+    tool_names: PlanToolNames = False,
     key_file: KeyFile = None,
     as_json: Json = False,
 ) -> None:
@@ -175,7 +178,7 @@ def estimate(
 def report(
     paths: Paths,
     meta: Meta = None,
-    tool_names: ToolNames = False,
+    tool_names: PlanToolNames = False,
     key_file: KeyFile = None,
     as_json: Json = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each task, as CSV.")] = False,

@@ -6,6 +6,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from tracehub.client.connection import Connection
 from tracehub.client.errors import ClientError, HubRefused
@@ -49,7 +50,11 @@ class Asker:
     def _question(self, item: Workflow | Refusal) -> _Question:
         if isinstance(item, Refusal):
             return _Question(item, b"")
-        plan = self._pseudonymizer.anonymize(as_plan(item), keep_tools=self._tool_names)
+        plan = self._pseudonymizer.anonymize(as_plan(item), keep_tools=True)
+        if not self._tool_names:
+            disguise = self._pseudonymizer.tool_id
+            tasks = [replace(task, tool=disguise(task.tool)) if task.tool else task for task in plan.tasks]
+            plan = replace(plan, tasks=tasks)
         return _Question(item, msgspec.json.encode(plan))
 
     def _answer(self, questions: list[_Question]) -> Iterator[Answer]:

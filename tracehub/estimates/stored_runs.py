@@ -59,6 +59,16 @@ _TOOL_RUNS = f"""
     ORDER BY age, recency DESC, u.id
 """
 
+# One step through the index for each name, where DISTINCT would read every use.
+_TOOL_NAMES = """
+    WITH RECURSIVE tools(name) AS (
+        SELECT min(tool) FROM traces_tooluse
+        UNION ALL
+        SELECT (SELECT min(tool) FROM traces_tooluse WHERE tool > name) FROM tools WHERE name IS NOT NULL
+    )
+    SELECT name FROM tools WHERE name IS NOT NULL
+"""
+
 
 @dataclass
 class StoredRun(PastRun):
@@ -98,6 +108,12 @@ def name_sets_with(names: Collection[int]) -> dict[int, list[tuple[int, int]]]:
     ):
         sets[name].append((name_set, size))
     return sets
+
+
+def tool_names() -> list[str]:
+    with connection.cursor() as cursor:
+        cursor.execute(_TOOL_NAMES)
+        return [name for (name,) in cursor.fetchall()]
 
 
 def tool_runs(workspace_id: int, tools: Iterable[str]) -> dict[tuple[str, str], list[ToolRun]]:

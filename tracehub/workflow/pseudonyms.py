@@ -55,6 +55,10 @@ class Pseudonymizer:
             tasks=[self._anonymize_task(task) for task in tasks],
         )
 
+    def tool_id(self, tool: str) -> str:
+        """Lets a plan ask after a tool that others have named, without naming any itself."""
+        return self.pseudonym("tool", tool.casefold())
+
     def run_key(self, anonymized: Workflow) -> str:
         """What a run is known by within a workspace: its engine and id or, with no id, its content."""
         if anonymized.run_id is not None:

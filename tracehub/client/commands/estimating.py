@@ -9,7 +9,7 @@ from tracehub import exports
 from tracehub.client.client import Client
 from tracehub.client.commands.display import print_json, print_line, print_table, with_progress
 from tracehub.client.commands.files import conclude
-from tracehub.client.commands.messages import say
+from tracehub.client.commands.messages import counted, say
 from tracehub.client.errors import ClientError
 from tracehub.client.estimates import Answer
 from tracehub.client.reading import Reading
@@ -97,7 +97,7 @@ def print_estimate(estimate: Estimate) -> None:
     if cluster := estimate.cluster:
         print_line(
             f"  Cluster:    {'in' if cluster.member else 'nearest to'} cluster {cluster.id}, "
-            f"of {cluster.size:,} runs with a median of {format_duration(cluster.median_runtime_s)}"
+            f"of {counted(cluster.size, 'run')} with a median of {format_duration(cluster.median_runtime_s)}"
         )
     if estimate.novel:
         print_line("  This plan is unlike anything that the hub has seen.")
