@@ -17,6 +17,7 @@ _STEEPEST_POWER = 3
 _SAMPLES_PER_BAND = 200
 _MOST_BANDS = 8
 _TINY = 1e-3  # stands in for a sample of zero
+_MOST_GROWTH = 1e6
 
 
 @dataclass(frozen=True)
@@ -93,14 +94,14 @@ class Trend:
         seen = np.array(sizes, dtype=float)
         if (unknown := np.isnan(seen)).any():
             seen[unknown] = np.median(seen[~unknown])
-        return _Line(seen, self._values)
+        return _Line(np.maximum(seen, _TINY), self._values)
 
     def _along(self, line: "_Line", planned: Floats) -> Projection:
         planned[np.isnan(planned)] = line.largest
         # Nothing was learned about smaller inputs than the smallest, so they get no less.
         inside = planned.clip(line.smallest, line.largest)
         levels = line.level(inside)
-        excess = np.maximum(planned / line.largest, 1)
+        excess = (planned / line.largest).clip(1, _MOST_GROWTH)
         supported, cautious = line.growth(excess)
         edges, ratios = line.banded_ratios
         numbers = edges.searchsorted(inside)
