@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tests.runtime.making import ask, ask_all, chain, job, jobs, train
 from tracehub.estimates.methods.inputs import Graph
+from tracehub.estimates.methods.runtime.recipe import Recipe
 from tracehub.workflow.renaming import rename_tasks
 from tracehub.workflow.types import Task, Workflow
 
@@ -89,3 +90,19 @@ def test_an_estimates_cluster_is_one_that_the_snapshot_lists(model):
     cluster = ask(jobs(1, seed=4)[0], model).cluster
     [listed] = [each for each in model.clusters() if each.id == cluster.id]
     assert (listed.size, listed.runtime_s.p50) == (cluster.size, cluster.median_runtime_s)
+
+
+def test_a_large_pool_learns_that_jobs_are_slower_by_night():
+    def at(hour, day, run):
+        return replace(
+            run, started_at=(24 * day + hour) * 3600, runtime_s=run.runtime_s * (3 if hour < 6 else 1)
+        )
+
+    history = [at(number % 24, number // 24, run) for number, run in enumerate(jobs(2400))]
+    model, _ = train(history, recipe=Recipe(epochs=1))
+    plan = job(Random(5))
+    asked = [at(3, 200, plan), at(15, 200, plan), replace(plan, started_at=None)]
+    night, day, undated = (each.runtime_s.p50 for each in ask_all(asked, model))
+    # Only the trees are told the time, and they have about half the say.
+    assert night > 1.3 * day
+    assert day * 0.8 < undated < night

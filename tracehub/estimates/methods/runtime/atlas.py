@@ -40,8 +40,10 @@ class Atlas:
         counts = [len(region.map.sizes) for region in self.regions.values()]
         return dict(zip(self.regions, np.cumsum([self.first_cluster, *counts]).tolist(), strict=False))
 
-    def recall(self, engine: str, plans: Plans, settings: Sequence[Settings]) -> list[Recall]:
-        asked = Question(plans, settings, *encode(self.encoder, plans))
+    def recall(
+        self, engine: str, plans: Plans, settings: Sequence[Settings], starts: np.ndarray
+    ) -> list[Recall]:
+        asked = Question(plans, settings, starts, *encode(self.encoder, plans))
         region = self.regions.get(engine)
         answers: list[tuple[Belief | None, bool]]
         if region and region.map.timed:

@@ -167,7 +167,7 @@ def _rehearse(earlier: Pool, later: Pool, encoder: Encoder, recipe: Recipe, head
     """The region of the `earlier` runs, with the radius and the blend that suit the `later` ones."""
     runs = later.runs
     plans = later.plans.take(runs.plans)
-    asked = Question(plans, later.settings(runs), *encode(encoder, plans))
+    asked = Question(plans, later.settings(runs), runs.starts, *encode(encoder, plans))
     points = encode(encoder, earlier.plans)[0]
     radius = recipe.radius or _best_radius(earlier, points, later, asked.points)
     plan_map = PlanMap.of(earlier, points, _clusters(earlier, Neighbourhoods(points, radius), radius), radius)

@@ -15,6 +15,14 @@ from tracehub.workflow.types import Metadata
 
 _FOLDS = 5
 _MOST_ROWS = 100_000
+# With fewer dated runs the time of day is noise, and would point to single runs.
+_LEAST_RUNS_FOR_TIME_OF_DAY = 2_000
+_SHARE_WITHOUT_START = 0.1  # so that the trees also learn to answer plans that give none
+
+
+def half_hours(starts: np.ndarray) -> np.ndarray:
+    """Of the day: a cluster's load, and its scheduled jobs, follow the clock. NaN where a start is."""
+    return np.floor(starts / 1800) % 48
 
 
 @dataclass
@@ -36,13 +44,16 @@ class Learned:
             runs.weights
         )
         columns = MetadataColumns.of([pool.extras[extra] for extra in runs.extras[drawn]], runs.levels[drawn])
+        hidden = np.random.default_rng(1).random(len(runs)) < _SHARE_WITHOUT_START
+        hidden |= np.isfinite(runs.starts).sum() < _LEAST_RUNS_FOR_TIME_OF_DAY
+        times = half_hours(np.where(hidden, np.nan, runs.starts))[:, None]
         rows, members = [], []
         for fold in np.unique(folds[drawn]):
             inside, outside = np.flatnonzero(drawn & (folds == fold)), folds != fold
             plans = runs.plans[inside]
             kin = index.describe(plans, runs.plans[outside], runs.levels[outside], runs.weights[outside])
             metadata = columns.encode([pool.extras[extra] for extra in runs.extras[inside]])
-            rows.append(np.hstack([pool.plans.features.plans[plans], metadata, kin]))
+            rows.append(np.hstack([pool.plans.features.plans[plans], metadata, times[inside], kin]))
             members.append(inside)
         order = np.concatenate(members)
         table, levels, weights = np.vstack(rows), runs.levels[order], runs.weights[order]
@@ -58,12 +69,12 @@ class Learned:
         runs = pool.runs.timed
         return replace(self, kin=KinIndex(pool.plans.keys).table(runs.plans, runs.levels, runs.weights))
 
-    def consult(self, plans: Plans, metadata: list[Metadata]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def consult(
+        self, plans: Plans, metadata: list[Metadata], starts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The levels that the trees with and without kin expect, and the plans' kin."""
-        plain, kin = (
-            np.hstack([plans.features.plans, self.columns.encode(metadata)]),
-            self.kin.describe(plans.keys),
-        )
+        plain = np.hstack([plans.features.plans, self.columns.encode(metadata), half_hours(starts)[:, None]])
+        kin = self.kin.describe(plans.keys)
         return self.kin_trees.predict(np.hstack([plain, kin])), self.plain_trees.predict(plain), kin
 
     def to_part(self) -> Part:

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from encoders.parts import Part, Progress, TrainingReport
 from tracehub.estimates.methods.clusters import ClusterSummary
 from tracehub.estimates.methods.inputs import Graph, TrainingRun
 from tracehub.estimates.methods.runtime.atlas import Atlas
+from tracehub.estimates.methods.runtime.learned import half_hours
 from tracehub.estimates.methods.runtime.plans import Plans
 from tracehub.estimates.methods.runtime.pool import PoolBuilder
 from tracehub.estimates.methods.runtime.recall import Recall
@@ -25,14 +28,20 @@ class RuntimeModel:
             first += sum(len(region.map.sizes) for region in atlas.regions.values())
 
     def recall(self, graphs: Sequence[Graph], settings: Sequence[Settings]) -> list[Recall]:
-        identities = [(graph.fingerprint.plan, each) for graph, each in zip(graphs, settings, strict=True)]
-        distinct: defaultdict[tuple[str, str], dict[tuple[int, Settings], Graph]] = defaultdict(dict)
-        for identity, graph in zip(identities, graphs, strict=True):
-            distinct[graph.workflow.memory_unit, graph.workflow.engine.lower()][identity] = graph
-        recalls: dict[tuple[int, Settings], Recall] = {}
+        starts = np.array([graph.workflow.start_time for graph in graphs], float)
+        times = np.nan_to_num(half_hours(starts), nan=-1).tolist()
+        identities = list(zip([graph.fingerprint.plan for graph in graphs], settings, times, strict=True))
+        distinct: defaultdict[tuple[str, str], dict[tuple, int]] = defaultdict(dict)
+        for position, graph in enumerate(graphs):
+            distinct[graph.workflow.memory_unit, graph.workflow.engine.lower()][identities[position]] = (
+                position
+            )
+        recalls: dict[tuple, Recall] = {}
         for (unit, engine), asked in distinct.items():
             if atlas := self.atlases.get(unit):
-                answers = atlas.recall(engine, Plans.of(asked.values()), [each for _, each in asked])
+                chosen = list(asked.values())
+                plans = Plans.of(graphs[position] for position in chosen)
+                answers = atlas.recall(engine, plans, [settings[each] for each in chosen], starts[chosen])
                 recalls.update(zip(asked, answers, strict=True))
         return [recalls.get(identity) or Recall() for identity in identities]
 

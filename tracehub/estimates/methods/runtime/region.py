@@ -27,6 +27,7 @@ class Question:
 
     plans: Plans
     settings: Sequence[Settings]
+    starts: np.ndarray  # NaN where unknown
     points: np.ndarray
     heads: np.ndarray
 
@@ -73,7 +74,9 @@ class Region:
     def opinions(
         self, learned: Learned, asked: Question, near: Neighbours, nearest: tuple[np.ndarray, np.ndarray]
     ) -> Opinions:
-        trees, plain, kin = learned.consult(asked.plans, [dict(settings) for settings in asked.settings])
+        trees, plain, kin = learned.consult(
+            asked.plans, [dict(settings) for settings in asked.settings], asked.starts
+        )
         clusters, distances = nearest
         of_cluster = np.where(distances <= self.map.radius, self.map.quantiles[clusters, 1], trees)
         levels = np.column_stack([trees, plain, asked.heads[:, learned.head], near.levels, of_cluster])

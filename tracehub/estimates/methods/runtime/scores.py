@@ -32,7 +32,7 @@ class Scores:
         median = known.medians(np.zeros(len(known), int), 1)[0]
 
         def answers(atlas: Atlas) -> np.ndarray:
-            beliefs = [recall.belief for recall in atlas.recall(engine, plans, settings)]
+            beliefs = [recall.belief for recall in atlas.recall(engine, plans, settings, runs.starts)]
             return np.array([belief[:3] if belief else (median, np.nan, np.nan) for belief in beliefs])
 
         shapes, groups = np.unique(earlier.plans.shapes[known.plans], return_inverse=True)
