@@ -30,7 +30,7 @@ _SHORT = Settings(epochs=15)
 _VARIANTS = {
     "Short training": _SHORT,
     "Short, without the DAG mask": replace(_SHORT, dag_mask=False),
-    "Short, without precedents": replace(_SHORT, precedents=False),
+    "Short, without precedents": replace(_SHORT, precedents=False, trees=False),
     "Short, the paper's form": replace(PUBLISHED_FORM, epochs=_SHORT.epochs),
 }
 

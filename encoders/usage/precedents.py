@@ -16,6 +16,7 @@ PER_LEVEL = 16
 PEER_GROUPS = 3
 NONE = 0  # precedents are counted from 1
 
+_PERIODS = 12
 _SIZE_BITS = 24
 _SIZE_MASK = np.uint64((1 << _SIZE_BITS) - 1)
 _ODD = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
@@ -78,9 +79,15 @@ class PrecedentIndex:
         order = flat.argsort(kind="stable")
         return cls(flat[order], (tasks[order // LEVELS] + 1).astype(np.int32))
 
-    def without(self, hidden: np.ndarray) -> "PrecedentIndex":
-        kept = ~hidden[self.rows - 1]
-        return PrecedentIndex(self.keys[kept], self.rows[kept])
+    def from_other_periods(self, graphs: Graphs, keys: np.ndarray) -> np.ndarray:
+        """`find`, for the indexed runs themselves: those of one minute agree more than a later one will."""
+        periods = graphs.owners * _PERIODS // len(graphs)
+        precedents = np.zeros((len(periods), LEVELS * PER_LEVEL), np.int32)
+        for period in np.unique(periods):
+            within = periods == period
+            kept = ~within[self.rows - 1]
+            precedents[within] = PrecedentIndex(self.keys[kept], self.rows[kept]).find(keys[within])
+        return precedents
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """[tasks, LEVELS] -> [tasks, LEVELS * PER_LEVEL]: rows, or `NONE`."""

@@ -8,14 +8,16 @@ import torch
 from encoders.graphs import Graphs
 from encoders.parts import Part
 from encoders.usage.answers import Answers, Calibration
-from encoders.usage.batches import Encoding, in_parts
+from encoders.usage.batches import Batch, Encoding, in_parts
 from encoders.usage.classes import ResourceClasses
+from encoders.usage.clues import clues, next_tasks
 from encoders.usage.columns import QUANTITIES
 from encoders.usage.features import Scale
 from encoders.usage.network import DagTransformer
 from encoders.usage.precedents import PER_LEVEL, PrecedentIndex, precedent_keys
 from encoders.usage.recall import Memory
 from encoders.usage.settings import Settings
+from encoders.usage.trees import ClassTrees
 
 _TASKS_AT_A_TIME = 512
 # It takes about this many different DAGs before what they teach holds for a task without precedent.
@@ -31,6 +33,7 @@ class Predictor:
     calibration: Calibration
     usual: Answers  # one row: the classes' shares and the quantities of all training tasks
     shapes: int
+    trees: ClassTrees | None = None
 
     def __post_init__(self) -> None:
         # In single precision the order of a sum would show in the last digit that users see.
@@ -50,11 +53,19 @@ class Predictor:
         scale = self.encoding.usage_scale
         logs = scale.restore(scaled.numpy().mean(0), QUANTITIES)
         answers = self.calibration.apply(logits.numpy().mean(0), logs)
+        if self.trees and len(asked := next_tasks(graphs)):
+            found = self.clues(graphs, asked, batch)
+            answers.probabilities[asked] = self.trees.blend(answers.probabilities[asked], found)
         if self.encoding.settings.precedents:
             unprecedented = (precedents[:, 0] | precedents[:, PER_LEVEL]) == 0
             doubt = _SHAPES_TO_GENERALIZE**2 / (_SHAPES_TO_GENERALIZE**2 + self.shapes**2)
             answers = answers.mixed(self.usual, unprecedented * doubt)
         return answers
+
+    @torch.inference_mode()
+    def clues(self, graphs: Graphs, asked: np.ndarray, batch: Batch) -> np.ndarray:
+        assert self.network.recall is not None
+        return clues(graphs, asked, batch, self.encoding, self.network.recall, self.memory)
 
     def to_part(self) -> Part:
         encoding = self.encoding
@@ -68,6 +79,7 @@ class Predictor:
             usage_scale=Part(arrays=vars(encoding.usage_scale)),
             calibration=Part(arrays=vars(self.calibration)),
             usual=Part(arrays=vars(self.usual)),
+            trees=self.trees.to_part() if self.trees else Part(),
         )
 
     @classmethod
@@ -90,4 +102,5 @@ class Predictor:
             Calibration(**arrays("calibration")),
             Answers(**arrays("usual")),
             facts["shapes"],
+            ClassTrees.from_part(part.child("trees")) or None,
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 class Settings:
     """The network's size and form. The defaults are the hub's; the rest serve the comparisons."""
 
-    members: int = 4  # networks side by side, each of the size below
+    members: int = 2  # networks side by side, each of the size below
     width: int = 32
     feed_forward: int = 64
     layers: int = 2
@@ -16,6 +16,7 @@ class Settings:
     dag_mask: bool = True
     depth_positions: bool = True
     precedents: bool = True
+    trees: bool = True  # which read the precedents, and so need them
     # As published: only finished tasks have features, which are linear and scaled to [0, 1]; they pass
     # through residual blocks; and a mean over tasks is read out, to predict the one next task.
     published_form: bool = False
@@ -31,6 +32,7 @@ PUBLISHED_FORM = Settings(
     heads=4,
     learning_rate=2e-3,
     precedents=False,
+    trees=False,
     published_form=True,
 )
 PUBLISHED_SIZE = replace(PUBLISHED_FORM, width=512, feed_forward=1024, layers=6, heads=8, learning_rate=1e-4)

@@ -17,7 +17,7 @@ from encoders.usage.columns import USAGE
 from encoders.usage.lessons import Lesson
 from encoders.usage.network import DagTransformer
 from encoders.usage.optimizer import Optimizer
-from encoders.usage.precedents import LEVELS, PER_LEVEL, PrecedentIndex, precedent_keys
+from encoders.usage.precedents import PrecedentIndex, precedent_keys
 from encoders.usage.predictor import Predictor
 from encoders.usage.recall import Memory
 from encoders.usage.settings import Settings
@@ -25,7 +25,6 @@ from encoders.usage.settings import Settings
 _LEAST_TASKS_IN_A_BATCH = 512
 # More to see makes larger batches, which suits a GPU; every device takes the same steps.
 _MAX_STEPS = 2000
-_PERIODS = 12
 _CURVE_POINTS = 20
 _WARM_UP_SHARE = 0.05
 _LAST_RATE_SHARE = 0.1
@@ -71,7 +70,7 @@ class Training:
 
     def _lessons(self, tasks_to_see: int) -> list[Lesson]:
         """Batches are made once, and stay on the device. Each pass cuts their runs at other moments."""
-        graphs, precedents = self._graphs, self._precedents()
+        graphs, precedents = self._graphs, self._index.from_other_periods(self._graphs, self._keys)
         order = np.random.default_rng(self._seed).permutation(len(graphs))
         before = graphs.sizes[order].cumsum() - graphs.sizes[order]
         order, before = order[before < tasks_to_see], before[before < tasks_to_see]
@@ -87,15 +86,6 @@ class Training:
                 )
             )
         return lessons
-
-    def _precedents(self) -> np.ndarray:
-        """Only from other periods: runs of the same minute agree more than a later run will with either."""
-        periods = self._graphs.owners * _PERIODS // len(self._graphs)
-        precedents = np.zeros((len(periods), LEVELS * PER_LEVEL), np.int32)
-        for period in np.unique(periods):
-            within = periods == period
-            precedents[within] = self._index.without(within).find(self._keys[within])
-        return precedents
 
     def _descend(
         self,

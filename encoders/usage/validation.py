@@ -15,6 +15,12 @@ from encoders.usage.predictor import Predictor
 _TASKS_TO_SHOW = 60_000
 
 
+def affordable(tasks: np.ndarray, costs: np.ndarray, budget: int) -> np.ndarray:
+    """Some of `tasks` at random, until their costs have used up the budget."""
+    tasks = np.random.default_rng(0).permutation(tasks)
+    return tasks[: costs[tasks].cumsum().searchsorted(budget) + 1]
+
+
 @dataclass
 class Exam:
     """Questions of one kind: given the tasks before this one, by depth, what will it use?"""
@@ -26,10 +32,9 @@ class Exam:
 
     @classmethod
     def of(cls, runs: Graphs) -> "Exam":
-        tasks = np.random.default_rng(0).permutation(len(runs.nodes))
-        shown = runs.sizes[runs.owners[tasks]].cumsum()
-        tasks = tasks[: shown.searchsorted(_TASKS_TO_SHOW) + 1]
-        return cls.about(runs, tasks)
+        return cls.about(
+            runs, affordable(np.arange(len(runs.nodes)), runs.sizes[runs.owners], _TASKS_TO_SHOW)
+        )
 
     @classmethod
     def about(cls, runs: Graphs, tasks: np.ndarray, latest_only: bool = False) -> "Exam":

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from encoders.graphs import ragged_rows
+from encoders.graphs import Graphs, ragged_rows
 from encoders.parts import Part, Progress, TrainingReport
 from encoders.usage.answers import Calibration
 from encoders.usage.classes import ResourceClasses
 from encoders.usage.columns import USAGE
 from encoders.usage.predictor import Predictor
+from encoders.usage.second_opinion import grow_trees
 from encoders.usage.settings import Settings
 from encoders.usage.training import Training
 from encoders.usage.validation import Exam
@@ -129,17 +130,27 @@ class UsageTrainer:
         """Trains without the validation runs, scores and calibrates on them, then finishes on all runs."""
         start = published.predictor if published and warm_start else None
         calibration, held_out = start.calibration if start else Calibration(), runs.held_out
+        # A warm start follows a small change in the pool, so the trees stay as they are.
+        kept_trees = start.trees if start else None
         if published and start:
             budget = int(budget * _WARM_START_SHARE) + 1
             held_out = held_out & ~published.has_seen(runs.digests)
         losses = self._report.curves.setdefault("training loss, {} ({})".format(*scope), [])
 
+        def subset(chosen: np.ndarray) -> tuple[Graphs, np.ndarray]:
+            return runs.graphs.take(chosen), runs.weights[ragged_rows(runs.graphs.offsets, chosen)[0]]
+
         def train(chosen: np.ndarray, since: float, until: float) -> Predictor:
-            weights = runs.weights[ragged_rows(runs.graphs.offsets, chosen)[0]]
-            training = Training(runs.graphs.take(chosen), weights, classes, self._settings, start)
+            training = Training(*subset(chosen), classes, self._settings, start)
             tasks = int(budget * (until - since)) + 1
             predictor = training.run(tasks, lambda share: advance(since + share * (until - since)))
             losses.extend(training.losses)
+            return predictor
+
+        def complete(predictor: Predictor, chosen: np.ndarray) -> Predictor:
+            predictor.calibration = calibration
+            if self._settings.trees:
+                predictor.trees = kept_trees or grow_trees(predictor, *subset(chosen))
             return predictor
 
         since, validated = 0.0, np.flatnonzero(held_out)
@@ -149,12 +160,11 @@ class UsageTrainer:
             exam = Exam.of(runs.graphs.take(validated))
             if cold and len(validated) >= _LEAST_RUNS_TO_CALIBRATE:
                 calibration = Calibration.fit(exam.put_to(start), exam.usage, classes)
-            start.calibration = calibration
+            complete(start, np.flatnonzero(~held_out))
             about = np.stack([runs.digests, runs.accounts, runs.plans])[:, validated]
             self._scores.add(
                 exam, classes, {"model": exam.put_to(start), BASELINE: start.usual}, published, about
             )
             self._report.facts["validation_runs"] += len(validated)
-        predictor = train(np.arange(len(held_out)), since, 1)
-        predictor.calibration = calibration
-        return predictor
+        every_run = np.arange(len(held_out))
+        return complete(train(every_run, since, 1), every_run)
