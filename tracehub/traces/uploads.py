@@ -73,7 +73,7 @@ def _request_key(member: Member, options: tuple, files: Sequence[NamedFile]) -> 
     digests = []
     for _, file in files:
         file.seek(0)
-        digests.append(hashlib.file_digest(file, "sha256").digest())  # type: ignore[arg-type]
+        digests.append(hashlib.file_digest(file, "sha256").digest())  # type: ignore[call-overload]
     return member.workspace.pseudonymizer.pseudonym("request", repr((options, digests)))
 
 
