@@ -1,18 +1,15 @@
 """Whatever the checks let in is stored and answered."""
 
 import msgspec
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.plans import run, task
 from tracehub.traces.changes import withdraw
 from tracehub.traces.models import Trace
 from tracehub.workflow.estimate import Estimate
-from tracehub.workflow.limits import MIN_INPUT_BYTES
 
-amounts = st.sampled_from([None, 0, 1e-300, 0.5, 7, 1e18])
-sizes = st.sampled_from([0, MIN_INPUT_BYTES, 7, 1e18])
+numbers = st.sampled_from([0, 1e-300, 0.5, 7, 1e18])
+amounts = st.none() | numbers
 
 
 @st.composite
@@ -42,7 +39,7 @@ def odd_tasks(draw, name, parents):
         "runtime_s": amounts,
         "start_offset_s": amounts,
         "requested": st.fixed_dictionaries(dict.fromkeys(("cpu_cores", "memory", "runtime_s"), amounts)),
-        "input_bytes": st.lists(st.none() | sizes, min_size=instances, max_size=instances)
+        "input_bytes": st.lists(amounts, min_size=instances, max_size=instances)
         if instances < 3
         else st.none(),
     }
@@ -53,8 +50,8 @@ def odd_tasks(draw, name, parents):
 
 
 metadata = {
-    "input_bytes": sizes,
-    "machine_count": amounts.filter(lambda count: count is not None),
+    "input_bytes": numbers,
+    "machine_count": numbers,
     "x": st.sampled_from([-1e18, 0, "", "a", True]),
 }
 odd_runs = st.fixed_dictionaries(
@@ -83,11 +80,3 @@ def test_extreme_figures_get_an_answer_in_order(owner, outsider):
             withdraw(Trace.objects.all())
 
     check()
-
-
-@pytest.mark.parametrize(
-    "fields", [{"metadata": {"input_bytes": 1e-300}}, {"tasks": [task("a", input_bytes=[1e-300])]}]
-)
-def test_an_input_too_small_to_scale_by_is_refused(owner, fields):
-    [problem] = owner.upload(run(**fields))["problems"]
-    assert "input_bytes" in problem["place"]

@@ -53,8 +53,6 @@ def check_metadata(metadata: Mapping[str, object]) -> None:
             if isinstance(value, bool) or not isinstance(value, int | float):
                 raise InvalidWorkflow("must be a plain number, without a unit", field=field)
             _check_amount(value, None, field)
-            if key == "input_bytes":
-                _check_smallest_input([value], None, field)
         elif isinstance(value, str):
             if len(value) > limits.MAX_METADATA_TEXT_LENGTH or _CONTROL_CHARACTER.search(value):
                 cause = f"a text is one line of at most {limits.MAX_METADATA_TEXT_LENGTH} characters"
@@ -93,7 +91,6 @@ def _check_task(task: Task, index: int) -> int:
             cause = f"needs one entry an instance: {len(task.input_bytes)} for {task.instances}"
             raise InvalidWorkflow(cause, task_index=index, field="input_bytes")
         _check_amounts(task.input_bytes, index, "input_bytes")
-        _check_smallest_input(task.input_bytes, index, "input_bytes")
     return _check_measured(task.measured, task.instances, index) if task.measured else 0
 
 
@@ -127,11 +124,6 @@ def _check_amounts(values: Iterable[float | None], task_index: int, field: str) 
     for position, value in enumerate(values):
         if value is not None and not 0 <= value <= limits.MAX_NUMBER:
             _check_amount(value, task_index, f"{field}[{position}]")
-
-
-def _check_smallest_input(sizes: Iterable[float | None], task_index: int | None, field: str) -> None:
-    if min(filter(None, sizes), default=1) < limits.MIN_INPUT_BYTES:
-        raise InvalidWorkflow("counts bytes, and this is far below one", task_index=task_index, field=field)
 
 
 def _check_pseudonyms(workflow: Workflow) -> None:

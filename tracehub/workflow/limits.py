@@ -6,7 +6,6 @@ MAX_INSTANCES = 10_000_000  # of one task
 MAX_ATTEMPTS = 2_000_000  # measured, over a whole workflow
 MAX_NAME_LENGTH = 500
 MAX_NUMBER = 1e18
-MIN_INPUT_BYTES = 0.001  # other than 0: needs are scaled by the ratio of two inputs, which must stay finite
 MAX_START_TIME = 32_503_680_000  # the year 3000; anything later is milliseconds or a mistake
 MAX_METADATA_KEYS = 64
 MAX_METADATA_KEY_LENGTH = 64
