@@ -14,10 +14,12 @@ from benchmarks.accuracy.next_task_plot import plot_calibration
 from encoders.usage.classes import ResourceClasses
 from encoders.usage.columns import CPU_MEAN, MEMORY_MEAN, RUNTIME_P50
 from encoders.usage.settings import PUBLISHED_FORM, Settings
+from tracehub.estimates.loading import load_models
 from tracehub.estimates.methods.inputs import Graph, Query, TrainingRun
 from tracehub.estimates.methods.usage import estimate_usage
-from tracehub.estimates.methods.usage.model import UsageTrainer
+from tracehub.estimates.methods.usage.model import UsageModel, UsageTrainer
 from tracehub.estimates.methods.usage.rows import MEMORY_FLOORS
+from tracehub.estimates.models import Snapshot
 from tracehub.estimates.snapshots import published_snapshot
 from tracehub.workflow.estimate import RESOURCE_CLASSES, Estimate, TaskEstimate
 from tracehub.workflow.types import Workflow
@@ -25,12 +27,12 @@ from tracehub.workflow.types import Workflow
 _PROTOCOL = "Next task (alibaba-hour)"
 _RESOURCES = ("CPU", "Memory")
 _QUESTIONS_AT_A_TIME = 1000
-# Trained briefly, so that all of them fit in a few minutes. The first is what the others are compared with.
-_SHORT = Settings(epochs=15)
+# Networks alone, trained briefly so that all fit in a few minutes. The others are compared with the first.
+_SHORT = Settings(epochs=15, trees=False)
 _VARIANTS = {
-    "Short training": _SHORT,
+    "Short training, no trees": _SHORT,
     "Short, without the DAG mask": replace(_SHORT, dag_mask=False),
-    "Short, without precedents": replace(_SHORT, precedents=False, trees=False),
+    "Short, without precedents": replace(_SHORT, precedents=False),
     "Short, the paper's form": replace(PUBLISHED_FORM, epochs=_SHORT.epochs),
 }
 
@@ -40,16 +42,19 @@ Questions = Sequence[tuple[Workflow, int]]
 def run(hub: Hub) -> list[Figure]:
     history = sorted(read("alibaba-hour/history.jsonl.gz"), key=lambda trace: trace.start_time or 0)
     test = [Graph(trace) for trace in read("alibaba-hour/test.jsonl.gz")]
-    asked, classes = list(questions(test)), _published_classes()
+    snapshot = published_snapshot()
+    assert snapshot is not None
+    asked, classes = list(questions(test)), _published_classes(snapshot)
     features, usage = tabulate(test)
     labels = classes.labels(usage)
     own = _ask_hub(hub, asked, "contributor")
     methods = baselines([Graph(trace) for trace in history], features, classes) | {
         "TraceHub": _probabilities(own),
         "TraceHub, asked by another account": _probabilities(_ask_hub(hub, asked, "newcomer")),
+        "TraceHub without the trees": _probabilities(_ask_model(asked, _without_trees(snapshot))),
     }
     for name, settings in _VARIANTS.items():
-        methods[name] = _probabilities(_ask_variant(asked, history, settings))
+        methods[name] = _probabilities(_ask_model(asked, _trained(history, settings)))
     plot_calibration(methods["TraceHub"], labels)
     figures = [figure for name, shares in methods.items() for figure in _class_figures(name, shares, labels)]
     for ours, trees in zip(_of("TraceHub", figures), _of("Boosted trees", figures), strict=True):
@@ -61,10 +66,8 @@ def run(hub: Hub) -> list[Figure]:
     ]
 
 
-def _published_classes() -> ResourceClasses:
+def _published_classes(snapshot: Snapshot) -> ResourceClasses:
     """From the centres that users are shown."""
-    snapshot = published_snapshot()
-    assert snapshot is not None
     (shown,) = (
         entry for entry in snapshot.reports["usage"]["facts"]["class_centres"] if entry["engine"] == "alibaba"
     )
@@ -89,12 +92,23 @@ def _ask_hub(hub: Hub, asked: Questions, user: str) -> list[TaskEstimate]:
     ]
 
 
-def _ask_variant(asked: Questions, history: list[Workflow], settings: Settings) -> list[TaskEstimate]:
-    """The network alone, without the runs that the hub reads live."""
+def _without_trees(snapshot: Snapshot) -> UsageModel | None:
+    model = load_models(snapshot).usage
+    for learned in model.scopes.values() if model else ():
+        if learned.predictor:
+            learned.predictor.trees = None
+    return model
+
+
+def _trained(history: list[Workflow], settings: Settings) -> UsageModel | None:
     trainer = UsageTrainer(settings)
     for trace in history:
         trainer.add(TrainingRun(trace))
-    model, _ = trainer.fit(None, False, lambda stage, done: None)
+    return trainer.fit(None, False, lambda stage, done: None)[0]
+
+
+def _ask_model(asked: Questions, model: UsageModel | None) -> list[TaskEstimate]:
+    """The model alone, without the runs that the hub reads live."""
     answers = []
     for plans, tasks in _in_batches(asked):
         estimates = [

@@ -39,9 +39,11 @@ class ClassTrees:
         """clues: [tasks, clues]. labels: [tasks, cpu and memory]."""
         texts = {}
         for resource, column in enumerate(labels.T):
-            known = column != UNKNOWN
-            if known.sum() >= LEAST_EXAMPLES:
-                examples = lightgbm.Dataset(clues[known], column[known])
+            known = column[column != UNKNOWN]
+            if len(known) >= LEAST_EXAMPLES:
+                # The mix of classes drifts, so the trees lean only halfway on the one that they saw.
+                weights = (CLASSES * np.bincount(known)[known] / len(known)) ** -0.5
+                examples = lightgbm.Dataset(clues[column != UNKNOWN], known, weight=weights)
                 texts[resource] = lightgbm.train(_PARAMETERS, examples, _ROUNDS).model_to_string()
         return cls(texts)
 

@@ -85,3 +85,16 @@ def test_an_execution_repeated_by_resumed_runs_counts_once():
 def test_a_hub_without_a_snapshot_loads_no_heavy_library():
     code = "import sys, tracehub.estimates.methods.usage; print({'torch', 'sklearn', 'lightgbm'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_network_that_learned_from_own_and_others_runs_is_not_outvoted_by_one_of_them(
+    model, runs, monkeypatch
+):
+    monkeypatch.setattr(estimator, "_RUNS_TO_OUTDO_MEDIANS", 1)
+    light = [run for run in runs if run.tasks[0].measured.cpu_mean_cores[0] < 1]
+    plan, others = chain(HEAVY, MIDDLING, None, status="running"), [past(run, 1) for run in runs[:5]]
+    classes = [
+        ask(plan, model, own(*light[:count], by_name=False, shared=others))[2].cpu.resource_class
+        for count in (1, 3)
+    ]
+    assert classes == ["high", "low"]

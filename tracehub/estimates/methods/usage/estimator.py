@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 
 # Beside matching runs, the network's classes count as this much of a run.
 _NETWORK_VOTES = 0.2
+# And this much more for each of them that it has learned from, as it weighs them better than a vote does.
+_VOTES_PER_LEARNED_RUN = 4
+# It has no such say for a class that none of this many own runs had.
+_OWN_RUNS_TO_RULE_OUT = 3
 # A network that has learned from fewer runs reads matching runs no better than their plain median does.
 _RUNS_TO_OUTDO_MEDIANS = 1000
 
@@ -80,7 +84,8 @@ def _heed(
     histories = [own, *shared] if own else shared
     # Runs that match by their plan alone may be unrelated jobs. The network has learned to tell them apart,
     # and needs no correction by the very runs that it learned from.
-    understood = not by_name and not (own and shared) and _has_learned(learned, histories)
+    learned_from = _learned_from(None if by_name else learned, [own] if own else shared)
+    understood = not (own and shared) and learned_from.all()
     if understood and len(histories) == 1:
         answers.logs[:] = held_within(answers.logs, histories[0].rows)
         return
@@ -90,11 +95,15 @@ def _heed(
     verdict = verdicts[0].before(Verdict.pooled(verdicts[1:])) if own and shared else Verdict.pooled(verdicts)
     np.copyto(answers.logs, verdict.logs, where=~np.isnan(verdict.logs))
     if not understood:
-        votes = verdict.votes + _NETWORK_VOTES * answers.probabilities
+        ruled_out = (verdict.votes == 0) & bool(own and len(own.rows) >= _OWN_RUNS_TO_RULE_OUT)
+        voices = _NETWORK_VOTES + _VOTES_PER_LEARNED_RUN * learned_from.sum() * ~ruled_out
+        votes = verdict.votes + voices * answers.probabilities
         answers.probabilities[:] = votes / votes.sum(-1, keepdims=True)
 
 
-def _has_learned(learned: Learned | None, histories: list[History]) -> bool:
+def _learned_from(learned: Learned | None, histories: list[History]) -> np.ndarray:
+    """For each of the runs, whether a network that outdoes medians has learned from it."""
+    digests = np.array([run for history in histories for run in history.digests])
     if learned is None or learned.predictor is None or len(learned.digests) < _RUNS_TO_OUTDO_MEDIANS:
-        return False
-    return bool(learned.has_seen(np.array([run for history in histories for run in history.digests])).all())
+        return np.zeros(len(digests), bool)
+    return learned.has_seen(digests)
