@@ -13,7 +13,7 @@ _WAITING = text(
 
 
 class Channel(sqlalchemy.Channel):
-    def _get(self, queue: str) -> Any:
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
         # kombu takes the write lock even to find nothing, and never deletes what it has delivered.
         with self.session as session:
             try:

@@ -33,7 +33,7 @@ def read_sealed(name: str, *, skip: int = 0) -> Iterator[bytes]:
     """The pieces that `save_sealed` was given, after the first `skip`."""
     with default_storage.open(name) as file:
         keys = cipher()  # those that open this copy, even if they are replaced before its end
-        for position, line in enumerate(file.file):
+        for position, line in enumerate(iter(file.readline, b"")):
             if position >= skip:
                 yield keys.decrypt(line.rstrip())
 

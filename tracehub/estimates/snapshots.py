@@ -61,7 +61,7 @@ def set_aside(snapshot: Snapshot, damage: DamagedSnapshot) -> None:
 
 def prune(withdrawn: Collection[uuid.UUID], *, keep: Snapshot | None) -> None:
     """Deletes the snapshots that hold a withdrawn trace, and those that are old."""
-    others = Snapshot.objects.exclude(pk=keep.pk if keep else None).order_by("-version")
+    others = Snapshot.objects.exclude(pk__in=[keep.pk] if keep else []).order_by("-version")
     for age, snapshot in enumerate(others, 1):
         if (age >= KEPT_SNAPSHOTS and not snapshot.published) or holds_any(snapshot, withdrawn):
             delete_files(snapshot)

@@ -88,10 +88,12 @@ def _queues(for_staff: bool) -> Iterator[Metric]:
 def _models() -> Iterator[Metric]:
     snapshots = Snapshot.objects.defer("reports", "digests").order_by("-version")
     published, newest = snapshots.filter(published=True).first(), snapshots.first()
-    yield _gauge("model_version", "The published snapshot.", published and published.version)
-    yield _gauge("model_age_seconds", "Since it was trained.", published and _age(published.created_at))
+    yield _gauge("model_version", "The published snapshot.", published.version if published else None)
     yield _gauge(
-        "refresh_duration_seconds", "Of the last refresh that trained.", newest and newest.training_s
+        "model_age_seconds", "Since it was trained.", _age(published.created_at) if published else None
+    )
+    yield _gauge(
+        "refresh_duration_seconds", "Of the last refresh that trained.", newest.training_s if newest else None
     )
     foresight = newest.foresight if newest else {}
     for name, meaning in {

@@ -79,7 +79,7 @@ def _reseal_file(name: str, newest: Fernet) -> bool:
         if not (first := stored.readline().rstrip()) or _is_under(newest, first):
             return False
         stored.seek(0)
-        resealed.writelines(cipher().rotate(line.rstrip()) + b"\n" for line in stored.file)
+        resealed.writelines(cipher().rotate(line.rstrip()) + b"\n" for line in iter(stored.readline, b""))
         hub_storage.replace(name, File(resealed))
     return True
 

@@ -97,7 +97,9 @@ def enrich_and_tag(
 
 def forget_unused_names(name_sets: Collection[int | None]) -> None:
     in_use = Trace.objects.filter(name_set=OuterRef("name_set"))
-    TaskName.objects.filter(~Exists(in_use), name_set__in=name_sets).delete()
+    TaskName.objects.filter(
+        ~Exists(in_use), name_set__in=[key for key in name_sets if key is not None]
+    ).delete()
 
 
 @transaction.atomic

@@ -32,7 +32,8 @@ class PlainTextEncoder(json.JSONEncoder):
     """Writes `ö` unescaped, so that a search finds it in SQLite as it does in PostgreSQL."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options | {"ensure_ascii": False})
+        super().__init__(**options)
+        self.ensure_ascii = False
 
 
 class Visibility(models.TextChoices):

@@ -1,6 +1,7 @@
 import tempfile
 import uuid
 from datetime import datetime
+from typing import cast
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -13,7 +14,7 @@ from rest_framework.views import APIView
 
 from tracehub.accounts.access import AccountThrottle, caller
 from tracehub.accounts.models import Scope
-from tracehub.core.bodies import MAX_BODY_BYTES, FolderParser, body_pieces
+from tracehub.core.bodies import MAX_BODY_BYTES, FolderParser, ReceivedFile, body_pieces
 from tracehub.core.openapi import struct_schema
 from tracehub.core.rest import StrictSerializer
 from tracehub.formats import native
@@ -110,7 +111,7 @@ class NativeSchemaView(APIView):
 def _files(request: Request) -> list[NamedFile]:
     if not (files := request.FILES.getlist("files")):
         raise ParseError("The form has no file under the name `files`.")
-    return [(file.path, file.file) for file in files]
+    return [(file.path, file) for file in cast(list[ReceivedFile], files)]
 
 
 def _body(request: Request) -> list[NamedFile]:
