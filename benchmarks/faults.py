@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shutil
 import sys
 import tempfile
 from dataclasses import asdict
@@ -15,16 +16,17 @@ def main() -> None:
     parser.add_argument("--production", type=int, default=80, metavar="KILLS")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    faults = 0
     for mode in ("embedded", "production"):
         if kills := getattr(options, mode):
-            with tempfile.TemporaryDirectory() as folder:
-                outcome = run_with_kills(
-                    folder, production=mode == "production", kills=kills, seed=options.seed, claim_seconds=6
-                )
+            folder = tempfile.mkdtemp(prefix="tracehub-faults-")
+            print(f"The hub and its log are in {folder}, and stay there if anything fails.", file=sys.stderr)
+            outcome = run_with_kills(
+                folder, production=mode == "production", kills=kills, seed=options.seed, claim_seconds=6
+            )
             print(json.dumps({"mode": mode} | asdict(outcome), indent=2), flush=True)
-            faults += sum(outcome.faults.values())
-    sys.exit(bool(faults))
+            if any(outcome.faults.values()):
+                sys.exit(1)
+            shutil.rmtree(folder)
 
 
 if __name__ == "__main__":

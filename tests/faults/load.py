@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import random
 import time
-from collections import Counter
+from collections import Counter, deque
 
 import httpx
 import msgspec
@@ -25,8 +25,11 @@ class Load:
         self._random = random.Random(seed)
 
     def keep_uploading(self):
+        """At most ten ahead of the worker, so that on a slow machine only a stall makes an upload wait long."""
+        sent = deque(maxlen=10)
         while self.running:
-            self.upload(self._random.randint(1, 30), shared=self._random.random() < 0.1)
+            if len(sent) < sent.maxlen or self.insist("GET", f"uploads/{sent[0]}/")["status"] != "queued":
+                sent.append(self.upload(self._random.randint(1, 30), shared=self._random.random() < 0.1))
             time.sleep(self._random.uniform(0, 1))
 
     def keep_asking(self):
