@@ -33,7 +33,8 @@ _VARIANTS = {
     "Short training, no trees": _SHORT,
     "Short, without the DAG mask": replace(_SHORT, dag_mask=False),
     "Short, without precedents": replace(_SHORT, precedents=False),
-    "Short, the paper's form": replace(PUBLISHED_FORM, epochs=_SHORT.epochs),
+    # It learns from one task of each job in a pass, so it needs more passes.
+    "The paper's form": replace(PUBLISHED_FORM, epochs=60),
 }
 
 Questions = Sequence[tuple[Workflow, int]]
