@@ -20,8 +20,7 @@ from tracehub.traces.models import FORMAT_VERSION, unpack_body
 from tracehub.workflow.types import Metadata, Task, Workflow
 
 # The newest runs of each workflow, counted apart for each account and for those with and without measurements.
-MAX_OWN_RUNS = 1000
-MAX_SHARED_RUNS = 200
+MAX_RUNS = 1000
 MAX_TOOL_RUNS = 5
 _MAX_TOOL_ACCOUNTS = 40
 _INLINE_BODY_BYTES = 4096
@@ -42,7 +41,7 @@ _RUNS = f"""
         WHERE (pooled OR workspace_id = %s AND NOT quarantined) AND status <> 'planned' AND {{column}} IN ({{keys}})
     ) AS newest
     JOIN traces_trace AS t ON t.id = newest.id
-    WHERE age <= CASE WHEN mine THEN {MAX_OWN_RUNS} ELSE {MAX_SHARED_RUNS} END AND format_version <= {FORMAT_VERSION}
+    WHERE age <= {MAX_RUNS} AND format_version <= {FORMAT_VERSION}
     ORDER BY recency DESC, run_key
 """
 

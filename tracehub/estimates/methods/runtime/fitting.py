@@ -182,7 +182,7 @@ def _rehearse(earlier: Pool, later: Pool, encoder: Encoder, recipe: Recipe, head
 
 
 def _best_radius(earlier: Pool, points: np.ndarray, later: Pool, later_points: np.ndarray) -> float:
-    """That at which the nearest cluster's median is closest to the later runs."""
+    """That at which the nearest cluster's median is closest to the later runs, in seconds."""
     if len(later.runs) < _LEAST_VALIDATION_RUNS:
         return _USUAL_RADIUS
     neighbourhoods, timed = Neighbourhoods(points, max(_RADII)), earlier.runs.timed
@@ -191,7 +191,7 @@ def _best_radius(earlier: Pool, points: np.ndarray, later: Pool, later_points: n
         clusters = _clusters(earlier, neighbourhoods, radius)
         medians = timed.medians(clusters[timed.plans] + 1, clusters.max() + 2)[clusters + 1]
         rows = Index(points, (clusters >= 0) & ~np.isnan(medians)).nearest(later_points, 1)[1]
-        return later.runs.weights @ np.abs(medians[rows[:, 0]] - later.runs.levels)
+        return later.runs.weights @ np.abs(np.exp(medians[rows[:, 0]]) - np.exp(later.runs.levels))
 
     return min(_RADII, key=error)
 
