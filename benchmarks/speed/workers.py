@@ -14,6 +14,7 @@ from tracehub.demo.simulator import simulate
 from tracehub.server.processes import worker
 
 _JOBS = 30_000
+_PLANS = 12_000
 _PLANS_A_BATCH = 1_000
 
 
@@ -24,7 +25,7 @@ def run() -> Iterator[dict]:
             bench.tracehub("upload", bench.write_jobs(str(seed), simulate(_JOBS, seed, shape="alibaba")))
 
         def submit_batches(seed: int) -> None:
-            plans, caller = list(simulate(_JOBS, 10 + seed, shape="alibaba")), bench.connect()
+            plans, caller = list(simulate(_PLANS, 10 + seed, shape="alibaba")), bench.connect()
             for start in range(0, len(plans), _PLANS_A_BATCH):
                 caller.hub(
                     "/api/v1/estimate-batches/",
