@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-MIB = 1 << 20
-GIB = 1 << 30
+from tracehub.workflow.units import GIB, MIB
 
 # Only long runs of a few bytes shrink this much. Smaller content than the floor may have any ratio.
 MAX_DEFLATE_RATIO = 700
