@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
 from django.dispatch import Signal
 
+from tracehub.core.bulk import pages_by_pk
 from tracehub.traces.metadata_keys import check_kinds, synonyms, without_synonyms
 from tracehub.traces.models import PoolChange, TaskName, Trace, Visibility, Withdrawal
 from tracehub.workflow.checks import check_metadata
@@ -119,11 +120,8 @@ def _update(traces: QuerySet[Trace], **changes: object) -> int:
 
 
 def _in_groups(traces: QuerySet[Trace]) -> Iterator[QuerySet[Trace]]:
-    ids = traces.order_by("pk").values_list("pk", flat=True)
-    group = list(ids[:_ROWS_AT_A_TIME])
-    while group:
-        yield Trace.objects.filter(pk__in=group)
-        group = list(ids.filter(pk__gt=group[-1])[:_ROWS_AT_A_TIME])
+    for page in pages_by_pk(traces.values_list("pk"), _ROWS_AT_A_TIME):
+        yield Trace.objects.filter(pk__in=[pk for (pk,) in page])
 
 
 def _pooled_ids(rows: QuerySet[Trace]) -> set[uuid.UUID]:

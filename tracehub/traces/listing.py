@@ -7,11 +7,13 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 from django.db.models import Count, Q, QuerySet
 
 from tracehub.accounts.models import Member
+from tracehub.core.bulk import pages_by_pk
 from tracehub.traces.models import Trace
 
 PAGE_SIZE = 50
@@ -68,11 +70,7 @@ def page_of(
 
 def each_trace(traces: QuerySet[Trace]) -> Iterator[Trace]:
     """In short queries, so that a slow download holds nothing open in the database."""
-    traces = traces.order_by("-pk")
-    group = list(traces[:_ROWS_AT_A_TIME])
-    while group:
-        yield from group
-        group = list(traces.filter(pk__lt=group[-1].pk)[:_ROWS_AT_A_TIME])
+    return chain.from_iterable(pages_by_pk(traces, _ROWS_AT_A_TIME, descending=True))
 
 
 def pool_by_engine() -> dict[str, int]:
