@@ -4,6 +4,7 @@ import secrets
 from datetime import timedelta
 
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from tracehub.accounts.errors import Refused
@@ -11,6 +12,9 @@ from tracehub.accounts.models import Invitation, Member, User, Workspace
 from tracehub.accounts.services import create_workspace, token_digest
 
 INVITATION_LIFETIME = timedelta(days=7)
+
+# Like `pre_delete`, but before the transaction, so that many traces can go a portion at a time.
+before_deletion = Signal()
 
 
 def first_membership(user: User) -> Member:
@@ -66,22 +70,24 @@ def remove_teammate(*, owner: Member, teammate: Member) -> None:
     leave(teammate)
 
 
-@transaction.atomic
 def delete_workspace(workspace: Workspace) -> None:
     """Withdraws its traces."""
-    users = list(User.objects.filter(memberships__workspace=workspace))
-    workspace.delete()
-    for user in users:
-        first_membership(user)
+    before_deletion.send(Workspace, instance=workspace)
+    with transaction.atomic():
+        users = list(User.objects.filter(memberships__workspace=workspace))
+        workspace.delete()
+        for user in users:
+            first_membership(user)
 
 
-@transaction.atomic
 def delete_account(user: User) -> None:
-    """Withdraws whatever the user uploaded, and deletes the workspaces that have nobody else."""
-    workspaces = list(Workspace.objects.filter(members__user=user).values_list("pk", flat=True))
-    user.delete()
-    for workspace_id in workspaces:
-        _keep_an_owner(workspace_id)
+    """Withdraws the traces that the user was first to upload, and deletes the workspaces that have nobody else."""
+    before_deletion.send(User, instance=user)
+    with transaction.atomic():
+        workspaces = list(Workspace.objects.filter(members__user=user).values_list("pk", flat=True))
+        user.delete()
+        for workspace_id in workspaces:
+            _keep_an_owner(workspace_id)
 
 
 def _keep_an_owner(workspace_id: int) -> None:
