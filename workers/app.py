@@ -10,6 +10,7 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 app = Celery("tracehub", include=["workers.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
+app.conf.beat_scheduler = "workers.scheduler:Scheduler"
 
 # The warning about running as root is meant for workers that unpickle messages. These accept only JSON.
 warnings.filterwarnings("ignore", category=SecurityWarning)

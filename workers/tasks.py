@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import time
+from functools import lru_cache
 
 from celery import signals
 from django.conf import settings
@@ -41,6 +43,7 @@ def ingest() -> None:
 @app.task(name="estimate")
 def estimate() -> None:
     drain(EstimateBatch, answer_batch)
+    _tidy(period=time.monotonic() // settings.CLAIM_SECONDS)
 
 
 @app.task(name="train")
@@ -54,6 +57,12 @@ def train() -> None:
 
 @app.task(name="tidy")
 def tidy() -> None:
+    estimate()
+
+
+@lru_cache(maxsize=1)
+def _tidy(period: float) -> None:
+    """Once in each `period`."""
     tidy_uploads()
     tidy_batches()
     tidy_snapshots()

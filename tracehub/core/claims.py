@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from tracehub.core.errors import DISK_FULL, PASSING, describe
 from tracehub.core.models import Work
-from tracehub.core.queues import record_heartbeat, wake_after_commit
+from tracehub.core.queues import record_heartbeat, wake, wake_after_commit
 from tracehub.core.request_ids import logged_as
 
 logger = logging.getLogger(__name__)
@@ -37,10 +37,15 @@ class WorkFailed(Exception):
 def drain(model: type[_W], process: Callable[[_W], None]) -> None:
     """Claims and processes, oldest first, whatever is owed."""
     record_heartbeat(model.queue)
-    while work := claim_next(model):
+    work = claim_next(model)
+    # One message can stand for a whole backlog, so each worker that finds one wakes the next.
+    if work and model._default_manager.filter(status=Work.Status.QUEUED).exists():
+        wake(model.queue)
+    while work:
         with _renewing(work), recording_failure(work):
             process(work)
         record_heartbeat(model.queue)
+        work = claim_next(model)
 
 
 def claim_next(model: type[_W]) -> _W | None:

@@ -29,11 +29,16 @@ def wake_after_commit(queue: str) -> None:
 
 
 def wake(queue: str) -> None:
-    """Each queue has one task, of the same name, which does whatever is owed there."""
+    """Each queue has one task, of the same name, which does whatever is owed there.
+
+    So a message that still waits will do, and none pile up while a worker is busy or away.
+    """
+    producer = _producer()
     try:
-        with _producer().connection_for_write() as connection:
+        with producer.connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
-            _producer().send_task(queue, queue=queue, connection=connection, retry=False, ignore_result=True)
+            if not producer.amqp.queues[queue](connection.default_channel).queue_declare().message_count:
+                producer.send_task(queue, queue=queue, connection=connection, retry=False, ignore_result=True)
     except Exception as error:
         # The work is recorded, and the scheduler wakes every queue in a while anyway.
         logger.warning("Could not wake the %s queue: %s", queue, describe(error))

@@ -1,0 +1,50 @@
+import pytest
+from celery import Celery
+
+from tests.faults.servers import INSTALLED, Redis
+from tests.plans import run
+from tracehub.core import queues
+from tracehub.core.claims import drain, finish
+from tracehub.traces.models import Upload
+from workers.app import app
+from workers.scheduler import Scheduler
+
+
+def take_messages(queue):
+    with queues._producer().connection_for_write() as connection:
+        waiting = queues._producer().amqp.queues[queue](connection.default_channel)
+        waiting.declare()
+        return waiting.purge()
+
+
+@pytest.fixture(params=["embedded", "redis"])
+def broker(request, monkeypatch):
+    if request.param == "embedded":
+        yield
+    elif not INSTALLED:
+        pytest.skip("Redis is not installed")
+    else:
+        with Redis() as redis:
+            monkeypatch.delenv("CELERY_BROKER_URL", raising=False)
+            producer = Celery(broker=redis.url, set_as_current=False)
+            monkeypatch.setattr(queues, "_producer", lambda: producer)
+            yield
+
+
+def test_wake_ups_do_not_pile_up_while_no_worker_takes_them(broker):
+    scheduler = Scheduler(app)
+    for _ in range(3):
+        for entry in scheduler.schedule.values():
+            scheduler.apply_entry(entry)
+    assert [take_messages(queue) for queue in queues.QUEUES] == [1, 1, 1]
+    queues.wake("train")
+    assert [take_messages(queue) for queue in queues.QUEUES] == [0, 0, 1]
+
+
+@pytest.mark.parametrize(("uploads", "passed_on"), [(1, 0), (3, 1)])
+def test_a_worker_that_finds_a_backlog_wakes_another(owner, uploads, passed_on):
+    for number in range(uploads):
+        owner.send("POST", "uploads/", run(f"run {number}"))
+    assert take_messages("ingest") == 1
+    drain(Upload, finish)
+    assert take_messages("ingest") == passed_on
