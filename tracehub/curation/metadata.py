@@ -8,7 +8,9 @@ from django.db import transaction
 from tracehub.accounts import audit
 from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import User
+from tracehub.core.bulk import groups_of
 from tracehub.core.queues import wake_after_commit
+from tracehub.core.turns import taking_turns
 from tracehub.estimates.models import Refresh
 from tracehub.estimates.refreshes import request_refresh
 from tracehub.traces.changes import workflow_name
@@ -72,8 +74,8 @@ def rename_portion() -> None:
     rows = Trace.objects.filter(pk__gt=key.renamed_until).order_by("pk").values_list("pk", "metadata")
     portion = list(rows[:_PORTION])
     holders = [pk for pk, metadata in portion if key.name in metadata]
-    for start in range(0, len(holders), _ROWS_AT_A_TIME):
-        _rename(holders[start : start + _ROWS_AT_A_TIME])
+    for ids in taking_turns(groups_of(holders, _ROWS_AT_A_TIME)):
+        _rename(ids)
     reached = portion[-1][0] if len(portion) == _PORTION else None
     unchanged = MetadataKey.objects.filter(
         pk=key.pk, synonym_of=key.synonym_of, renamed_until=key.renamed_until

@@ -22,6 +22,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Field, Model
 
 from tracehub.accounts.models import User, Workspace
+from tracehub.core.bulk import pages_by_pk
 from tracehub.core.drafts import private_file
 from tracehub.core.errors import NewerFormat
 from tracehub.core.keys import load_keys, save_keys
@@ -120,17 +121,17 @@ def _columns(model: type[Model]) -> list[Field]:
 
 
 def _pages(model: type[Model]) -> Iterator[bytes]:
-    rows = model._base_manager.order_by("pk").values_list("pk", *(field.attname for field in _columns(model)))
+    rows = model._base_manager.values_list("pk", *(field.attname for field in _columns(model)))
     page: list[msgspec.Raw] = []
     size = 0
-    group = list(rows[:_ROWS_AT_A_TIME])
-    while group:
+    for group in pages_by_pk(rows, _ROWS_AT_A_TIME):
         page.append(msgspec.Raw(msgspec.msgpack.encode([row[1:] for row in group])))
         size += len(page[-1])
-        group = list(rows.filter(pk__gt=group[-1][0])[:_ROWS_AT_A_TIME])
-        if size > _PAGE_BYTES or not group:
+        if size > _PAGE_BYTES:
             yield msgspec.msgpack.encode(page)
             page, size = [], 0
+    if page:
+        yield msgspec.msgpack.encode(page)
 
 
 def _insert(model: type[Model], page: bytes) -> None:

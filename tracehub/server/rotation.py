@@ -12,6 +12,7 @@ from django.core.files import File
 from django.db import transaction
 from django.db.models import Model
 
+from tracehub.core.bulk import pages_by_pk
 from tracehub.core.drafts import DRAFT
 from tracehub.core.keys import Keys, load_keys, new_keys, save_keys
 from tracehub.core.locks import locked
@@ -60,9 +61,8 @@ def _reseal_all(newest: Fernet, done: Counter[str]) -> None:
 
 
 def _reseal_column(model: type[Model], column: str, newest: Fernet, done: Counter[str]) -> None:
-    rows = model._base_manager.exclude(**{column: None}).order_by("pk")
-    page = list(rows.values_list("pk", column)[:_ROWS_AT_A_TIME])
-    while page:
+    rows = model._base_manager.exclude(**{column: None})
+    for page in pages_by_pk(rows.values_list("pk", column), _ROWS_AT_A_TIME):
         if stale := [(pk, bytes(token)) for pk, token in page if not _is_under(newest, bytes(token))]:
             with transaction.atomic():
                 for pk, token in stale:
@@ -70,7 +70,6 @@ def _reseal_column(model: type[Model], column: str, newest: Fernet, done: Counte
                         # Unless the hub has written another value since.
                         unchanged = rows.filter(pk=pk, **{column: token})
                         done["values"] += unchanged.update(**{column: cipher().rotate(token)})
-        page = list(rows.filter(pk__gt=page[-1][0]).values_list("pk", column)[:_ROWS_AT_A_TIME])
 
 
 def _reseal_file(name: str, newest: Fernet) -> bool:
