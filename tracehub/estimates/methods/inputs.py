@@ -1,12 +1,15 @@
 """What the methods are given: plans, the runs that match them, and the runs to train on."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 from tracehub.workflow.dag import Dag, build_dag
 from tracehub.workflow.fingerprints import Fingerprint, fingerprint, shape_fingerprint
 from tracehub.workflow.types import Metadata, Task, Workflow
+
+_T = TypeVar("_T")
 
 
 @dataclass
@@ -77,7 +80,7 @@ class ToolRun:
 class Evidence:
     """The stored runs that match a plan, read live, newest first, all in the plan's memory unit.
 
-    Plans of one batch that match the same runs share one `Evidence`, so work on it can be cached by identity.
+    Plans that match the same runs share one `Evidence`, across requests and threads, until a trace changes.
     """
 
     # The workspace's runs of this workflow, private ones included.
@@ -89,6 +92,13 @@ class Evidence:
     # The other visible runs with the plan's fingerprint, at most a fixed number from each account.
     shared: Sequence[PastRun] = ()
     tools: Mapping[str, Sequence[ToolRun]] = field(default_factory=dict)
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    def derived(self, key: Hashable, make: Callable[[], _T]) -> _T:
+        """What `make` works out from these runs alone, kept for as long as they are."""
+        if key not in self._derived:
+            self._derived[key] = make()
+        return self._derived[key]
 
 
 @dataclass
