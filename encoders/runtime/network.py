@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, elu
 
+from encoders.device import mixed_precision
 from encoders.graphs import Graphs
 from encoders.runtime.encoder import ByDegree, Form
 
@@ -77,11 +78,11 @@ class Network(nn.Module):
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """Embeddings [plans, dimensions] and, unless the form is the published one, levels [plans, heads]."""
         states = batch.tasks
-        for depth, layer in enumerate(self.layers):
-            outputs = elu(layer(states, batch))
-            states = outputs if self.form.published or not depth else states + outputs
-        # Half precision cannot count a large plan's tasks.
-        states = states.float()
+        # Only the layers' products: 16 bits can neither sum a large plan's tasks nor hold a level to a percent.
+        with mixed_precision(states.device):
+            for depth, layer in enumerate(self.layers):
+                outputs = elu(layer(states, batch).float())
+                states = outputs if self.form.published or not depth else states + outputs
         blank = states.new_zeros(len(batch.sizes), self.form.width)
         pooled = blank.index_add(0, batch.owners, states) / batch.sizes
         if self.form.published:

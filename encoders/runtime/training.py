@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from encoders.device import training_device
+from encoders.device import seeded, training_device
 from encoders.runtime.encoder import Encoder, Form, Scaling
 from encoders.runtime.features import Features
 from encoders.runtime.network import Batch, Network
@@ -55,13 +55,13 @@ def train_encoder(
     epochs: float,
     *,
     start: Encoder | None = None,
+    device: torch.device | None = None,
     progress: Callable[[float], None],
 ) -> tuple[Encoder, Course]:
     """The encoder, its output not yet scaled, and how its training went. It may go on from `start`."""
-    features, device, random = lesson.features, training_device(), np.random.default_rng(0)
+    features, device, random = lesson.features, device or training_device(), np.random.default_rng(0)
     encoder = start or _untrained(features, form)
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
+    with seeded(0, device):
         network = Network(form, len(encoder.tasks.centre), len(encoder.plans.centre), lesson.head_count)
         if start:
             network.load_state_dict({name: torch.tensor(array) for name, array in start.weights.items()})
@@ -106,9 +106,6 @@ def _collate(
 def _descend(
     network: Network, steps: list[_Step], rate: float, progress: Callable[[float], None]
 ) -> np.ndarray:
-    device = steps[0].labels.device
-    half = device.type == "cuda"
-    scaler = torch.amp.GradScaler(device.type, enabled=half)
     optimizer: torch.optim.Optimizer
     if network.form.published:
         optimizer = torch.optim.Adam(network.parameters(), rate, weight_decay=1e-4, fused=True)
@@ -119,16 +116,14 @@ def _descend(
         done = (index + 0.5) / len(steps)
         if not network.form.published:
             optimizer.param_groups[0]["lr"] = rate * min(done / 0.15, (1 - done) / 0.85)
-        with torch.autocast(device.type, enabled=half):
-            embeddings, levels = network(step.batch)
+        embeddings, levels = network(step.batch)
         loss = additive_triplet_loss(embeddings, step.labels)
         if levels is not None:
-            errors = (levels.float().gather(1, step.heads)[:, 0] - step.levels.nan_to_num()).abs()
+            errors = (levels.gather(1, step.heads)[:, 0] - step.levels.nan_to_num()).abs()
             loss = _TRIPLET_WEIGHT * loss / len(step.labels) + (errors * step.levels.isfinite()).mean()
         optimizer.zero_grad()
-        scaler.scale(loss).backward()
-        scaler.step(optimizer)
-        scaler.update()
+        loss.backward()
+        optimizer.step()
         losses.append(loss.detach())
         if index % 100 == 0:
             progress(done)

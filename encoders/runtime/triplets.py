@@ -15,7 +15,7 @@ def additive_triplet_loss(embeddings: Tensor, labels: Tensor) -> Tensor:
     `MultiSimilarityMiner`. Instead of listing triplets, it sorts each anchor's distances once, for all
     targets, and counts how many violated triplets each pair is in.
     """
-    unit = normalize(embeddings.float())
+    unit = normalize(embeddings)
     distances = torch.cdist(unit, unit)
     with torch.no_grad():
         ascending, order = distances.sort(dim=1)
