@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(os.environ.get("TRACEHUB_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+DATA = Path(os.environ.get("TRACEHUB_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 def real_data(name):
-    if not (ROOT / name).exists():
-        pytest.skip(f"no published traces at {ROOT / name}: set TRACEHUB_TEST_DATA")
-    return ROOT / name
+    if not (DATA / name).exists():
+        pytest.skip(f"no published traces at {DATA / name}: set TRACEHUB_TEST_DATA")
+    return DATA / name

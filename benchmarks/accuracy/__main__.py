@@ -5,7 +5,8 @@ import importlib
 import sys
 
 from benchmarks.accuracy.figures import show
-from benchmarks.accuracy.hub import DATA, Hub, read
+from benchmarks.accuracy.hub import Hub, read
+from tests.real_data import DATA
 
 # Each is a module with `run(hub) -> list[Figure]`. Growth withdraws traces, so it comes last.
 PROTOCOLS = ("runtime", "enrichment", "next_task", "sizing", "growth")

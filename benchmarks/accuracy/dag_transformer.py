@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy.figures import Figure, show
-from benchmarks.accuracy.hub import DATA
 from encoders.graphs import Graphs, GraphsBuilder
 from encoders.usage.classes import UNKNOWN, ResourceClasses
 from encoders.usage.columns import COLUMNS, USAGE
@@ -23,6 +22,7 @@ from encoders.usage.lessons import turns
 from encoders.usage.settings import PUBLISHED_FORM, PUBLISHED_SIZE, Settings
 from encoders.usage.training import Training
 from encoders.usage.validation import Exam
+from tests.real_data import DATA
 from tracehub import formats
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.methods.usage.rows import MEMORY_FLOORS, task_rows

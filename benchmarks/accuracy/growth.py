@@ -7,9 +7,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.accuracy.figures import Figure
-from benchmarks.accuracy.hub import DATA, Hub, read
+from benchmarks.accuracy.hub import Hub, read
 from benchmarks.accuracy.runtime_baselines import runtimes
 from benchmarks.accuracy.runtime_scores import answered_by, interval_metrics, quantiles, trained
+from tests.real_data import DATA
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.runtime.recipe import Recipe
 from tracehub.workflow.types import Workflow

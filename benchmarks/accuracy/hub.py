@@ -17,6 +17,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "tracehub.server.settings"
 os.environ["DATABASE_URL"] = os.environ["CELERY_BROKER_URL"] = ""
 django.setup()
 
+from tests.real_data import DATA
 from tracehub import formats
 from tracehub.accounts.models import Member
 from tracehub.accounts.services import create_account
@@ -32,8 +33,6 @@ from tracehub.traces.models import Trace, Upload
 from tracehub.traces.uploads import accept_upload
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.types import Workflow
-
-DATA = Path(os.environ.get("TRACEHUB_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"))
 
 
 def read(*paths: str | Path) -> list[Workflow]:
@@ -85,7 +84,7 @@ class Hub:
         """The plans with their live evidence, to put to a model of another configuration."""
         workspace = self.member(user).workspace
         queries = [prepare(workspace, plan) for plan in plans]
-        attach_evidence(workspace.pk, queries)
+        attach_evidence(workspace, queries)
         return queries
 
     def training_runs(self) -> Iterator[TrainingRun]:

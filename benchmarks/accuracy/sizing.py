@@ -14,8 +14,9 @@ import numpy as np
 
 from benchmarks.accuracy import sizing_baselines as baselines
 from benchmarks.accuracy.figures import Figure
-from benchmarks.accuracy.hub import DATA, Hub, read
+from benchmarks.accuracy.hub import Hub, read
 from benchmarks.accuracy.sizing_baselines import Instances
+from tests.real_data import DATA
 from tracehub.workflow.estimate import TaskEstimate
 from tracehub.workflow.types import Task, Workflow
 

@@ -4,14 +4,14 @@ The references only parse, with the standard library: they build no workflow, ch
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from random import Random
 
-DATA = Path(os.environ.get("TRACEHUB_TEST_DATA", Path(__file__).parents[3] / "shared" / "data"))
+from tests.real_data import DATA
+
 SPARK_LOG_BYTES = 10**9
 
 _CONVERT = [str(Path(sys.executable).with_name("tracehub")), "convert"]
