@@ -155,3 +155,10 @@ def test_published_compressed_logs_keep_every_attempt(name):
         runtimes
     )
     assert sum(len(task.parents) for task in workflow.tasks) == 3
+
+
+@pytest.mark.parametrize(("setting", "cores"), [("2", 2), ("0.5", 0.5), ("many", None)])
+def test_a_task_requests_the_cores_that_the_application_sets(setting, cores):
+    environment = event("EnvironmentUpdate", Spark_Properties={"spark.task.cpus": setting})
+    workflow = read_content(json_lines([environment, *SPARK_EVENTS])).only
+    assert workflow.tasks[0].requested == Requested(cores)

@@ -1,5 +1,7 @@
 """Following one application's events, and making a workflow of them."""
 
+import re
+
 from tracehub.formats.attempts import elapsed
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.spark import events
@@ -20,7 +22,7 @@ class Application:
         self._active_jobs: dict[int, list[int]] = {}
         self._last_job_failed = False
         self._hosts: set[str] = set()
-        self._task_cpus = "1"
+        self._task_cpus: float | None = 1.0
         self._submitted = 0
         self._attempts = 0
 
@@ -42,7 +44,7 @@ class Application:
             case events.ExecutorAdded(info):
                 self._hosts.add(info.host)
             case events.EnvironmentUpdate(properties):
-                self._task_cpus = properties.task_cpus.strip()
+                self._task_cpus = _cores(properties.task_cpus)
             case events.ApplicationStart():
                 self.started = event
             case events.ApplicationEnd():
@@ -52,7 +54,7 @@ class Application:
         start = self.started.timestamp / 1e3 if self.started else None
         awaited = {stage for job in self._active_jobs.values() for stage in job if not self.ended}
         linked = list(link(self._stages, awaited))
-        requested = Requested(cpu_cores=float(self._task_cpus) if self._task_cpus.isdecimal() else None)
+        requested = Requested(cpu_cores=self._task_cpus)
         attempt = [self.started.app_id, self.started.app_attempt_id] if self.started else []
         return Workflow(
             engine="spark",
@@ -110,3 +112,8 @@ class Application:
             if self._attempts > MAX_ATTEMPTS:
                 raise UnreadableFile(f"more than the limit of {MAX_ATTEMPTS:,} measured attempts")
             self._stages[event.stage_id].add_attempt(event)
+
+
+def _cores(setting: str) -> float | None:
+    """Since Spark 4.3 a task may ask for a fraction of a core."""
+    return float(setting) if re.fullmatch(r"\s*\d{0,10}\.?\d{1,9}\s*", setting) else None
