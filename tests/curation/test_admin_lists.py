@@ -1,3 +1,4 @@
+import pytest
 from django.contrib import admin
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -5,7 +6,7 @@ from django.urls import reverse
 
 from tests.curation.curating import open_flags, post
 from tests.plans import run, runs, task
-from tests.visiting import text
+from tests.visiting import act, text
 from tracehub.accounts.workspaces import invite
 from tracehub.curation.admin import base
 from tracehub.traces.models import Upload
@@ -91,3 +92,16 @@ def test_counting_stops_at_a_limit(owner, admin_site, monkeypatch):
     monkeypatch.setattr(base, "MAX_COUNTED", 60)
     owner.upload(*runs(70))
     assert "60 or more" in text(admin_site.get("/admin/traces/trace/"))
+
+
+@pytest.mark.parametrize("selected", ["x", "", "9" * 30, "\0"])
+def test_a_selection_that_was_edited_by_hand_changes_nothing(owner, admin_site, selected):
+    [trace] = owner.upload(run())["trace_ids"]
+    for model, pk in (("traces/trace", trace), ("accounts/user", owner.user.pk)):
+        assert "Nothing was changed" in act(admin_site, model, "delete", pk, selected, reason="Spam")
+    assert len(owner.traces()) == 1
+
+
+def test_an_address_with_a_nul_never_reaches_the_database(admin_site):
+    for address in ("core/ratewindow/%00/change/", "accounts/user/?standing__exact=%00"):
+        assert admin_site.get(f"/admin/{address}").status_code == 400

@@ -1,8 +1,10 @@
 """The admin site. Its first page leads to whatever needs a curator."""
 
+from functools import wraps
 from typing import Any, NamedTuple
 
 from django.contrib import admin
+from django.core.exceptions import BadRequest
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
@@ -38,6 +40,16 @@ class Site(admin.AdminSite):
 
     def has_permission(self, request: HttpRequest) -> bool:
         return request.user.is_authenticated and request.user.may_administer
+
+    def admin_view(self, view: Any, cacheable: bool = False) -> Any:
+        @wraps(view)
+        def checked(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+            # Django passes ids and filters to the database unchecked, and PostgreSQL's text cannot hold a NUL.
+            if "%00" in request.get_full_path():
+                raise BadRequest
+            return view(request, *args, **kwargs)
+
+        return super().admin_view(checked, cacheable)
 
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
         return never_cache(throttled(super().login))(request, extra_context)

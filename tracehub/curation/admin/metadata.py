@@ -74,7 +74,7 @@ class MetadataKeyAdmin(RecordAdmin):
     def _ask(
         self, request: HttpRequest, form_class: type[forms.Form], service: Any, **context: str
     ) -> HttpResponse:
-        name = request.GET.get("name", "").replace("\0", "")
+        name = request.GET.get("name", "")
         known = MetadataKey.objects.filter(name=name).values("name", "kind", "description").first()
         form = form_class(request.POST or None, initial=dict(known or {"name": name}))
         if form.is_valid():

@@ -167,7 +167,7 @@ class TraceAdmin(Moderating):
 
     @admin.display(description="id")
     def short_id(self, trace: Trace) -> str:
-        return f"{trace.id.hex[:8]}…"
+        return f"…{trace.id.hex[-6:]}"
 
     def runtime(self, trace: Trace) -> str:
         return format_duration(trace.runtime_s)
