@@ -1,6 +1,5 @@
 """Approving and suspending accounts."""
 
-from django.db import transaction
 from django.db.models import QuerySet
 
 from tracehub.accounts import audit
@@ -16,30 +15,27 @@ from tracehub.traces.models import Trace, Visibility
 SUSPENDED = "The account that uploaded it is suspended."
 
 
-@transaction.atomic
-def approve(*, actor: User, user: User) -> None:
-    """Lets a new account in, or lifts a suspension."""
-    if not _set_standing(user, User.Standing.APPROVED, ""):
-        return
+def approve(*, actor: User, user: User) -> bool:
+    """Lets a new account in, or lifts a suspension. Repeating it finishes one that was interrupted."""
+    if changed := _set_standing(user, User.Standing.APPROVED, ""):
+        audit.record(actor, "approve", user)
     held = Trace.objects.filter(contributor=user, quarantined=True, quarantine_reason=SUSPENDED)
     notify_owners(
         held.filter(visibility=Visibility.SHARED), Notice.Action.RESTORED, "The suspension is lifted."
     )
-    changes.restore(held)
-    audit.record(actor, "approve", user)
+    return bool(changes.restore(held)) or changed
 
 
-@transaction.atomic
 def suspend(*, actor: User, user: User, reason: str) -> None:
     """The account's tokens stop working, and its shared traces leave the pool until it is approved again."""
     if user == actor:
         raise Refused("You cannot suspend yourself.")
     reason = checked_reason(reason)
     _set_standing(user, User.Standing.SUSPENDED, reason)
+    audit.record(actor, "suspend", user, reason=reason)
     pooled = Trace.objects.filter(contributor=user, pooled=True)
     notify_owners(pooled, Notice.Action.QUARANTINED, f"The account {user} is suspended: {reason}")
     hold_back(pooled)
-    audit.record(actor, "suspend", user, reason=reason)
 
 
 def hold_back(traces: QuerySet[Trace]) -> None:

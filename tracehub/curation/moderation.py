@@ -1,4 +1,7 @@
-"""Staff's decisions on shared traces. Each tells the owners, and returns how many traces it changed."""
+"""Staff's decisions on shared traces. Each tells the owners, and returns how many traces it changed.
+
+Traces change a portion at a time, so that other writers go on. An interrupted decision can be repeated.
+"""
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet
@@ -14,7 +17,6 @@ from tracehub.traces.models import Trace, Visibility
 _LISTED_TRACES = 20
 
 
-@transaction.atomic
 def quarantine(*, actor: User, traces: QuerySet[Trace], reason: str) -> int:
     reason = checked_reason(reason)
     traces = traces.filter(visibility=Visibility.SHARED).exclude(quarantine_reason=reason)
@@ -29,7 +31,6 @@ def quarantine(*, actor: User, traces: QuerySet[Trace], reason: str) -> int:
     return count
 
 
-@transaction.atomic
 def restore(*, actor: User, traces: QuerySet[Trace], reason: str) -> int:
     """A suspended account's traces stay out."""
     traces = traces.filter(visibility=Visibility.SHARED, quarantined=True).exclude(
@@ -39,7 +40,6 @@ def restore(*, actor: User, traces: QuerySet[Trace], reason: str) -> int:
     return changes.restore(traces)
 
 
-@transaction.atomic
 def delete(*, actor: User, traces: QuerySet[Trace], reason: str) -> int:
     traces = traces.filter(visibility=Visibility.SHARED)
     _announce(actor, "delete", traces, Notice.Action.DELETED, checked_reason(reason))

@@ -80,19 +80,18 @@ class UserAdmin(RecordAdmin):
 
     @action("Approve")
     def approve(self, actor: User, rows: QuerySet[User]) -> str:
-        users = list(rows.exclude(standing=User.Standing.APPROVED))
-        for user in users:
-            contributors.approve(actor=actor, user=user)
-        return counted(len(users), "account", "approved")
+        return counted(
+            sum(contributors.approve(actor=actor, user=user) for user in rows), "account", "approved"
+        )
 
     @action(
         "Suspend",
         warning="Their tokens stop working and their shared traces leave the pool, until you approve them again.",
         form=ReasonForm,
     )
-    @transaction.atomic
     def suspend(self, actor: User, rows: QuerySet[User], reason: str) -> str:
-        for user in rows:
+        # Oneself first, so that the refusal comes before any change.
+        for user in sorted(rows, key=lambda user: user != actor):
             contributors.suspend(actor=actor, user=user, reason=reason)
         return counted(len(rows), "account", "suspended")
 
@@ -100,7 +99,6 @@ class UserAdmin(RecordAdmin):
         "Delete",
         warning="Every trace that they uploaded is deleted for good, with each workspace that has nobody else.",
     )
-    @transaction.atomic
     def delete(self, actor: User, rows: QuerySet[User]) -> str:
         if actor in rows:
             raise Refused("Delete your own account from its page, which asks for your password.")
@@ -132,7 +130,6 @@ class WorkspaceAdmin(RecordAdmin):
         "Delete",
         warning="All their traces, private ones too, are deleted for good. The members' accounts stay.",
     )
-    @transaction.atomic
     def delete(self, actor: User, rows: QuerySet[Workspace]) -> str:
         for workspace in rows:
             audit.record(actor, "delete workspace", workspace)
