@@ -1,4 +1,5 @@
-// Evaluates Nextflow configs, and prints what each named process gets on attempts 1 to 4.
+// Evaluates Nextflow configs, and prints what each named process gets on attempts 1 to 4:
+// after a kill and, for the errorStrategy, also after an error of its own, without and with nf-core's label.
 // Input and output are JSON, so the test needs one start of Groovy for all its cases.
 import groovy.json.JsonOutput
 import groovy.json.JsonSlurper
@@ -24,9 +25,11 @@ def selects = { String selector, String name ->
     pattern.startsWith('!') ? !(name ==~ pattern.substring(1).trim()) : name ==~ pattern
 }
 
-def onAttempt = { Closure directive, int attempt ->
-    def scope = [task: [attempt: attempt]]
-    directive.rehydrate(scope, scope, null).call()
+def byAttempt = { Closure rule, Map task ->
+    (1..4).collect { attempt ->
+        def scope = [task: task + [attempt: attempt]]
+        rule.rehydrate(scope, scope, null).call()
+    }
 }
 
 def results = new JsonSlurper().parse(System.in, 'UTF-8').collectEntries { label, example ->
@@ -44,7 +47,11 @@ def results = new JsonSlurper().parse(System.in, 'UTF-8').collectEntries { label
         }
         def directives = matching.inject([:]) { merged, selector -> merged + selector.directives }
         def values = directives.collectEntries { key, value ->
-            [key, value instanceof Closure ? (1..4).collect { onAttempt(value, it) } : value]
+            [key, value instanceof Closure ? byAttempt(value, [exitStatus: 137]) : value]
+        }
+        directives.errorStrategy?.with { strategy ->
+            values.afterError = byAttempt(strategy, [exitStatus: 1])
+            values.afterLabelledError = byAttempt(strategy, [exitStatus: 1, label: ['process_low', 'error_ignore']])
         }
         [name, values + [selectors: matching.size()]]
     }

@@ -48,7 +48,7 @@ def test_a_folder_of_runs_is_covered_by_the_most_complete_and_recent():
 def test_a_name_in_several_plans_is_sized_once_by_the_first_with_evidence():
     answers = [answered(unsized("a")), answered(sized("a", 3)), answered(sized("a", 5), sized("b", 7))]
     lines = exports.render_all("slurm", answers).text.splitlines()
-    assert [line[-1] for line in lines if "--cpus-per-task" in line] == ["3", "7"]
+    assert [line[-1] for line in lines if "--cpus-per-task=" in line] == ["3", "7"]
 
 
 def test_exports_load_no_heavy_library():

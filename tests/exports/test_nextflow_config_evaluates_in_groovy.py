@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -16,9 +17,19 @@ CASES = {
         sized("RNA:SORT", requested=REQUEST),
         sized("RNA:RAISED", requested=Requested(1, 500 * MIB, 600)),
         sized("RNA:BINS", requested=REQUEST, instances=2, measured=Measured(outcome=["succeeded", "failed"])),
+        sized(
+            "RNA:FETCH",
+            requested=REQUEST,
+            measured=Measured(outcome=["failed", "succeeded"], instance=[0, 0]),
+        ),
         unsized("RNA:NEW", REQUEST),
     ],
-    "capped": [sized("BIG", 64, 9000, 30), sized("NEAR", 2, 1500, 50), unsized("NEW", REQUEST)],
+    "capped": [
+        sized("BIG", 64, 9000, 30),
+        sized("NEAR", 2, 1500, 50),
+        sized("CUT", 2, 1500, requested=REQUEST),
+        unsized("NEW", REQUEST),
+    ],
     "namesakes": [
         *(sized("FASTQC", 1), sized("QC:FASTQC", 2), unsized("TRIM:FASTQC", REQUEST)),
         *(sized("SORT"), unsized("SUB:SORT")),
@@ -50,11 +61,28 @@ def test_memory_and_time_grow_on_each_retry(processes):
         "time": [30, 60, 90, 120],
         "errorStrategy": ["retry", "retry", "retry", "finish"],
         "maxRetries": 3,
+        "afterError": ANY,
+        "afterLabelledError": ANY,
     }
 
 
-def test_the_last_attempt_gets_the_old_request(processes):
-    assert processes["plain"]["RNA:SORT"]["memory"] == [1000, 2000, 3000, 64_000]
+def test_a_retry_gets_at_least_the_old_request(processes):
+    assert processes["plain"]["RNA:SORT"]["memory"] == [1000, 64_000, 64_000, 64_000]
+    assert processes["plain"]["RNA:SORT"]["time"] == [30, 60, 90, 120]
+
+
+def test_an_error_that_comes_again_under_the_old_request_ends_the_retries(processes):
+    assert processes["plain"]["RNA:SORT"]["afterError"][:2] == ["retry", "finish"]
+    assert processes["plain"]["RNA:SORT"]["errorStrategy"] == ["retry", "retry", "retry", "finish"]
+
+
+def test_a_process_labelled_error_ignore_is_ignored_once_it_has_had_its_old_request(processes):
+    assert processes["plain"]["RNA:SORT"]["afterLabelledError"][:2] == ["retry", "ignore"]
+
+
+@pytest.mark.parametrize("name", ["RNA:ALIGN", "RNA:FETCH"])
+def test_an_error_has_every_attempt_if_the_old_request_is_unknown_or_a_retry_has_helped(processes, name):
+    assert processes["plain"][name]["afterError"] == ["retry", "retry", "retry", "finish"]
 
 
 def test_a_request_from_an_earlier_config_keeps_its_retries(processes):
@@ -76,6 +104,7 @@ def test_no_attempt_passes_a_cap(processes):
     big, near, new = (processes["capped"][name] for name in ("BIG", "NEAR", "NEW"))
     assert (big["cpus"], big["memory"]) == (new["cpus"], new["memory"]) == (8, [4000] * 4)
     assert (near["memory"], near["time"]) == ([1500, 3000, 4000, 4000], [50, 100, 120, 120])
+    assert processes["capped"]["CUT"]["memory"] == [1500, 4000, 4000, 4000]
 
 
 def test_a_bare_name_does_not_resize_its_namesakes_in_subworkflows(processes):

@@ -88,3 +88,15 @@ def test_a_csv_holds_plain_numbers_and_no_formula():
     assert (align["run_id"], align["wasted_gib_hours"], align["recommended_memory"]) == ("'=run", "27", "")
     assert [row["task"] for row in others] == [*(f"'{name}" for name in names[:5]), *names[5:]]
     assert '"a;=1"' in text
+
+
+def test_the_peak_of_one_process_is_not_taken_for_that_of_a_slurm_job_of_several():
+    job = Task(
+        "solve", requested=Requested(memory=8 * GIB), measured=Measured(runtime_s=[3600], memory_peak=[GIB])
+    )
+    alone, several = (
+        build_report(Workflow(engine="slurm", tasks=[job], metadata=metadata), None)
+        for metadata in ({}, {"process_count": 8})
+    )
+    assert (alone.tasks[0].memory.used, alone.wasted_gib_hours) == (GIB, 7)
+    assert (several.tasks[0].memory.used, several.wasted_gib_hours) == (None, None)

@@ -14,7 +14,7 @@ SBATCH = """#!/bin/bash
 printf '%s\\0' "$@" >> submitted; echo >> submitted
 job=$(wc -l < submitted); echo "$job;cluster"; [[ ! -e states-$job ]]
 """
-SACCT = '#!/bin/bash\ncat "states-${@: -1}"\n'
+SACCT = '#!/bin/bash\n[[ $* == *"-M cluster"* ]] && cat "states-${@: -1}"\n'
 
 
 @pytest.fixture
@@ -23,7 +23,8 @@ def submit(tmp_path):
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
 
-    def run(script, name, *failures):
+    def run(script, name, *failures, directive="--ntasks=1"):
+        (tmp_path / "job.sh").write_text(f"#!/bin/bash\n#SBATCH {directive}\n")
         (tmp_path / "submit.sh").write_text(script)
         (tmp_path / "submitted").write_text("")
         for job, states in enumerate(failures, 1):
@@ -66,6 +67,21 @@ def test_a_killed_job_is_submitted_again_with_more_of_what_ran_out(submit):
     assert option(submissions, "--mem") == ["1000M", "2000M", "2000M"]
     assert option(submissions, "-t") == ["30", "30", "90"]
     assert submissions[-1][-2:] == ["job.sh", "an argument"]
+
+
+@pytest.mark.parametrize(
+    ("directive", "limits"),
+    [
+        ("-n 1", "-c 3 --mem 1000M -t 30"),
+        ("--mem-per-cpu=4G", "-c 3 --mem-per-cpu 334M -t 30"),
+        ("--mem-per-gpu=4G", "-c 3 -t 30"),
+        ("-N 1 -n16", "--mem 1000M -t 30"),
+        ("--ntasks-per-node=8 --mem-per-cpu 1G", "-t 30"),
+    ],
+)
+def test_the_limits_suit_the_way_that_the_job_s_script_asks(submit, directive, limits):
+    _, (words,) = submit(config("slurm", sized("align", cores=3)), "align", directive=directive)
+    assert " ".join(words[4:-2]) == limits
 
 
 @pytest.mark.parametrize(("failures", "attempts"), [(["1|FAILED"], 1), (["1|TIMEOUT"] * 4, 4)])

@@ -24,10 +24,10 @@ def test_a_profile_counts_decimal_megabytes_and_minutes():
     }
 
 
-def test_retries_end_at_the_old_request_or_at_the_cap():
+def test_a_retry_gets_at_least_the_old_request_and_at_most_the_cap():
     rule = sized("align", requested=Requested(memory=20e9))
     resources = profile(rule, caps=Caps(runtime_s=4000))["set-resources"]["align"]
-    assert by_attempt(resources["mem_mb"]) == [1049, 2098, 3147, 20_000]
+    assert by_attempt(resources["mem_mb"]) == [1049, 20_000, 20_000, 20_000]
     assert by_attempt(resources["runtime"]) == [30, 60, 66, 66]
 
 

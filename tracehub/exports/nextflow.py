@@ -10,12 +10,16 @@ from tracehub.workflow.units import MIB
 
 FILENAME = "tracehub.config"
 
+# A config cannot ask for the errorStrategy that it replaces, but nf-core's pipelines show theirs in a label.
+_GIVING_UP = "('error_ignore' in task.label ? 'ignore' : 'finish')"
+
 
 def lines(settings: list[Setting]) -> Iterator[str]:
     yield f"// Resources recommended by TraceHub. Use them with: nextflow run PIPELINE -c {FILENAME}"
     yield f"// {RETRY_POLICY}"
+    yield "// To give a process its own requests and errorStrategy back, delete its block."
     yield "process {"
-    settings = [_uncut(setting) if setting.failure_tolerated else setting for setting in settings]
+    settings = [_uncut(setting) if setting.failures == "ignored" else setting for setting in settings]
     # A bare name also selects that process inside every subworkflow, unless a qualified name overrules it.
     namesakes: dict[str, list[Setting]] = {}
     for setting in settings:
@@ -41,11 +45,20 @@ def _block(setting: Setting, namesakes: list[Setting]) -> Iterator[str]:
         else:
             yield f"        // No {name}: it would also apply to a subworkflow's process of this name."
     # Even where nothing seems cut: the request may come from an earlier config that this one replaces.
-    if not any(each.failure_tolerated for each in [setting, *namesakes]):
-        # Any failure is retried: a tool that sizes itself from task.memory dies with an exit code of its own.
-        yield f"        errorStrategy = {{ task.attempt < {ATTEMPTS} ? 'retry' : 'finish' }}"
+    if all(each.failures != "ignored" for each in [setting, *namesakes]):
+        yield f"        errorStrategy = {{ task.attempt < {_attempts(setting)} ? 'retry' : {_GIVING_UP} }}"
         yield f"        maxRetries = {ATTEMPTS - 1}"
     yield "    }"
+
+
+def _attempts(setting: Setting) -> str:
+    """A kill has every attempt. A task's own error has one retry, which shows whether the cut caused it.
+
+    It can: a tool that sizes itself from task.memory dies with an exit status of its own.
+    """
+    if setting.failures == "retried" or (setting.memory and not setting.memory.requested):
+        return str(ATTEMPTS)
+    return f"(task.exitStatus in (0..127) ? 2 : {ATTEMPTS})"
 
 
 def _uncut(setting: Setting) -> Setting:
@@ -74,8 +87,8 @@ def _directives(setting: Setting) -> dict[str, str]:
 def _growing(steps: Steps, unit: str) -> str:
     value = steps.formula(
         growing="{first}." + unit + " * task.attempt",
-        capped="[{growing}, {cap}." + unit + "].min()",
-        ending="task.attempt < {attempts} ? {growing} : {last}." + unit,
+        floored="task.attempt == 1 ? {first}." + unit + " : [{value}, {floor}." + unit + "].max()",
+        capped="[{value}, {cap}." + unit + "].min()",
     )
     return f"{{ {value} }}"
 

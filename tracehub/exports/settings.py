@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from tracehub.workflow.estimate import Estimate, TaskEstimate
 from tracehub.workflow.types import Column, Measured, Requested, Task, Workflow
@@ -12,9 +14,10 @@ from tracehub.workflow.units import MIB, format_bytes, format_cores, format_dura
 ATTEMPTS = 4
 MINUTE = 60
 _PARALLEL_KEYS = ("machine_count", "process_count")
-RETRY_POLICY = (
-    "Attempt N gets N times the memory and time, and the last never less than was requested before."
-)
+RETRY_POLICY = "Attempt N gets N times the memory and time, and a retry at least what was requested before."
+
+# What the pipeline was seen to do about a task's own errors.
+Failures = Literal["ignored", "retried"]
 
 
 class ExportError(ValueError):
@@ -39,20 +42,23 @@ class Caps(Struct, frozen=True):
 
 
 class Steps(Struct):
-    """Whole units of a resource: `first` times the attempt's number up to `cap`, and `last` at the end."""
+    """Whole units of a resource: `first` times the attempt's number, up to `cap`. A retry gets at least `floor`."""
 
     first: int
-    last: int
-    cap: int | None  # only where an attempt before the last would pass it
+    floor: int | None  # only where it raises an attempt
+    cap: int | None  # only where it lowers one
 
-    def formula(self, *, growing: str, capped: str, ending: str) -> str:
-        """In an engine's own language, from templates over `first`, `cap`, `last`, `attempts` and `growing`."""
-        template = capped if self.cap else ending if self.last > self.first * ATTEMPTS else "{growing}"
-        value = growing.format(first=self.first)
-        return template.format(growing=value, cap=self.cap, last=self.last, attempts=ATTEMPTS)
+    def formula(self, *, growing: str, floored: str, capped: str) -> str:
+        """In an engine's own language, from templates over `first`, `floor`, `cap` and the `value` so far."""
+        value = ""
+        for template, applies in ((growing, True), (floored, self.floor), (capped, self.cap)):
+            if applies:
+                value = template.format(value=value, **asdict(self))
+        return value
 
     def at(self, attempt: int) -> int:
-        return self.last if attempt >= ATTEMPTS else min(self.first * attempt, self.cap or self.last)
+        value = max(self.first * attempt, self.floor or 0) if attempt > 1 else self.first
+        return min(value, self.cap or value)
 
 
 class Amount(Struct):
@@ -67,12 +73,14 @@ class Amount(Struct):
 
     def steps(self, unit: float) -> Steps:
         """A need rounds up to the engine's unit, and a cap rounds down."""
-        first = max(1, math.ceil(self.recommended / unit))
-        last = max(first * ATTEMPTS, math.ceil((self.requested or 0) / unit))
-        if self.cap is None:
-            return Steps(first, last, None)
-        cap = math.floor(self.cap / unit)
-        return Steps(min(first, cap), min(last, cap), cap if first * ATTEMPTS > cap else None)
+        cap = math.floor(self.cap / unit) if self.cap else None
+        first, floor = (
+            min(whole, cap or whole)
+            for whole in (math.ceil(self.recommended / unit), math.ceil((self.requested or 0) / unit))
+        )
+        return Steps(
+            first, floor if floor > 2 * first else None, cap if cap and first * ATTEMPTS > cap else None
+        )
 
 
 class Setting(Struct):
@@ -83,8 +91,7 @@ class Setting(Struct):
     time: Amount | None
     has_evidence: bool
     capped: bool
-    # The run succeeded although an instance of this task failed for good.
-    failure_tolerated: bool
+    failures: Failures | None
     parallel: bool  # a Slurm job of several machines or processes
     memory_per_core: bool  # a Snakemake workflow that uses `mem_mb_per_cpu`
 
@@ -142,7 +149,7 @@ def _setting(plan: Workflow, task: Task, answer: TaskEstimate, caps: Caps) -> Se
         time=time,
         has_evidence=answer.basis is not None,
         capped=bool(capped),
-        failure_tolerated=plan.status == "succeeded" and _failed_for_good(task),
+        failures=_failures(plan, task),
         memory_per_core=bool(plan.metadata.get("memory_per_core")),
         parallel=plan.engine.lower() == "slurm"
         and any(plan.metadata.get(key, 1) != 1 for key in _PARALLEL_KEYS),
@@ -156,13 +163,16 @@ def _amount(
     return Amount(need, requested, cap, bool(used)) if need else None
 
 
-def _failed_for_good(task: Task) -> bool:
+def _failures(plan: Workflow, task: Task) -> Failures | None:
     if not task.measured or not task.measured.outcome:
-        return False
+        return None
     instances = task.measured.instance or range(task.measured.attempts)
     attempts = list(zip(instances, task.measured.outcome, strict=True))
     succeeded = {instance for instance, outcome in attempts if outcome == "succeeded"}
-    return any(outcome == "failed" and instance not in succeeded for instance, outcome in attempts)
+    failed = {instance for instance, outcome in attempts if outcome == "failed"}
+    if failed - succeeded and plan.status == "succeeded":
+        return "ignored"
+    return "retried" if failed & succeeded else None
 
 
 def _one_line(text: str) -> str:

@@ -13,7 +13,8 @@ FILENAME = "tracehub-slurm.sh"
 
 _HEADER = f"""\
 #!/bin/bash
-# Resources recommended by TraceHub, for jobs of one task. Copy a job's lines into its script, or run
+# Resources recommended by TraceHub. Put a job's lines in place of its script's own, --ntasks and
+# --mem-per-cpu included, or run
 #   bash {FILENAME} JOB_NAME SCRIPT [ARGUMENT...]
 # which submits the script, waits, and submits again whatever Slurm killed for memory or time.
 # {RETRY_POLICY}
@@ -23,14 +24,24 @@ _HEADER = f"""\
 _SUBMIT = f"""\
   *) echo "usage: bash $0 JOB_NAME SCRIPT [ARGUMENT...], with a job name from this file" >&2; exit 2 ;;
 esac
+directives=$(grep '^#SBATCH' -- "$2")
+# The cores are the whole job's, and --cpus-per-task would give them to each of the script's tasks.
+grep -qE '\\s(-n|--ntasks[a-z-]*)[= ]*([2-9]|1[0-9])' <<<"$directives" && cores=
+# sbatch refuses --mem beside a script's --mem-per-cpu or --mem-per-gpu.
+option=--mem shares=1
+[[ $directives == *--mem-per-cpu* ]] && option=--mem-per-cpu shares=$cores
+[[ $directives == *--mem-per-gpu* || ! $shares ]] && mib=()
 elements= failed=0 starved=0 late=0
 for ((attempt = 0; attempt < {ATTEMPTS}; attempt++)); do
-  limits="${{cores:+-c $cores}} ${{mib:+--mem ${{mib[starved]}}M}} ${{minutes:+-t ${{minutes[late]}}}}"
+  memory=${{mib:+$option $(((mib[starved] + shares - 1) / shares))M}}
+  limits="${{cores:+-c $cores}} $memory ${{minutes:+-t ${{minutes[late]}}}}"
   job=$(sbatch --parsable --wait --job-name "$1" $limits ${{elements:+--array $elements}} "${{@:2}}") &&
     exit $failed
   [[ $job ]] || exit 1
+  IFS=';' read -r job cluster <<<"$job"
   # Accounting can lag behind the job's end.
-  while states=$(sacct -nPX -o JobID,State -j "${{job%%;*}}"); [[ $states == *RUNNING* ]]; do sleep 5; done
+  while states=$(sacct -nPX -o JobID,State ${{cluster:+-M "$cluster"}} -j "$job")
+    [[ $states =~ PENDING|RUNNING ]]; do sleep 5; done
   killed=$(grep -E 'OUT_OF_MEMORY|TIMEOUT' <<<"$states") || exit 1
   [[ $killed == *OUT_OF_MEMORY* ]] && starved=$((attempt + 1))
   [[ $killed == *TIMEOUT* ]] && late=$((attempt + 1))

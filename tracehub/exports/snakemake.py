@@ -60,5 +60,8 @@ def _key(setting: Setting) -> str:
 
 
 def _growing(steps: Steps) -> str:
-    ending = "{growing} if attempt < {attempts} else {last}"
-    return steps.formula(growing="{first} * attempt", capped="min({growing}, {cap})", ending=ending)
+    return steps.formula(
+        growing="{first} * attempt",
+        floored="max({value}, {floor}) if attempt > 1 else {first}",
+        capped="min({value}, {cap})",
+    )
