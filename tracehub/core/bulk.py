@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, connection, connections, models
 
 _T = TypeVar("_T")
+
+_NOT_IN_SQLITE = (models.UUIDField, models.DateField, models.JSONField, models.ForeignKey)
 
 
 def groups_of(items: Iterable[_T], size: int) -> Iterator[list[_T]]:
@@ -32,16 +34,31 @@ def pages_by_pk(rows: models.QuerySet[Any, _T], size: int, *, descending: bool =
 def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """`bulk_create` spends five times as long preparing them.
 
-    Values are as SQLite stores them: a UUID in hexadecimal, and dates and JSON as text.
+    PostgreSQL stores the first rows while the rest are being made, so making one must not query.
     """
     quote = connection.ops.quote_name
     target = f"{quote(model._meta.db_table)} ({', '.join(map(quote, columns))})"
+    fields: list[Any] = [model._meta.get_field(column) for column in columns]
     with connection.cursor() as cursor:
         if connection.vendor != "postgresql":
-            cursor.executemany(
-                f"INSERT INTO {target} VALUES ({', '.join(['%s'] * len(columns))})", list(rows)
-            )
+            marks = ", ".join(["%s"] * len(columns))
+            cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", list(_for_sqlite(fields, rows)))
             return
-        with connection.wrap_database_errors, cursor.copy(f"COPY {target} FROM STDIN") as copy:
+        with (
+            connection.wrap_database_errors,
+            cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy,
+        ):
+            copy.set_types([field.db_type(connection).partition("(")[0] for field in fields])
             for row in rows:
                 copy.write_row(row)
+
+
+def _for_sqlite(fields: list[models.Field], rows: Iterable[Sequence[Any]]) -> Iterator[list[Any]]:
+    database = connections[DEFAULT_DB_ALIAS]
+    as_text = [
+        (position, field) for position, field in enumerate(fields) if isinstance(field, _NOT_IN_SQLITE)
+    ]
+    for row in map(list, rows):
+        for position, field in as_text:
+            row[position] = field.get_db_prep_save(row[position], database)
+        yield row

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from tracehub.accounts.models import Member
 from tracehub.traces.changes import workflow_name
-from tracehub.traces.models import Trace, Visibility
+from tracehub.traces.models import DESCRIBED, NAMED, TAGGED, Trace, Visibility
 from tracehub.workflow.limits import MAX_METADATA_TEXT_LENGTH
 from tracehub.workflow.types import Status
 
@@ -59,7 +59,7 @@ class TraceFilter(django_filters.FilterSet):
         return traces.filter(engine=engine.lower())
 
     def filter_workflow(self, traces: Traces, _name: str, workflow: str) -> Traces:
-        return traces.filter(workflow=workflow_name({"workflow": workflow}))
+        return traces.filter(NAMED, workflow=workflow_name({"workflow": workflow}))
 
     def filter_plan(self, traces: Traces, _name: str, fingerprint: str) -> Traces:
         return traces.filter(fingerprint=int.from_bytes(bytes.fromhex(fingerprint), signed=True))

@@ -114,7 +114,9 @@ def _store_batch(upload: Upload, batch: list[Run]) -> None:
                     rejected=upload.rejected + len(problems),
                     duplicates=upload.duplicates + len(batch) - stored.accepted - len(problems),
                     sealed_problems=seal(msgspec.json.encode((upload.problems + problems)[:MAX_PROBLEMS])),
-                    trace_ids=[*upload.trace_ids, *map(str, stored.trace_ids)][:_LISTED_TRACES],
+                    trace_ids=[*upload.trace_ids, *map(str, stored.trace_ids[:_LISTED_TRACES])][
+                        :_LISTED_TRACES
+                    ],
                 )
             return
         except IntegrityError:

@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import TypeVar
 
-from django.db import connection
-
+from tracehub.core.sql import select
 from tracehub.traces.models import MetadataKey
 from tracehub.workflow.checks import check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
@@ -69,10 +68,8 @@ def check_kinds(metadata: Mapping[str, object]) -> None:
 
 
 def synonyms() -> Synonyms:
-    # Asked before an answer, where the ORM would cost ten times the query.
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT name, synonym_of, kind FROM traces_metadatakey WHERE synonym_of <> ''")
-        return {name: (key, kind) for name, key, kind in cursor.fetchall()}
+    rows = select("SELECT name, synonym_of, kind FROM traces_metadatakey WHERE synonym_of <> ''")
+    return {name: (key, kind) for name, key, kind in rows}
 
 
 def without_synonyms(metadata: dict[str, _V], known: Synonyms) -> dict[str, _V]:

@@ -5,13 +5,14 @@ import uuid
 from typing import Any
 
 import msgspec
-from django.db import models
+from django.db import models, transaction
 from django.db.models import Q
 from django.utils import timezone
 
 from tracehub.accounts.models import Member, User, Workspace
 from tracehub.core.errors import NewerFormat
 from tracehub.core.models import Work
+from tracehub.core.revision import advance_revision
 from tracehub.core.sealing import unseal
 from tracehub.workflow.limits import MAX_METADATA_KEY_LENGTH
 from tracehub.workflow.problems import Problem
@@ -19,6 +20,12 @@ from tracehub.workflow.types import Workflow
 
 FORMAT_VERSION = 1
 SECONDS_A_DAY = 86_400
+
+# SQLite uses a partial index only if the query has a term of its condition, as it is written there.
+NAMED = Q(workflow__gt="")
+DESCRIBED = ~Q(metadata={})
+TAGGED = ~Q(tags=[])
+_VIEWERS = ("pooled", "workspace")
 
 unpack_body = msgspec.msgpack.Decoder(Workflow).decode
 
@@ -55,6 +62,16 @@ class TraceQuerySet(models.QuerySet["Trace"]):
 
     def without_tasks(self) -> "TraceQuerySet":
         return self.defer("body", "sealed_names")
+
+    @transaction.atomic(savepoint=False)
+    def update(self, **changes: Any) -> int:
+        advance_revision()
+        return super().update(**changes)
+
+    @transaction.atomic(savepoint=False)
+    def delete(self) -> tuple[int, dict[str, int]]:
+        advance_revision()
+        return super().delete()
 
 
 class Trace(models.Model):
@@ -104,25 +121,27 @@ class Trace(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["workspace", "run_key"], name="each_run_once_in_a_workspace")
+            models.UniqueConstraint(fields=["run_key", "workspace"], name="each_run_once_in_a_workspace")
         ]
+        # Ids are random, so an index that has them is written all over, unless it leaves most traces out.
         indexes = [
             models.Index(fields=["fingerprint", "id"], name="traces_by_plan"),
             models.Index(fields=["workspace", "id"], name="traces_by_workspace"),
             models.Index(fields=["contributor", "id"], name="traces_by_contributor"),
             models.Index(fields=["id"], name="traces_in_quarantine", condition=Q(quarantined=True)),
             models.Index(fields=["name_set"], name="traces_by_names", condition=Q(name_set__isnull=False)),
-            # For the lists' sorts and filters.
-            models.Index(fields=["started_on", "id"], name="traces_by_day"),
-            models.Index(fields=["runtime_s", "id"], name="traces_by_runtime"),
-            models.Index(fields=["task_count", "id"], name="traces_by_size"),
+            # For the lists' sorts and filters. With `_VIEWERS`, a range is searched in its index alone.
+            models.Index(fields=["started_on", "id", *_VIEWERS], name="traces_by_day"),
+            models.Index(fields=["runtime_s", "id", *_VIEWERS], name="traces_by_runtime"),
+            models.Index(fields=["task_count", "id", *_VIEWERS], name="traces_by_size"),
             models.Index(fields=["engine", "id"], name="traces_by_engine"),
-            models.Index(fields=["workflow", "id"], name="traces_by_workflow"),
+            models.Index(fields=["workflow", "id"], name="traces_by_workflow", condition=NAMED),
+            models.Index(fields=["id"], name="described_traces", condition=DESCRIBED),
+            models.Index(fields=["workspace", "id"], name="tagged_traces", condition=TAGGED),
             models.Index(fields=["id"], name="private_traces", condition=Q(visibility=Visibility.PRIVATE)),
             models.Index(
                 fields=["status", "id"],
                 name="unsuccessful_traces",
-                # SQLite uses a partial index only if the query has one of these very terms.
                 condition=Q(status="failed") | Q(status="running") | Q(status="planned"),
             ),
             models.Index(fields=["engine"], name="pool_by_engine", condition=Q(pooled=True)),

@@ -2,23 +2,22 @@
 
 import time
 import uuid
-from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 import msgspec
-from django.db import connection
 from django.utils import timezone
 from msgspec.structs import replace
 
 from tracehub.core.bulk import insert_rows
+from tracehub.core.revision import advance_revision
 from tracehub.core.sealing import seal
 from tracehub.traces.changes import forget_unused_names, workflow_name
 from tracehub.traces.models import FORMAT_VERSION, TaskName, ToolUse, Trace, Upload
 from tracehub.traces.name_sets import hashed_names, name_set
-from tracehub.workflow.dag import build_dag
-from tracehub.workflow.fingerprints import fingerprint
-from tracehub.workflow.types import Workflow
+from tracehub.workflow.fingerprints import plan_fingerprint
+from tracehub.workflow.types import Metadata, Workflow
 
 _pack = msgspec.msgpack.Encoder().encode
 
@@ -37,7 +36,7 @@ class _Description(NamedTuple):
     task_count: int
     runtime_s: float | None
     started_at: float | None
-    started_on: str | None
+    started_on: date | None
     recency: float
     fingerprint: int
     name_set: int | None
@@ -54,27 +53,33 @@ def write_rows(upload: Upload, runs: Sequence[Written], known: Mapping[str, Trac
         "visibility": str(upload.visibility),
         "quarantined": False,
         "quarantine_reason": "",
-        "tags": "[]",
-        "created_at": connection.ops.adapt_datetimefield_value(timezone.now()),
+        "tags": [],
+        "created_at": timezone.now(),
     }
-    new, updated, name_sets = [], [], {}
-    for trace_id, key, workflow in runs:
-        names = hashed_names(upload.workspace_id, workflow)
-        description = _describe(workflow, name_set(names) if names else None)
-        if description.name_set is not None:
-            name_sets[description.name_set] = names
-        if key in known:
-            Trace.objects.filter(pk=trace_id).update(metadata=workflow.metadata, **description._asdict())
-            updated.append(known[key])
-        else:
-            metadata = msgspec.json.encode(workflow.metadata).decode()
-            new.append((trace_id.hex, key, metadata, *alike.values(), *description))
-    insert_rows(Trace, ["id", "run_key", "metadata", *alike, *_Description._fields], new)
+    name_sets: dict[int, frozenset[int]] = {}
+
+    def described(*, new: bool) -> Iterator[tuple[uuid.UUID, str, Metadata, _Description]]:
+        for trace_id, key, workflow in runs:
+            if (key not in known) == new:
+                names = hashed_names(upload.workspace_id, workflow)
+                description = _describe(workflow, name_set(names) if names else None)
+                if description.name_set is not None:
+                    name_sets[description.name_set] = names
+                yield trace_id, key, workflow.metadata, description
+
+    updated = []
+    for trace_id, key, metadata, description in described(new=False):
+        Trace.objects.filter(pk=trace_id).update(metadata=metadata, **description._asdict())
+        updated.append(known[key])
+    rows = ((*own, *alike.values(), *description) for *own, description in described(new=True))
+    insert_rows(Trace, ["id", "run_key", "metadata", *alike, *_Description._fields], rows)
     _index_names(upload.workspace_id, name_sets)
     if updated:
         forget_unused_names({trace.name_set for trace in updated})
         ToolUse.objects.filter(trace__in=updated).delete()
     _index_tools(runs)
+    if runs:
+        advance_revision()
 
 
 def _describe(workflow: Workflow, its_name_set: int | None) -> _Description:
@@ -89,9 +94,9 @@ def _describe(workflow: Workflow, its_name_set: int | None) -> _Description:
         task_count=len(workflow.tasks),
         runtime_s=workflow.runtime_s,
         started_at=start,
-        started_on=None if start is None else datetime.fromtimestamp(start, UTC).date().isoformat(),
+        started_on=None if start is None else datetime.fromtimestamp(start, UTC).date(),
         recency=time.time() if start is None else start,
-        fingerprint=fingerprint(workflow, build_dag(workflow.tasks)).plan,
+        fingerprint=plan_fingerprint(workflow),
         name_set=its_name_set,
         format_version=FORMAT_VERSION,
         sealed_names=seal(_pack(workflow.task_names)) if workflow.task_names else None,
@@ -110,7 +115,7 @@ def _index_names(workspace_id: int, name_sets: Mapping[int, frozenset[int]]) -> 
 
 def _index_tools(runs: Sequence[Written]) -> None:
     uses = [
-        (trace_id.hex, task.tool.casefold(), workflow.sampled_peaks, _pack(replace(task, id="", parents=[])))
+        (trace_id, task.tool.casefold(), workflow.sampled_peaks, _pack(replace(task, id="", parents=[])))
         for trace_id, _, workflow in runs
         for task in workflow.tasks
         if task.tool and task.measured

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -27,20 +28,23 @@ def store(upload: Upload, runs: Sequence[tuple[str, Workflow]]) -> Stored:
 
     Raises `IntegrityError` if another worker stores one of the same runs first.
     """
-    own = Trace.objects.filter(workspace_id=upload.workspace_id)
-    rows = own.filter(run_key__in={key for key, _ in runs}).select_for_update().order_by("run_key")
-    known = {trace.run_key: trace for trace in rows}
+    # By the key alone, which one index has. A planner that thought the workspace small would read all of it.
+    rows = Trace.objects.filter(run_key__in=[key for key, _ in runs]).select_for_update().order_by("run_key")
+    known = {trace.run_key: trace for trace in rows if trace.workspace_id == upload.workspace_id}
     changed, accepted, faults = _merge_all(known, runs)
-    ids = {key: known[key].id if key in known else new_trace_id() for key in dict(runs)}
+    # Rising together, keys and ids go through their indexes in one sweep.
+    new_keys = sorted(changed.keys() - known.keys())
+    new_ids = sorted((new_trace_id() for _ in new_keys), key=attrgetter("int"))
+    ids = {key: trace.id for key, trace in known.items()} | dict(zip(new_keys, new_ids, strict=True))
     write_rows(upload, [(ids[key], key, changed[key]) for key in sorted(changed)], known)
 
     if upload.visibility == Visibility.PRIVATE:
         # Of two wishes for one run the more careful holds, so private data never joins a shared trace.
-        set_visibility(own.filter(run_key__in=known), Visibility.PRIVATE)
+        set_visibility(Trace.objects.filter(pk__in=[ids[key] for key in known]), Visibility.PRIVATE)
     elif shared := [ids[key] for key in changed if key not in known or known[key].pooled]:
         PoolChange.objects.create(traces=len(shared))
         entered_pool.send(Trace, ids=shared, contributors=[upload.contributor_id])
-    return Stored(list(ids.values()), accepted, faults)
+    return Stored([ids[key] for key in dict(runs)], accepted, faults)
 
 
 def _merge_all(

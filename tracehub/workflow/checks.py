@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from itertools import count
 
 from tracehub.workflow import limits
 from tracehub.workflow.dag import Dag, build_dag
@@ -28,7 +29,7 @@ def check(workflow: Workflow) -> Dag:
     _check_amount(workflow.runtime_s, None, "runtime_s")
     _check_start(workflow)
     check_metadata(workflow.metadata)
-    attempts = sum(_check_task(task, index) for index, task in enumerate(workflow.tasks))
+    attempts = sum(map(_check_task, workflow.tasks, count()))
     if attempts > limits.MAX_ATTEMPTS:
         raise InvalidWorkflow(
             f"more than the limit of {limits.MAX_ATTEMPTS:,} measured attempts", field="tasks"
@@ -109,7 +110,9 @@ def _check_measured(measured: Measured, instances: int, index: int) -> int:
 
 
 def _check_name(name: str, task_index: int | None, field: str) -> None:
-    if not 0 < len(name) <= limits.MAX_NAME_LENGTH or _CONTROL_CHARACTER.search(name):
+    if not 0 < len(name) <= limits.MAX_NAME_LENGTH or (
+        not name.isprintable() and _CONTROL_CHARACTER.search(name)
+    ):
         cause = f"must be one line of 1 to {limits.MAX_NAME_LENGTH} characters"
         raise InvalidWorkflow(cause, task_index=task_index, field=field)
 

@@ -31,13 +31,29 @@ class Dag(Struct, gc=False):
 
 def build_dag(tasks: Sequence[Task]) -> Dag:
     """Raises `InvalidWorkflow` for a repeated id, an unknown parent or a cycle."""
-    parents = _parent_positions(tasks)
+    positions = {task.id: position for position, task in enumerate(tasks)}
+    if len(positions) < len(tasks):
+        raise _repeated_id_error(tasks)
+    if sum([len(task.parents) for task in tasks]) > MAX_EDGES:
+        raise InvalidWorkflow(f"more than the limit of {MAX_EDGES:,} edges", field="tasks")
+    parents: list[list[int]] = []
     children: list[list[int]] = [[] for _ in tasks]
-    for task, its_parents in enumerate(parents):
-        for parent in its_parents:
-            children[parent].append(task)
-    waiting = [len(its_parents) for its_parents in parents]
-    order = [task for task, count in enumerate(waiting) if not count]
+    order = []
+    for position, each in enumerate(tasks):
+        its_parents = []
+        for name in each.parents:
+            if (parent := positions.get(name)) is None:
+                field = f"parents[{each.parents.index(name)}]"
+                raise InvalidWorkflow("unknown parent: no task has this id", task_index=position, field=field)
+            siblings = children[parent]
+            # A parent that is named twice counts once.
+            if not siblings or siblings[-1] != position:
+                siblings.append(position)
+                its_parents.append(parent)
+        parents.append(its_parents)
+        if not its_parents:
+            order.append(position)
+    waiting = list(map(len, parents))
     depths = [0] * len(tasks)
     for task in order:
         for child in children[task]:
@@ -51,24 +67,11 @@ def build_dag(tasks: Sequence[Task]) -> Dag:
     return Dag(parents, children, order, depths)
 
 
-def _parent_positions(tasks: Sequence[Task]) -> list[list[int]]:
-    positions: dict[str, int] = {}
-    for position, task in enumerate(tasks):
-        first = positions.setdefault(task.id, position)
-        if first != position:
-            raise InvalidWorkflow(f"repeated id: tasks[{first}] has it too", task_index=position, field="id")
-    if sum(len(task.parents) for task in tasks) > MAX_EDGES:
-        raise InvalidWorkflow(f"more than the limit of {MAX_EDGES:,} edges", field="tasks")
-    parents = []
-    for position, task in enumerate(tasks):
-        try:
-            parents.append([positions[parent] for parent in dict.fromkeys(task.parents)])
-        except KeyError as unknown:
-            field = f"parents[{task.parents.index(unknown.args[0])}]"
-            raise InvalidWorkflow(
-                "unknown parent: no task has this id", task_index=position, field=field
-            ) from None
-    return parents
+def _repeated_id_error(tasks: Sequence[Task]) -> InvalidWorkflow:
+    first: dict[str, int] = {}
+    position = next(at for at, task in enumerate(tasks) if first.setdefault(task.id, at) != at)
+    cause = f"repeated id: tasks[{first[tasks[position].id]}] has it too"
+    return InvalidWorkflow(cause, task_index=position, field="id")
 
 
 def _cycle_error(parents: list[list[int]], waiting: list[int]) -> InvalidWorkflow:

@@ -8,12 +8,17 @@ from collections.abc import Iterable, Sequence
 from hashlib import blake2b
 from struct import pack
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
-from tracehub.workflow.dag import Dag
+from tracehub.workflow.dag import Dag, build_dag
 from tracehub.workflow.types import Requested, Task, Workflow
 
 _NO_REQUEST = Requested()
+_REMEMBERED_PLANS = 50_000
+
+_new_hash = blake2b(digest_size=8).copy
+_pack = msgpack.Encoder().encode
+_recent_plans: dict[bytes, int] = {}
 
 
 class Fingerprint(Struct, gc=False):
@@ -25,19 +30,38 @@ def fingerprint(workflow: Workflow, dag: Dag) -> Fingerprint:
     return _fingerprint(workflow, dag, [_plan_label(task) for task in workflow.tasks])
 
 
+def plan_fingerprint(workflow: Workflow) -> int:
+    """`fingerprint(...).plan`. Plans recur, and recognizing one takes a tenth of the time."""
+    tasks = [(task.id, task.parents, task.instances, task.requested) for task in workflow.tasks]
+    spelling = blake2b(_pack((workflow.engine, workflow.memory_unit, tasks)), digest_size=16).digest()
+    if (plan := _recent_plans.get(spelling)) is None:
+        if len(_recent_plans) >= _REMEMBERED_PLANS:
+            _recent_plans.clear()
+        plan = _recent_plans[spelling] = fingerprint(workflow, build_dag(workflow.tasks)).plan
+    return plan
+
+
 def shape_fingerprint(workflow: Workflow, dag: Dag) -> Fingerprint:
     """As `fingerprint`, from the edges alone: isomorphic DAGs share it."""
     return _fingerprint(workflow, dag, [b""] * len(workflow.tasks))
 
 
 def hash_to_int(parts: Iterable[bytes]) -> int:
-    return int.from_bytes(_digest(b"".join(parts)), signed=True)
+    hashed = _new_hash()
+    hashed.update(b"".join(parts))
+    return int.from_bytes(hashed.digest(), signed=True)
 
 
 def _plan_label(task: Task) -> bytes:
     request = task.requested or _NO_REQUEST
-    amounts = (request.cpu_cores, request.memory, request.runtime_s)
-    return pack("<q3d", task.instances, *[-1.0 if amount is None else abs(amount) for amount in amounts])
+    cores, memory, runtime_s = request.cpu_cores, request.memory, request.runtime_s
+    return pack(
+        "<q3d",
+        task.instances,
+        -1.0 if cores is None else abs(cores),
+        -1.0 if memory is None else abs(memory),
+        -1.0 if runtime_s is None else abs(runtime_s),
+    )
 
 
 def _fingerprint(workflow: Workflow, dag: Dag, labels: list[bytes]) -> Fingerprint:
@@ -53,8 +77,11 @@ def _fingerprint(workflow: Workflow, dag: Dag, labels: list[bytes]) -> Fingerpri
 
 def _absorb(labels: list[bytes], order: Sequence[int], neighbours: list[list[int]]) -> None:
     for task in order:
-        labels[task] = _digest(labels[task] + b"".join(sorted([labels[other] for other in neighbours[task]])))
-
-
-def _digest(data: bytes) -> bytes:
-    return blake2b(data, digest_size=8).digest()
+        hashed = _new_hash()
+        hashed.update(labels[task])
+        others = neighbours[task]
+        if len(others) == 1:
+            hashed.update(labels[others[0]])
+        elif others:
+            hashed.update(b"".join(sorted([labels[other] for other in others])))
+        labels[task] = hashed.digest()

@@ -1,6 +1,7 @@
 """Durations and amounts of memory, as people read and type them."""
 
 import re
+from datetime import UTC, datetime
 
 from tracehub.workflow.types import MemoryUnit
 
@@ -28,6 +29,13 @@ def format_duration(seconds: float | None) -> str:
         if whole < (24 if large == "h" else 60):
             break
     return " ".join(f"{count}{unit}" for count, unit in ((whole, large), (rest, small)) if count)
+
+
+def format_start(started_at: float | None, *, mine: bool) -> str:
+    """In UTC. Of another workspace's run, only the day is known."""
+    if started_at is None:
+        return UNKNOWN
+    return datetime.fromtimestamp(started_at, UTC).strftime("%Y-%m-%d %H:%M" if mine else "%Y-%m-%d")
 
 
 def format_bytes(amount: float | None) -> str:
