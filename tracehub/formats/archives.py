@@ -10,13 +10,14 @@ from typing import IO, Any
 from tracehub.formats import streams
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import CUT_SHORT, File
-from tracehub.formats.limits import MAX_ARCHIVE_INDEX_BYTES, MAX_DEFLATE_RATIO, size_text
+from tracehub.formats.limits import MAX_ARCHIVE_INDEX_BYTES, MAX_DEFLATE_RATIO
 from tracehub.formats.sources import is_foreign_folder
+from tracehub.workflow.units import format_bytes
 
 Member = tuple[str, int, Iterator[bytes]]  # its name, size and content
 
 _DAMAGED = "the archive is cut short or damaged"
-_INDEX_TOO_LARGE = f"the archive's index is larger than the limit of {size_text(MAX_ARCHIVE_INDEX_BYTES)}"
+_INDEX_TOO_LARGE = f"the archive's index is larger than the limit of {format_bytes(MAX_ARCHIVE_INDEX_BYTES)}"
 _ERRORS = (tarfile.TarError, zipfile.BadZipFile, EOFError, ValueError, OSError, RuntimeError, *streams.DAMAGE)
 
 

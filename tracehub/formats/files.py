@@ -9,8 +9,9 @@ from typing import IO
 
 from tracehub.formats import streams
 from tracehub.formats.errors import UnreadableFile
-from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_ROW_LENGTH, MAX_SKIPPED_LINE_BYTES, size_text
+from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_ROW_LENGTH, MAX_SKIPPED_LINE_BYTES
 from tracehub.formats.sources import Source
+from tracehub.workflow.units import format_bytes
 
 HEAD_BYTES = 1 << 15
 CUT_SHORT = "the file is cut short"
@@ -18,7 +19,7 @@ CANNOT_READ = "cannot be read"
 
 
 def _too_long(limit: int) -> str:
-    return f"longer than the limit of {size_text(limit)} for one line"
+    return f"longer than the limit of {format_bytes(limit)} for one line"
 
 
 class File:
@@ -56,7 +57,7 @@ class File:
         with self.open() as stream:
             content = stream.read(MAX_DOCUMENT_BYTES + 1)
         if len(content) > MAX_DOCUMENT_BYTES:
-            cause = f"larger than the limit of {size_text(MAX_DOCUMENT_BYTES)} for one document"
+            cause = f"larger than the limit of {format_bytes(MAX_DOCUMENT_BYTES)} for one document"
             raise UnreadableFile(cause, file=self.name)
         return content.removeprefix(codecs.BOM_UTF8)
 

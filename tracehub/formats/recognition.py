@@ -13,15 +13,16 @@ from typing import IO
 from tracehub.formats import archives, native, streams
 from tracehub.formats.errors import PastLimit, UnreadableFile
 from tracehub.formats.files import CANNOT_READ, CUT_SHORT, File
-from tracehub.formats.limits import GIB, MAX_ARCHIVE_DEPTH, MIB, Limits
+from tracehub.formats.limits import MAX_ARCHIVE_DEPTH, Limits
 from tracehub.formats.registry import engine_for
 from tracehub.formats.sources import Source
 from tracehub.formats.spool import Spool
 from tracehub.workflow.problems import Problem
+from tracehub.workflow.units import GIB, MIB
 
 _UNKNOWN = (
     "unknown format: TraceHub reads its own JSON and the records of Nextflow, Snakemake, Spark, "
-    "Slurm (sacct), WfFormat and Alibaba's cluster trace"
+    "Slurm (sacct), WfFormat and Alibaba's cluster trace, saved as UTF-8"
 )
 # An archive that merely lies in a folder is given up after this much that no engine knows.
 _PATIENCE_BYTES = 16 * MIB
@@ -145,8 +146,6 @@ def _why_unknown(file: File) -> str:
         return file.damage
     if not file.head.strip():
         return "the file is empty"
-    if file.head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return "the text is UTF-16: save it as UTF-8"
     if file.head.startswith((b"LZ4Block", b"\x82SNAPPY", b"ZV\x01", b"BZh", b"\xfd7zXZ")):
         return "only gzip and zstd are expanded (for Spark, set spark.eventLog.compression.codec=zstd)"
     return _UNKNOWN

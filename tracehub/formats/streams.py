@@ -16,8 +16,8 @@ from tracehub.formats.limits import (
     MAX_ZSTD_RATIO,
     RATIO_FLOOR_BYTES,
     Limits,
-    size_text,
 )
+from tracehub.workflow.units import format_bytes
 
 CHUNK_BYTES = 1 << 16
 DAMAGE = (zlib.error, gzip.BadGzipFile, zstandard.ZstdError)
@@ -36,7 +36,7 @@ class Budget:
     def expand(self, size: int) -> None:
         self._expanded += size
         if self._expanded > self._limits.expanded_bytes:
-            raise PastLimit(f"expands to more than the limit of {size_text(self._limits.expanded_bytes)}")
+            raise PastLimit(f"expands to more than the limit of {format_bytes(self._limits.expanded_bytes)}")
 
     def count_member(self) -> None:
         self._members += 1

@@ -9,10 +9,11 @@ from tracehub.formats import grouping
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
-from tracehub.formats.limits import MAX_DOCUMENT_BYTES, size_text
+from tracehub.formats.limits import MAX_DOCUMENT_BYTES
 from tracehub.formats.slurm import jobs, table, values
 from tracehub.formats.slurm.jobs import Allocation
 from tracehub.workflow.problems import Problem
+from tracehub.workflow.units import format_bytes
 
 COMMAND = (
     "sacct --parsable2 --format=JobID,JobName,Cluster,State,Submit,Start,End,Elapsed,Timelimit,"
@@ -44,7 +45,7 @@ def read(files: list[File]) -> Iterator[Found]:
         first = allocations[0]
         fault = next((allocation.fault for allocation in allocations if allocation.fault), None)
         if not all(gathered):
-            fault = f"the array's rows are larger than the limit of {size_text(MAX_DOCUMENT_BYTES)}", ""
+            fault = f"the array's rows are larger than the limit of {format_bytes(MAX_DOCUMENT_BYTES)}", ""
         if fault:
             yield Problem("invalid", *fault, run_id=first.job, task_id=first.name or None)
             continue
