@@ -43,8 +43,19 @@ def test_a_job_is_one_task_with_the_peak_of_its_largest_step():
         SACCT + SACCT,
         SACCT.replace("COMPLETED|", "COMPLETED\u00a0|").replace("||", "|\x1c|").replace("\n7", "\n\t7"),
         SACCT.replace(".", ",").replace(",batch", ".batch").replace(",extern", ".extern"),
+        SACCT.replace("JobID", "Job Id").replace("MaxRSS", "max_rss"),
     ],
-    ids=["fixed width", "closing bar", "title", "US dates", "German dates", "twice", "odd blanks", "commas"],
+    ids=[
+        "fixed width",
+        "closing bar",
+        "title",
+        "US dates",
+        "German dates",
+        "twice",
+        "odd blanks",
+        "commas",
+        "words",
+    ],
 )
 def test_the_way_of_saving_changes_nothing(saved):
     assert read_content(saved).only == read_content(SACCT).only

@@ -44,7 +44,13 @@ def rows(file: File) -> Iterator[tuple[int, Row, bool]]:
     return _delimited_rows(file, header)
 
 
+def _as_sacct_spells(name: str) -> str:
+    """A spreadsheet's owner may have made `Max RSS` of `MaxRSS`."""
+    return name.replace(" ", "").replace("_", "")
+
+
 def _is_header(names: set[str]) -> bool:
+    names = set(map(_as_sacct_spells, names))
     telling = {"state", "elapsed", "elapsedraw", "maxrss", "reqmem", "alloccpus", "totalcpu"}
     return bool(names & telling) if names & IDS else "jobname" in names and len(names & telling) > 2
 
@@ -80,7 +86,7 @@ def _fixed_rows(file: File, spans: dict[str, slice]) -> Iterator[tuple[int, Row,
 
 
 def _delimited_rows(file: File, header: tables.Header) -> Iterator[tuple[int, Row, bool]]:
-    columns = header.columns
+    columns = list(map(_as_sacct_spells, header.columns))
     width = max(position for position, name in enumerate(columns, 1) if name)
     used = [(name, columns.index(name)) for name in COLUMNS if name in columns]
     free = [columns.index(name) for name in _FREE_TEXT if name in columns]
