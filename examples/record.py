@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from examples.running import HERE, run_snakemake, run_spark, write_texts
+from examples.running import run_snakemake, run_spark, write_texts
+from tracehub.demo.run import RECORDED
 from tracehub.formats import read_paths
 from tracehub.workflow.types import Workflow
 
-RECORDED = HERE.parent / "tracehub" / "demo" / "recorded"
 MEGABYTES = (6, 12, 18, 24, 36)
 
 

@@ -10,7 +10,7 @@ from tracehub.core.rates import seconds_to_wait
 View = Callable[..., HttpResponse]
 
 
-def throttled(kind: str) -> Callable[[View], View]:
+def rate_limited(kind: str) -> Callable[[View], View]:
     """Counts a signed-in user's request against the limit that the API applies to them."""
 
     def decorate(view: View) -> View:

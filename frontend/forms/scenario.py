@@ -3,7 +3,6 @@
 from typing import Any
 
 from django import forms
-from msgspec.structs import replace
 
 from frontend.forms.fields import SizeField, TimeField
 from frontend.forms.metadata import sentence
@@ -12,7 +11,8 @@ from tracehub import exports
 from tracehub.workflow.checks import check
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.limits import MAX_NUMBER
-from tracehub.workflow.types import Metadata, Task, Workflow
+from tracehub.workflow.resizing import resized
+from tracehub.workflow.types import Metadata, Workflow
 
 _CHANGES = ("input_bytes", "machine_count")
 
@@ -54,18 +54,7 @@ class ScenarioForm(forms.Form):
             raise forms.ValidationError(sentence(error)) from None
 
     def applied_to(self, plan: Workflow) -> Workflow:
-        metadata, tasks = plan.metadata | self._changes(), plan.tasks
-        if (before := plan.metadata.get("input_bytes")) and before != metadata["input_bytes"]:
-            tasks = [_resized(task, float(metadata["input_bytes"]) / float(before)) for task in tasks]
-        return replace(plan, metadata=metadata, tasks=tasks)
+        return resized(plan, plan.metadata | self._changes())
 
     def _changes(self) -> Metadata:
         return {key: value for key in _CHANGES if (value := self.cleaned_data.get(key)) is not None}
-
-
-def _resized(task: Task, factor: float) -> Task:
-    if not task.input_bytes or task.has_outcome:
-        return task
-    # A lone instance may read something fixed, such as a reference genome, so it never gets less.
-    factor = factor if task.instances > 1 else max(factor, 1)
-    return replace(task, input_bytes=[size and size * factor for size in task.input_bytes])

@@ -1,7 +1,5 @@
 """Figures and names as the pages spell them."""
 
-from datetime import UTC, datetime
-
 from django import template
 
 from tracehub.traces.metadata_keys import WELL_KNOWN
@@ -55,11 +53,7 @@ def short_id(trace: TraceSummary) -> str:
 
 @register.filter
 def start(trace: TraceSummary) -> str:
-    if trace.started_at is None:
-        return units.UNKNOWN
-    return datetime.fromtimestamp(trace.started_at, UTC).strftime(
-        "%Y-%m-%d %H:%M" if trace.mine else "%Y-%m-%d"
-    )
+    return units.format_start(trace.started_at, mine=trace.mine)
 
 
 @register.filter

@@ -17,7 +17,7 @@ from frontend.forms.scenario import ScenarioForm
 from frontend.labels import has_pseudonyms, task_labels
 from frontend.members import member_page
 from frontend.task_views import needs_dag, needs_table
-from frontend.throttling import throttled
+from frontend.throttling import rate_limited
 from frontend.views.downloads import attachment
 from frontend.views.trace import visible_trace
 from tracehub import exports
@@ -51,7 +51,7 @@ def estimate(request: HttpRequest, member: Member) -> HttpResponse:
 
 @require_safe
 @member_page
-@throttled("estimate")
+@rate_limited("estimate")
 def estimate_again(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
     trace = visible_trace(member, pk)
     summary = summarize(trace, member)
@@ -68,7 +68,7 @@ def _start(request: HttpRequest, member: Member, **context: Any) -> HttpResponse
     return render(request, "frontend/estimate_start.html", context | {"most_bytes": MAX_FILES_BYTES})
 
 
-@throttled("estimate")
+@rate_limited("estimate")
 def _from_files(request: HttpRequest, member: Member) -> HttpResponse:
     try:
         if sealed := request.POST.get("plans"):

@@ -13,7 +13,7 @@ from frontend.charts.tasks import timeline
 from frontend.labels import has_pseudonyms, task_labels
 from frontend.members import member_page
 from frontend.task_views import usage_dag, usage_table
-from frontend.throttling import throttled
+from frontend.throttling import rate_limited
 from frontend.views.downloads import attachment
 from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import Member
@@ -29,7 +29,7 @@ _MOST_UNUSUAL = 100
 
 @require_safe
 @member_page
-@throttled("estimate")
+@rate_limited("estimate")
 def trace(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
     trace = visible_trace(member, pk)
     answer, report = _assess(trace, member)
@@ -56,7 +56,7 @@ def trace(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
 
 @require_safe
 @member_page
-@throttled("estimate")
+@rate_limited("estimate")
 def trace_as_csv(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
     _, report = _assess(visible_trace(member, pk), member)
     return attachment(to_csv([report]), f"tasks-{pk}.csv", "text/csv")
@@ -71,13 +71,13 @@ def trace_as_json(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpRe
 
 @require_POST
 @member_page
-def report_to_curators(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
+def report_to_staff(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
     try:
         report_trace(member=member, trace=visible_trace(member, pk), reason=request.POST.get("reason", ""))
     except Refused as refusal:
         messages.error(request, str(refusal))
     else:
-        messages.success(request, "Thank you. The curators will review this trace.")
+        messages.success(request, "Thank you. Staff will review this trace.")
     return redirect("trace", pk)
 
 

@@ -17,7 +17,7 @@ from frontend.forms.files import NO_FILES, dropped_files
 from frontend.forms.metadata import ConfirmUploadForm
 from frontend.labels import task_labels
 from frontend.members import member_page
-from frontend.throttling import throttled
+from frontend.throttling import rate_limited
 from tracehub.accounts.models import Member
 from tracehub.core.queues import live_queues
 from tracehub.traces import uploads
@@ -87,7 +87,7 @@ def _drop_zone(request: HttpRequest, member: Member, error: str = "") -> HttpRes
     return render(request, "frontend/upload.html", {"uploads": recent, "error": error})
 
 
-@throttled("upload")
+@rate_limited("upload")
 def _receive(request: HttpRequest, member: Member) -> HttpResponse:
     if not (files := dropped_files(request)):
         return _drop_zone(request, member, NO_FILES)

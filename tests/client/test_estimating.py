@@ -22,6 +22,21 @@ def test_one_past_run_gives_an_estimate_under_the_real_names(tracehub, past_run)
     assert all(text in table for text in [estimate["basis"], *(task.id for task in run.tasks)])
 
 
+def test_a_larger_input_size_raises_the_memory_of_tasks_that_list_their_inputs(tracehub, past_run):
+    run, path = past_run
+    usual, larger = (
+        tracehub("estimate", path, "--json", f"--meta=input_bytes={size}").records[0]["tasks"][0]["memory"]
+        for size in (run.metadata["input_bytes"], 5 * run.metadata["input_bytes"])
+    )
+    assert larger["recommended"] > 1.2 * usual["recommended"]
+
+
+def test_a_config_that_sizes_nothing_says_what_to_do(tracehub, proxy, write, past_run):
+    unknown = write([{"tasks": [{"id": "never run"}]}], "plan.json")
+    assert "First upload a run" in tracehub("estimate", unknown, "--as", "nextflow").stderr
+    assert tracehub("estimate", past_run[1], "--as", "nextflow").stderr == ""
+
+
 def test_a_plan_is_sent_without_its_outcomes(tracehub, proxy, write, runs):
     tracehub("estimate", write(runs(1)))
     (sent,) = proxy.posts("estimates")

@@ -2,6 +2,7 @@ import csv
 import io
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -49,7 +50,7 @@ def test_metadata_is_a_number_only_where_json_would_read_one(tracehub, write, ru
     ("options", "cause"),
     [
         (["--meta", "machines"], "KEY=VALUE"),
-        (["--meta", "input_bytes=8GB"], "without a unit"),
+        (["--meta", "input_bytes=large"], "such as 80GB"),
         (["--max-cpus", "4"], "--as"),
         (["--as", "airflow"], "nextflow, snakemake, slurm"),
         (["--as", "slurm", "--max-memory", "64"], "with a unit"),
@@ -78,11 +79,22 @@ def test_a_report_needs_no_hub_and_names_stay_text(tracehub, write):
     assert (row["task"], row["wasted_gib_hours"]) == (f"'{name}", "3")
 
 
-def test_a_closed_pipe_gives_one_line_and_no_traceback(write, runs):
+def test_an_input_size_may_have_a_unit_and_changes_nothing_that_was_measured(tracehub, write, runs):
+    (run,) = runs(1)
+    (found,) = tracehub("convert", write([run]), "--meta", "input_bytes=1.5 GB").records
+    assert found["metadata"]["input_bytes"] == 1.5 * 2**30
+    assert found["tasks"][0]["input_bytes"] == run.tasks[0].input_bytes
+
+
+def test_the_command_tells_its_version(tracehub):
+    assert tracehub("--version").stdout == f"{version('tracehub')}\n"
+
+
+def test_a_closed_pipe_ends_the_command_quietly(write, runs):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([TRACEHUB, "convert", write(runs(3))], **pipes) as process:
         process.stdout.close()
-        assert process.stderr.read() == b"Error: stopped, because the output was closed\n"
+        assert process.stderr.read() == b""
 
 
 def test_a_name_that_the_terminal_cannot_spell_is_escaped(write, monkeypatch):

@@ -49,7 +49,7 @@ def test_nearest_runs_leave_out_what_is_quarantined(mine, owner, outsider):
     assert "Impossible times" in mine.get(f"/traces/{third}/").text
 
 
-def test_another_member_reports_it_to_the_curators(theirs, owner):
+def test_another_member_reports_it_to_staff(theirs, owner):
     (pk,) = owner.upload(run())["trace_ids"]
 
     assert "will review" in theirs.post(f"/traces/{pk}/report/", {"reason": "Far too quick"}).text

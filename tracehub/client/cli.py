@@ -22,6 +22,8 @@ class _Commands(TyperGroup):
                 super().invoke(ctx)
             finally:
                 _flush_output()
+        except BrokenPipeError:  # as with `| head`, which is no news
+            raise typer.Exit(1) from None
         except (ClientError, OSError) as error:
             say(f"Error: {explain(error)}")
             raise typer.Exit(1) from None
@@ -76,6 +78,23 @@ KeyFile = Annotated[
 ]
 TraceId = Annotated[str, typer.Argument(metavar="ID")]
 _PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True, "allow_interspersed_args": False}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("tracehub"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -166,7 +185,7 @@ def estimate(
         raise ClientError("--max-cpus, --max-memory and --max-time cap a config: add --as ENGINE")
     if engine is not None and as_json:
         raise ClientError("choose one of --as and --json")
-    reading = files.read(paths, meta)
+    reading = files.read(paths, meta, resize_inputs=True)
     if engine is None:
         estimating.estimate(reading, key_file, tool_names=tool_names, all_tasks=tasks, as_json=as_json)
     else:

@@ -23,8 +23,6 @@ class HubUnavailable(ClientError):
 
 
 def explain(error: ClientError | OSError) -> str:
-    if isinstance(error, BrokenPipeError):
-        return "stopped, because the output was closed"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error)

@@ -15,6 +15,7 @@ from tracehub.workflow.checks import check, check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.estimate import Refusal
 from tracehub.workflow.problems import Problem
+from tracehub.workflow.resizing import resized
 from tracehub.workflow.types import Metadata, Workflow
 
 # A path, a native document as a dictionary, or a workflow.
@@ -27,7 +28,8 @@ _KEPT_PROBLEMS = 1_000
 class Reading:
     """One pass over the inputs, with a refusal in the place of each invalid workflow.
 
-    `metadata` is added to every workflow. The counts and `problems` fill as the pass goes on.
+    `metadata` is added to every workflow. With `resize_inputs`, which suits plans, the instances' inputs follow a
+    new `input_bytes`. The counts and `problems` fill as the pass goes on.
     """
 
     def __init__(
@@ -35,11 +37,13 @@ class Reading:
         inputs: Inputs,
         *,
         metadata: Metadata | None = None,
+        resize_inputs: bool = False,
         on_problem: Callable[[Problem], None] = lambda _: None,
     ) -> None:
         is_single = isinstance(inputs, str | os.PathLike | Mapping | Workflow)
         self._inputs = cast(Iterable[Any], [inputs] if is_single else inputs)
         self._metadata = metadata or {}
+        self._resize_inputs = resize_inputs
         try:
             check_metadata(self._metadata)
         except InvalidWorkflow as error:
@@ -110,7 +114,7 @@ class Reading:
             check_metadata(metadata)
         except InvalidWorkflow as error:
             return Problem("invalid", error.cause, error.place, run_id=workflow.run_id)
-        return replace(workflow, metadata=metadata)
+        return resized(workflow, metadata) if self._resize_inputs else replace(workflow, metadata=metadata)
 
 
 def _is_path(item: object) -> bool:

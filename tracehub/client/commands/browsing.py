@@ -1,7 +1,6 @@
 """`traces`."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
@@ -13,9 +12,10 @@ from tracehub.client.commands.files import parse_metadata
 from tracehub.client.commands.messages import say
 from tracehub.client.errors import ClientError, HubRefused
 from tracehub.workflow.types import Measured, MemoryUnit, Requested, Task
-from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory
+from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory, format_start
 
 _LARGEST_PAGE = 1_000
+_NAMED_PARENTS = 2
 
 
 def list_traces(filters: dict[str, Any], limit: int, *, as_json: bool) -> None:
@@ -93,11 +93,7 @@ def _visibility(trace: dict[str, Any]) -> str:
 
 
 def _start(trace: dict[str, Any]) -> str:
-    if trace["started_at"] is None:
-        return UNKNOWN
-    # Another workspace's start is rounded to the day.
-    spelling = "%Y-%m-%d %H:%M" if trace["mine"] else "%Y-%m-%d"
-    return datetime.fromtimestamp(trace["started_at"], UTC).strftime(spelling)
+    return format_start(trace["started_at"], mine=trace["mine"])
 
 
 def _print_heading(trace: dict[str, Any]) -> None:
@@ -124,7 +120,7 @@ def _task_row(task: Task, unit: MemoryUnit) -> list[str]:
     requested, measured = task.requested or Requested(), task.measured or Measured()
     return [
         task.id,
-        ", ".join(task.parents),
+        ", ".join(task.parents) if len(task.parents) <= _NAMED_PARENTS else f"{len(task.parents):,} tasks",
         f"{task.instances:,}",
         format_duration(task.runtime_s),
         format_cores(requested.cpu_cores),

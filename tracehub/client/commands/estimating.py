@@ -79,6 +79,10 @@ def export(
             sys.stdout.buffer.write(exports.render_all(engine, answered, caps).text.encode())
         except exports.ExportError as error:
             raise ClientError(str(error)) from None
+        if not any(task.basis for _, estimate in answered for task in estimate.tasks):
+            say(
+                "Warning: the hub knows none of these tasks, so none is sized. First upload a run, with --wait."
+            )
     conclude(reading)
 
 

@@ -13,12 +13,13 @@ from tracehub.client.errors import ClientError
 from tracehub.client.reading import Reading
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Metadata, MetadataValue
+from tracehub.workflow.units import parse_bytes
 
 _LABELS = {"invalid": "Rejected", "unreadable": "Unreadable", "skipped": "Skipped", "note": "Note"}
 _SHOWN_ON_A_TERMINAL = 20  # of each kind
 
 
-def read(paths: list[Path], meta: list[str] | None) -> Reading:
+def read(paths: list[Path], meta: list[str] | None, *, resize_inputs: bool = False) -> Reading:
     seen: Counter[str] = Counter()
 
     def tell(problem: Problem) -> None:
@@ -30,7 +31,9 @@ def read(paths: list[Path], meta: list[str] | None) -> Reading:
         elif seen[problem.kind] == _SHOWN_ON_A_TERMINAL + 1:
             say(f"{_LABELS[problem.kind]}: more follow. To see them all, add 2>problems.txt")
 
-    reading = Reading(paths, metadata=parse_metadata(meta or []), on_problem=tell)
+    reading = Reading(
+        paths, metadata=parse_metadata(meta or []), resize_inputs=resize_inputs, on_problem=tell
+    )
     return reading
 
 
@@ -54,12 +57,15 @@ def parse_metadata(pairs: list[str]) -> Metadata:
         key, equals, text = pair.partition("=")
         if not key.strip() or not equals:
             raise ClientError(f"--meta takes KEY=VALUE, such as machine_count=4, not {pair!r}")
-        metadata[key.strip()] = _value(text.strip())
+        metadata[key.strip()] = _value(key.strip(), text.strip())
     return metadata
 
 
-def _value(text: str) -> MetadataValue:
+def _value(key: str, text: str) -> MetadataValue:
     """As JSON would read it, so `8e9` is a number, while `007`, `nan` and `"1.10"` stay text."""
     with suppress(msgspec.DecodeError, UnicodeEncodeError):
         return msgspec.json.decode(text, type=MetadataValue)
-    return text
+    try:
+        return parse_bytes(text) if key == "input_bytes" else text
+    except ValueError:
+        raise ClientError(f"--meta input_bytes takes bytes, or a size such as 80GB, not {text!r}") from None

@@ -33,4 +33,5 @@ def refresh(*, wait: bool, as_json: bool) -> None:
 
 
 def _ask_for_token(url: str) -> str:
-    return (getpass(f"API token for {url}: ") if sys.stdin.isatty() else sys.stdin.readline()).strip()
+    prompt = f"API token (make one at {url}/account/tokens/): "
+    return (getpass(prompt) if sys.stdin.isatty() else sys.stdin.readline()).strip()
