@@ -12,6 +12,7 @@ from django.core.management import call_command
 
 from tracehub.core.claims import WorkFailed, advance, drain
 from tracehub.core.rates import forget_past_windows
+from tracehub.core.revision import tidy_revision
 from tracehub.curation.inspection import inspect_portion, tidy_flags
 from tracehub.curation.metadata import rename_portion
 from tracehub.estimates.batches import answer_batch, tidy_batches
@@ -68,6 +69,7 @@ def _tidy(period: float) -> None:
     tidy_snapshots()
     tidy_refreshes()
     tidy_flags()
+    tidy_revision()
     forget_past_windows()
     call_command("clearsessions")
 

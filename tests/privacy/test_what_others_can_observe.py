@@ -106,5 +106,5 @@ def test_however_a_trace_leaves_the_pool_it_leaves_answers_at_once_and_then_the_
 
 def stored_evidence(person, plan):
     query = prepare(person.workspace, native.decode(json.dumps(plan).encode()))
-    attach_evidence(person.workspace.pk, [query])
+    attach_evidence(person.workspace, [query])
     return query.evidence.shared

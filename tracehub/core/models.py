@@ -64,3 +64,13 @@ class FileChunk(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} [{self.position}]"
+
+
+class RevisionToken(models.Model):
+    """One writer's share of the revision: see revision.py."""
+
+    writer = models.BigIntegerField(primary_key=True)
+    token = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return str(self.writer)

@@ -7,12 +7,10 @@ from tracehub.estimates.loading import published_models
 from tracehub.estimates.matching import attach_evidence
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query
-from tracehub.estimates.stored_runs import tool_names
 from tracehub.traces.metadata_keys import synonyms, without_synonyms
 from tracehub.workflow.checks import check
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.outcomes import as_plan
-from tracehub.workflow.pseudonyms import is_pseudonym
 from tracehub.workflow.renaming import restore_names
 from tracehub.workflow.types import Workflow
 
@@ -38,21 +36,8 @@ def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Qu
     if any(query.workflow.metadata for query in queries) and (known := synonyms()):
         for query in queries:
             query.workflow.metadata = without_synonyms(query.workflow.metadata, known)
-    _recognize_tools(workspace, queries)
-    attach_evidence(workspace.pk, queries)
+    attach_evidence(workspace, queries)
     estimates = estimate(queries, loaded.models if loaded else None)
     for each in estimates:
         each.model_version = loaded.version if loaded else None
     return [restore_names(each, plan) for each, plan in zip(estimates, plans, strict=True)]
-
-
-def _recognize_tools(workspace: Workspace, queries: Sequence[Query]) -> None:
-    """The client sends a tool as a pseudonym, which means something only if an upload named that tool."""
-    tasks = [
-        task for query in queries for task in query.workflow.tasks if task.tool and is_pseudonym(task.tool)
-    ]
-    if tasks:
-        disguise = workspace.pseudonymizer.tool_id
-        names: dict[str | None, str] = {disguise(name): name for name in tool_names()}
-        for task in tasks:
-            task.tool = names.get(task.tool)

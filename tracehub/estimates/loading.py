@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, get_args
 from django.db import DatabaseError, InterfaceError, connection
 
 from tracehub.core.errors import describe
+from tracehub.core.sql import select
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.models import Snapshot
@@ -103,8 +104,5 @@ def _watch() -> None:
 
 
 def _value_of(sql: str) -> str | None:
-    # Asked before every answer, where the ORM would cost ten times the query.
-    with connection.cursor() as cursor:
-        cursor.execute(sql)
-        row = cursor.fetchone()
-    return row[0] if row else None
+    rows = select(sql)
+    return rows[0][0] if rows else None

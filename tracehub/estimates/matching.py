@@ -1,13 +1,17 @@
 """Which stored runs count as evidence for a plan."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from tracehub.accounts.models import Workspace
+from tracehub.estimates.evidence_cache import EvidenceCache, Tally, current_cache
 from tracehub.estimates.methods.inputs import Evidence, Query
-from tracehub.estimates.stored_runs import StoredRun, StoredRuns, name_sets_with, tool_runs
+from tracehub.estimates.stored_runs import StoredRun, StoredRuns, name_sets_with, tool_names, tool_runs
 from tracehub.traces.changes import workflow_name
 from tracehub.traces.name_sets import hashed_names
+from tracehub.workflow.pseudonyms import is_pseudonym
 
 # Two sets of task names are one workflow if this share of their union is in both.
 _SAME_WORKFLOW = 0.7
@@ -15,6 +19,7 @@ _SAME_WORKFLOW = 0.7
 _RELATED = 0.5
 # Plans with fewer tasks than this look alike by chance.
 _DISTINCTIVE_TASKS = 4
+_BYTES_OF_AN_ENTRY = 200
 
 
 @dataclass
@@ -23,31 +28,82 @@ class _NameMatch:
     related: list[int] = field(default_factory=list)
 
 
-def attach_evidence(workspace_id: int, queries: Sequence[Query]) -> None:
+class _Identity(NamedTuple):
+    """All that decides which runs match a plan."""
+
+    workspace: int
+    plan: int
+    names: frozenset[int]
+    outline: bool
+    workflow: str
+    tools: frozenset[str]
+
+
+def attach_evidence(workspace: Workspace, queries: Sequence[Query]) -> None:
     """Gives each query the runs that match it, in a number of database queries that does not grow with theirs."""
-    names = [hashed_names(workspace_id, query.workflow) for query in queries]
-    sets_by_name = name_sets_with(frozenset().union(*names))
-    keys = [(its_names, _is_outline(query)) for its_names, query in zip(names, queries, strict=True)]
-    matches = {key: _match_names(*key, sets_by_name) for key in set(keys)}
+    cache = current_cache()
+    _recognize_tools(workspace, queries, cache)
+    unread = defaultdict(list)
+    for query in queries:
+        identity = _identify(workspace.pk, query)
+        if identity in cache.evidence:
+            query.evidence = cache.evidence[identity]
+        else:
+            unread[identity].append(query)
+    for identity, evidence in _read(workspace.pk, unread, cache.tally):
+        for query in unread[identity]:
+            query.evidence = evidence
+        # Of a plan that matches nothing, nothing is kept.
+        if runs := len(evidence.own) + len(evidence.own_partial) + len(evidence.shared) + len(evidence.tools):
+            cache.evidence[identity] = evidence
+            cache.tally.bytes += _BYTES_OF_AN_ENTRY * (1 + runs + len(unread[identity][0].workflow.tasks))
+
+
+def _recognize_tools(workspace: Workspace, queries: Sequence[Query], cache: EvidenceCache) -> None:
+    """The client sends a tool as a pseudonym, which means something only if an upload named that tool."""
+    tasks = [
+        task for query in queries for task in query.workflow.tasks if task.tool and is_pseudonym(task.tool)
+    ]
+    if tasks and workspace.pk not in cache.tools:
+        disguise = workspace.pseudonymizer.tool_id
+        cache.tools[workspace.pk] = {disguise(name): name for name in tool_names()}
+        cache.tally.bytes += _BYTES_OF_AN_ENTRY * len(cache.tools[workspace.pk])
+    for task in tasks:
+        task.tool = cache.tools[workspace.pk].get(task.tool)
+
+
+def _identify(workspace_id: int, query: Query) -> _Identity:
+    plan = query.workflow
+    names = hashed_names(workspace_id, plan)
+    tools = frozenset([task.tool for task in plan.tasks if task.tool])
+    return _Identity(
+        workspace_id, query.fingerprint.plan, names, _is_outline(query), workflow_name(plan.metadata), tools
+    )
+
+
+def _read(
+    workspace_id: int, asked: Mapping[_Identity, list[Query]], tally: Tally
+) -> Iterator[tuple[_Identity, Evidence]]:
+    sets_by_name = name_sets_with({name for identity in asked for name in identity.names})
+    matches = {
+        key: _match_names(*key, sets_by_name) for key in {(each.names, each.outline) for each in asked}
+    }
     stored = StoredRuns(
         workspace_id,
-        fingerprints={query.fingerprint.plan for query in queries},
+        tally,
+        fingerprints={identity.plan for identity in asked},
         name_sets={name_set for match in matches.values() for name_set in match.same + match.related},
     )
-    tools = tool_runs(
-        workspace_id, {task.tool for query in queries for task in query.workflow.tasks if task.tool}
-    )
-    gathered: dict[object, Evidence] = {}
-    for query, key in zip(queries, keys, strict=True):
-        plan = query.workflow
-        its_tools = frozenset(task.tool for task in plan.tasks if task.tool)
-        identity = (query.fingerprint.plan, key, workflow_name(plan.metadata), its_tools)
-        if identity not in gathered:
-            gathered[identity] = _gather(query, matches[key], stored)
-            gathered[identity].tools = {
-                tool: runs for tool in its_tools if (runs := tools.get((tool.casefold(), plan.memory_unit)))
-            }
-        query.evidence = gathered[identity]
+    tools = tool_runs(workspace_id, {tool for identity in asked for tool in identity.tools}, tally)
+    for identity, (query, *_) in asked.items():
+        evidence, unit = (
+            _gather(query, matches[identity.names, identity.outline], stored),
+            query.workflow.memory_unit,
+        )
+        evidence.tools = {
+            tool: runs for tool in identity.tools if (runs := tools.get((tool.casefold(), unit)))
+        }
+        yield identity, evidence
 
 
 def _is_outline(query: Query) -> bool:

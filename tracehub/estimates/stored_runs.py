@@ -1,9 +1,6 @@
-"""Reading evidence from the database.
+"""Reading evidence from the database."""
 
-These queries run before every answer. They are plain SQL because the ORM takes longer to compose one than
-the database takes to answer it.
-"""
-
+import threading
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -13,8 +10,9 @@ from itertools import accumulate, dropwhile, islice
 from typing import Any
 
 import msgspec
-from django.db import connection
 
+from tracehub.core.sql import select, select_by_keys
+from tracehub.estimates.evidence_cache import Tally
 from tracehub.estimates.methods.inputs import PastRun, ToolRun
 from tracehub.traces.models import FORMAT_VERSION, unpack_body
 from tracehub.workflow.types import Metadata, Task, Workflow
@@ -23,15 +21,19 @@ from tracehub.workflow.types import Metadata, Task, Workflow
 MAX_RUNS = 1000
 MAX_TOOL_RUNS = 5
 _MAX_TOOL_ACCOUNTS = 40
-_INLINE_BODY_BYTES = 4096
+# Small bodies come with their rows, for as many runs as are usually unpacked.
+_INLINE_BODY_BYTES, _INLINE_MEASURED, _INLINE_UNMEASURED = 4096, 100, 12
 _BODIES_AT_A_TIME = 200
 _BODY_BYTES_AT_A_TIME = 16 * 2**20
-_KEYS_AT_A_TIME = 5000
+_BYTES_OF_A_RUN = 800
+_GROWTH_WHEN_UNPACKED = 10
 
 _RUNS = f"""
     SELECT t.id, contributor_id, mine, workflow, fingerprint, name_set, recency, started_at, metadata,
         measured, CASE WHEN status = 'succeeded' AND NOT resumed THEN runtime_s END,
-        length(body), CASE WHEN length(body) <= {_INLINE_BODY_BYTES} THEN body END
+        length(body),
+        CASE WHEN length(body) <= {_INLINE_BODY_BYTES}
+            AND (age <= {_INLINE_UNMEASURED} OR measured AND age <= {_INLINE_MEASURED}) THEN body END
     FROM (
         SELECT id, workspace_id = %s AS mine, row_number() OVER (
             PARTITION BY {{column}}, contributor_id, workspace_id = %s, workflow, measured
@@ -44,6 +46,8 @@ _RUNS = f"""
     WHERE age <= {MAX_RUNS} AND format_version <= {FORMAT_VERSION}
     ORDER BY recency DESC, run_key
 """
+
+_BODIES = "SELECT id, body FROM traces_trace WHERE id IN ({keys})"
 
 _TOOL_RUNS = f"""
     SELECT u.tool, memory_unit, contributor_id, sampled_peaks, task
@@ -82,13 +86,13 @@ class StoredRuns:
     """The runs that a workspace may learn from, among those with these fingerprints or task names."""
 
     def __init__(
-        self, workspace_id: int, *, fingerprints: Collection[int], name_sets: Collection[int]
+        self, workspace_id: int, tally: Tally, *, fingerprints: Collection[int], name_sets: Collection[int]
     ) -> None:
         self._by_plan: dict[int, list[StoredRun]] = defaultdict(list)
         self._by_names: dict[int | None, list[StoredRun]] = defaultdict(list)
-        for run in _runs(workspace_id, "fingerprint", fingerprints):
+        for run in _runs(workspace_id, "fingerprint", fingerprints, tally):
             self._by_plan[run.fingerprint].append(run)
-        for run in _runs(workspace_id, "name_set", name_sets):
+        for run in _runs(workspace_id, "name_set", name_sets, tally):
             self._by_names[run.name_set].append(run)
 
     def with_plan(self, fingerprint: int) -> list[StoredRun]:
@@ -102,7 +106,7 @@ class StoredRuns:
 def name_sets_with(names: Collection[int]) -> dict[int, list[tuple[int, int]]]:
     """For each name, the sets that hold it and their sizes."""
     sets = defaultdict(list)
-    for name, name_set, size in _rows(
+    for name, name_set, size in select_by_keys(
         "SELECT name, name_set, set_size FROM traces_taskname WHERE name IN ({keys})", names
     ):
         sets[name].append((name_set, size))
@@ -110,80 +114,61 @@ def name_sets_with(names: Collection[int]) -> dict[int, list[tuple[int, int]]]:
 
 
 def tool_names() -> list[str]:
-    with connection.cursor() as cursor:
-        cursor.execute(_TOOL_NAMES)
-        return [name for (name,) in cursor.fetchall()]
+    return [name for (name,) in select(_TOOL_NAMES)]
 
 
-def tool_runs(workspace_id: int, tools: Iterable[str]) -> dict[tuple[str, str], list[ToolRun]]:
+def tool_runs(workspace_id: int, tools: Iterable[str], tally: Tally) -> dict[tuple[str, str], list[ToolRun]]:
     """By tool and memory unit."""
     runs: dict[tuple[str, str], list[ToolRun]] = defaultdict(list)
-    for tool, unit, account, sampled, task in _rows(
+    for tool, unit, account, sampled, task in select_by_keys(
         _TOOL_RUNS, {tool.casefold() for tool in tools}, workspace_id
     ):
         if len(runs[tool, unit]) < MAX_TOOL_RUNS * _MAX_TOOL_ACCOUNTS:
             runs[tool, unit].append(ToolRun(account, msgspec.msgpack.decode(task, type=Task), bool(sampled)))
+            tally.bytes += _GROWTH_WHEN_UNPACKED * len(task)
     return runs
 
 
 class _Bodies:
-    """The large bodies of one set of runs. Whoever reads one goes on to the next, so they are fetched together."""
+    """The other bodies of one set of runs. Whoever reads one goes on to the next, so they are fetched together."""
 
-    def __init__(self) -> None:
+    def __init__(self, tally: Tally) -> None:
         self.sizes: dict[Any, int] = {}
         self._fetched: dict[Any, bytes] = {}
+        self._tally = tally
+        self._lock = threading.Lock()
 
     def get(self, pk: Any) -> bytes | None:
-        if pk in self.sizes:
-            wanted = list(islice(dropwhile(lambda other: other != pk, self.sizes), _BODIES_AT_A_TIME))
-            totals = list(accumulate(self.sizes[other] for other in wanted))
-            wanted = wanted[: max(1, bisect(totals, _BODY_BYTES_AT_A_TIME))]
-            self._fetched.update(_rows("SELECT id, body FROM traces_trace WHERE id IN ({keys})", wanted))
-            for other in wanted:
-                del self.sizes[other]
-        return self._fetched.pop(pk, None)
+        with self._lock:
+            if pk in self.sizes:
+                wanted = list(islice(dropwhile(lambda other: other != pk, self.sizes), _BODIES_AT_A_TIME))
+                totals = list(accumulate(self.sizes[other] for other in wanted))
+                wanted = wanted[: max(1, bisect(totals, _BODY_BYTES_AT_A_TIME))]
+                self._fetched.update(select_by_keys(_BODIES, wanted))
+                self._tally.bytes += sum(map(self.sizes.pop, wanted))
+        return self._fetched.get(pk)
 
 
-def _runs(workspace_id: int, column: str, keys: Collection[int]) -> Iterator[StoredRun]:
-    large: dict[int, _Bodies] = defaultdict(_Bodies)
-    rows = _rows(_RUNS.replace("{column}", column), keys, workspace_id, workspace_id, workspace_id)
-    for (
-        pk,
-        account,
-        mine,
-        workflow,
-        plan,
-        name_set,
-        recency,
-        start,
-        text,
-        measured,
-        runtime,
-        size,
-        body,
-    ) in rows:
+def _runs(workspace_id: int, column: str, keys: Collection[int], tally: Tally) -> Iterator[StoredRun]:
+    later: dict[int, _Bodies] = defaultdict(lambda: _Bodies(tally))
+    rows = select_by_keys(_RUNS.replace("{column}", column), keys, workspace_id, workspace_id, workspace_id)
+    for row in rows:
+        pk, account, mine, workflow, plan, name_set, recency, start, text, measured, runtime, size, body = row
         metadata = msgspec.json.decode(text)
+        tally.bytes += _BYTES_OF_A_RUN + _GROWTH_WHEN_UNPACKED * len(text) + (size if body else 0)
         if body is None:
-            body = large[plan if column == "fingerprint" else name_set]
+            body = later[plan if column == "fingerprint" else name_set]
             body.sizes[pk] = size
-        unpack = partial(_unpack, pk, body, metadata)
+        unpack = partial(_unpack, pk, body, metadata, tally)
         yield StoredRun(
             account, runtime, start, metadata, plan, unpack, measured, pk, mine, workflow, name_set, recency
         )
 
 
-def _unpack(pk: Any, source: bytes | _Bodies, metadata: Metadata) -> Workflow:
+def _unpack(pk: Any, source: bytes | _Bodies, metadata: Metadata, tally: Tally) -> Workflow:
     body = source.get(pk) if isinstance(source, _Bodies) else source
+    tally.bytes += _GROWTH_WHEN_UNPACKED * len(body or b"")
     # A trace that was withdrawn a moment ago has no task left to teach.
     workflow = unpack_body(body) if body else Workflow(tasks=[Task("withdrawn")])
     workflow.metadata = metadata
     return workflow
-
-
-def _rows(sql: str, keys: Collection[Any], *parameters: Any) -> Iterator[tuple]:
-    keys = list(keys)
-    for start in range(0, len(keys), _KEYS_AT_A_TIME):
-        group = keys[start : start + _KEYS_AT_A_TIME]
-        with connection.cursor() as cursor:
-            cursor.execute(sql.format(keys=", ".join(["%s"] * len(group))), [*parameters, *group])
-            yield from cursor.fetchall()

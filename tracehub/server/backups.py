@@ -27,6 +27,7 @@ from tracehub.core.drafts import private_file
 from tracehub.core.errors import NewerFormat
 from tracehub.core.keys import load_keys, save_keys
 from tracehub.core.locks import locked
+from tracehub.core.revision import advance_revision
 from tracehub.core.schema import Migration, migrate, require_known
 from tracehub.core.storage import hub_storage
 
@@ -93,6 +94,7 @@ def restore(path: Path) -> None:
                 if name.startswith("files/"):
                     _read_file(archive, name)
     migrate()
+    advance_revision()
 
 
 @contextlib.contextmanager

@@ -56,7 +56,8 @@ if EMBEDDED:
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
     }
 else:
-    database["OPTIONS"] = {"connect_timeout": 5} | database.get("OPTIONS", {})
+    # Only the queries of core/sql.py are prepared.
+    database["OPTIONS"] = {"connect_timeout": 5, "prepare_threshold": 2} | database.get("OPTIONS", {})
 if password_file := env.str("DATABASE_PASSWORD_FILE", ""):
     database["PASSWORD"] = Path(password_file).read_text().strip()
 DATABASES = {"default": database | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
@@ -85,15 +86,9 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True  # none is, but Celery warns unless told
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
-CELERY_BEAT_SCHEDULER = "celery.beat:Scheduler"
 
 # A worker renews its claim three times within this, so a dead one's work is taken over soon after.
 CLAIM_SECONDS = env.float("TRACEHUB_CLAIM_SECONDS", 30)
-# Regular wake-ups make up for lost messages, and show that each worker is alive.
-CELERY_BEAT_SCHEDULE = {
-    queue: {"task": queue, "schedule": CLAIM_SECONDS / 6, "options": {"queue": queue}}
-    for queue in ("ingest", "estimate", "train")
-} | {"tidy": {"task": "tidy", "schedule": CLAIM_SECONDS, "options": {"queue": "estimate"}}}
 TRAINING_TIMEOUT_SECONDS = env.float("TRACEHUB_TRAINING_TIMEOUT_SECONDS", 4 * 3600)
 REFRESH_QUIET_SECONDS = env.float("TRACEHUB_REFRESH_QUIET_SECONDS", 60)
 APPROVE_NEW_MEMBERS = env.bool("TRACEHUB_APPROVE_NEW_MEMBERS", True)

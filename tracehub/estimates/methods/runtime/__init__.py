@@ -1,6 +1,7 @@
 """A workflow's overall runtime, from its matching runs and the snapshot. This needs no learning library."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tracehub.estimates.methods.inputs import Query
@@ -21,13 +22,10 @@ def estimate_runtimes(
     """Fills in `runtime_s`, `remaining_s`, `novel`, `basis` and `cluster`."""
     settings = [settings_of(query.workflow) for query in queries]
     recalls = model.recall(queries, settings) if model else [Recall()] * len(queries)
-    gathered: dict[tuple[int, int, bool], LiveRuns] = {}
     for query, estimate, its_settings, recall in zip(queries, estimates, settings, recalls, strict=True):
         with_inputs = any(key in (LARGEST_INPUTS, ALL_INPUTS) for key, _ in its_settings)
-        identity = (id(query.evidence), query.fingerprint.plan, with_inputs)
-        if identity not in gathered:
-            gathered[identity] = LiveRuns(query, with_inputs)
-        live = gathered[identity]
+        key = (LiveRuns, query.fingerprint.plan, with_inputs)
+        live = query.evidence.derived(key, partial(LiveRuns, query, with_inputs))
         belief = live.refine(recall.belief, its_settings)
         estimate.runtime_s = belief.in_seconds() if belief else None
         estimate.cluster = recall.cluster
