@@ -3,7 +3,8 @@ import math
 import os
 
 from examples.running import run_snakemake, write_texts
-from tests.engines.recipes import needs, recipe
+from tests.docs.pages import block
+from tests.engines.installed import needs
 from tests.formats.engine_files import read_folder
 from tests.running_hub import free_port
 
@@ -52,7 +53,8 @@ def test_the_second_run_has_the_recommended_values_in_force(hub, tmp_path):
 
 def run_with_recipes(workdir, environment):
     snakefile = workdir / "Snakefile"
-    snakefile.write_text(SNAKEFILE + recipe("for each") + recipe("onsuccess"))
+    recipes = (block("engines.md", words).text for words in ("for each in", "onsuccess"))
+    snakefile.write_text(SNAKEFILE + "".join(recipes))
     return run_snakemake(workdir, "copies/a.txt", snakefile=snakefile, environment=environment)
 
 

@@ -4,7 +4,7 @@ import msgspec
 import zstandard
 
 from examples.running import run_spark, write_texts
-from tests.engines.recipes import needs
+from tests.engines.installed import needs
 from tests.formats.engine_files import read_folder
 
 pytestmark = needs("spark-submit", "java")

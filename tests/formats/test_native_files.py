@@ -1,9 +1,7 @@
 import gzip
 import json
-import re
 import subprocess
 import sys
-from pathlib import Path
 from random import Random
 
 import msgspec
@@ -11,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.docs.pages import prose
 from tests.formats.inputs import Results, json_lines, native, read_content
 from tests.real_data import real_data
 from tracehub.formats import read_paths
@@ -109,9 +108,8 @@ def test_the_schema_requires_only_tasks_and_their_ids():
     assert (parts["Workflow"]["required"], parts["Task"]["required"]) == (["tasks"], ["id"])
 
 
-def test_the_docs_name_every_field_and_their_example_is_valid():
-    page = (Path(__file__).parents[2] / "docs" / "native-format.md").read_text()
-    assert read_content(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1]).only.runtime_s == 1265
+def test_the_docs_name_every_field():
+    page = prose("native-format.md")
     fields = {name for part in json_schema()["$defs"].values() for name in part["properties"]}
     assert {name for name in fields if f"`{name}`" not in page} == set()
 

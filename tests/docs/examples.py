@@ -1,0 +1,51 @@
+"""What becomes of each fenced block of the manual. A block is named by its page and some words of its own."""
+
+# Run by test_the_examples_run.py. Each must succeed, and print something that matches its pattern.
+RUN = {
+    ("README.md", "tracehub login"): r"Logged in.*Wasted .* GiB-hours",
+    ("CONTRIBUTING.md", "stopwatch"): r'"engine":"stopwatch".*"id":"boil".*"runtime_s":240',
+    ("api.md", "tracehub login"): r"Upload done.*of your own runs",
+    ("api.md", "summary = "): r"^(1 0|0 1) 0$",
+    ("api.md", '"running"'): r"^transform \w+ \w+ \d{10}",
+    ("api.md", "curl"): r'"status": ?"queued".*"next_tasks"',
+    ("curation.md", "admin flags/"): r'"changed": ?1\b.*"standing": ?"suspended"',
+    ("engines.md", "--dry-run"): r'"id":"RNASEQ:ALIGN".*"pseudonym_key_id".*Sent 1 workflow',
+    ("engines.md", "trap "): r"Sent 1 workflow",
+    ("engines.md", "Upload the trace"): r"Sent 1 workflow",
+    ("native-format.md", "airflow"): r'"runtime_s":1265',
+    ("sizing.md", "nextflow run"): r"Wasted .*withName: 'RNASEQ:ALIGN'",
+    ("sizing.md", "SACCT_FORMAT"): r"scaled to an input 4.0 times.*#SBATCH --time=\d",
+    ("sizing.md", "exports.render"): r"withName: 'RNASEQ:ALIGN'.*\d GiB-hours wasted",
+    ("teams.md", "tracehub login"): r"in the workspace .*Upload done",
+    ("teams.md", "traces withdraw"): r"rnaseq +succeeded.*Withdrew",
+}
+
+_SNAKEMAKE = (
+    "tests/engines/test_snakemake_round_trip.py::test_the_recipes_measure_every_rule_and_upload_the_run"
+)
+_BACKUP = "tests/operation/test_backups.py::test_a_busy_hub_moves_to_postgresql_and_back_with_all_that_it_had_accepted"
+_PROCESSES = "tests/docs/test_the_names_exist.py::test_the_processes_are_those_that_serve_runs"
+
+# Where a reason names a test or a script, that must exist.
+NOT_RUN = {
+    ("README.md", "make demo"): "runs this suite; .ci/check-wheel runs the demo",
+    ("architecture.md", "server → "): "a diagram",
+    ("engines.md", "-with-trace"): "needs Nextflow",
+    ("engines.md", "sacct "): "needs Slurm",
+    ("engines.md", "for each in"): f"run by {_SNAKEMAKE}",
+    ("engines.md", "onsuccess"): f"run by {_SNAKEMAKE}",
+    ("engines.md", "onComplete"): "run by tests/engines/test_nextflow_recipe.py",
+    ("engines.md", "make engines"): "overwrites the demo's traces; tests/engines runs the same two programs",
+    ("native-format.md", "runs.jsonl, line"): "a sample of output",
+    (
+        "operation.md",
+        "pip install",
+    ): "installs and starts a hub, as .ci/check-wheel and tests/running_hub.py do",
+    ("operation.md", "--detach --wait"): "needs Docker",
+    ("operation.md", "exec -T web"): "needs Docker",
+    ("operation.md", "python -m gunicorn"): f"never ends; checked by {_PROCESSES}",
+    ("operation.md", "TRACEHUB_KEYS_FILE"): f"never ends; checked by {_PROCESSES}",
+    ("operation.md", "createdb"): f"needs a second hub; its commands are run by {_BACKUP}",
+    ("operation.md", "TRACEHUB_DATA_DIR=new"): f"needs a second hub; its commands are run by {_BACKUP}",
+    ("operation.md", '"request_id"'): "a sample of output",
+}
