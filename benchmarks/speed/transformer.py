@@ -3,6 +3,7 @@
 import resource
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,9 +11,12 @@ import torch
 from encoders.graphs import Graphs, GraphsBuilder
 from encoders.usage.classes import ResourceClasses
 from encoders.usage.columns import COLUMNS, USAGE, USAGE_COLUMNS
+from encoders.usage.network import DagTransformer
 from encoders.usage.precedents import precedent_keys
+from encoders.usage.predecessors import Predecessors
 from encoders.usage.predictor import Predictor
 from encoders.usage.settings import PUBLISHED_SIZE, Settings
+from encoders.usage.tensors import TORCH, on_device
 from encoders.usage.training import Training
 from tracehub.demo.simulator import simulate
 from tracehub.estimates.methods.inputs import Graph, Query
@@ -72,11 +76,15 @@ def _train(
 
 def _forward_passes(published: Predictor, batches: list[Graphs]) -> Callable[[], object]:
     """The reference has it easy: single precision, and its tensors are made beforehand."""
-    network = published.network.float()
-    tensors = [published.encoding.batch(batch, precedent_keys(batch), np.empty(0)) for batch in batches]
-    return torch.inference_mode()(
-        lambda: [network(batch, batch.known, published.memory) for batch in tensors]
-    )
+    encoding, cpu = published.encoding, torch.device("cpu")
+    weights = {name: torch.tensor(array) for name, array in published.weights.items()}
+    network = DagTransformer(replace(encoding.settings, dropout=0), weights, TORCH)
+    inputs = []
+    for jobs in batches:
+        batch = on_device(encoding.batch(jobs, encoding.features(jobs), np.empty(0)), cpu)
+        outcomes = on_device(encoding.outcomes(jobs, precedent_keys(jobs)), cpu)
+        inputs.append((batch, Predecessors.of(TORCH, outcomes, outcomes.known)))
+    return torch.inference_mode()(lambda: [network.answer(batch, before, None) for batch, before in inputs])
 
 
 def _whole_estimate(predictor: Predictor) -> dict:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from encoders.usage.arrays import clip
 from encoders.usage.classes import UNKNOWN, ResourceClasses, one_hot
 from encoders.usage.columns import (
     CPU_MEAN,
@@ -26,9 +27,7 @@ class Answers:
     """NaN where nothing is known."""
 
     probabilities: np.ndarray  # [tasks, cpu and memory, classes]
-    logs: (
-        np.ndarray
-    )  # [tasks, quantities]: the logarithms of cores, memory, and the runtime's p10, p50 and p90
+    logs: np.ndarray  # [tasks, quantities]: of cores, memory, and the runtime's p10, p50 and p90
 
     @classmethod
     def usual(cls, usage: np.ndarray, classes: ResourceClasses) -> "Answers":
@@ -42,6 +41,8 @@ class Answers:
 
     @classmethod
     def joined(cls, parts: Sequence["Answers"]) -> "Answers":
+        if len(parts) == 1:
+            return parts[0]
         probabilities = np.concatenate([part.probabilities for part in parts])
         return cls(probabilities, np.concatenate([part.logs for part in parts]))
 
@@ -82,7 +83,7 @@ class Calibration:
         return cls(temperatures, _STRETCHES[[np.argmin(misses)]] if timed.any() else np.ones(1))
 
     def apply(self, logits: np.ndarray, logs: np.ndarray) -> Answers:
-        odds = np.exp((logits / self.temperatures[:, None]).clip(-30, 30))
+        odds = np.exp(clip(logits / self.temperatures[:, None], -30, 30))
         runtimes = np.sort(logs[:, 2:])
         runtimes += (self.stretch - 1) * (runtimes - runtimes[:, 1:2])
         return Answers(odds / odds.sum(-1, keepdims=True), np.concatenate([logs[:, :2], runtimes], 1))

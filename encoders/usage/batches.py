@@ -1,13 +1,12 @@
-"""DAGs as the tensors that the network reads."""
+"""DAGs as the arrays that the network reads."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from encoders.graphs import Graphs
+from encoders.usage.arrays import Array
 from encoders.usage.classes import ResourceClasses
 from encoders.usage.columns import DEPTH, INSTANCES, USAGE, log_usage
 from encoders.usage.features import Scale, plan_features
@@ -21,21 +20,27 @@ _LEAST_USAGE_SPREAD = 0.3
 
 @dataclass
 class Batch:
-    plan: Tensor  # [tasks, plan features]
-    usage: Tensor  # [tasks, usage columns]: 0 where unknown
-    known: Tensor  # [tasks, usage columns]: 1 or 0
-    positions: Tensor  # [tasks, POSITION_WIDTH]
-    roots: Tensor  # [tasks, 1]: 1 or 0
-    sizes: Tensor  # [graphs, 1]
-    owners: Tensor  # [tasks]: the graph of each
-    parents: Tensor  # [edges]
-    children: Tensor  # [edges]
-    pairs: Tensor  # [3, pairs]: see `dag_mask`
-    peers: Tensor  # [tasks, kinds]: see `peer_groups`
-    precedents: Tensor  # [tasks, slots]: see `PrecedentIndex.find`
+    """What the plans say."""
 
-    def to(self, device: torch.device) -> "Batch":
-        return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))
+    plan: Array  # [tasks, plan features]
+    positions: Array  # [tasks, POSITION_WIDTH]
+    sizes: Array  # [graphs]
+    owners: Array  # [tasks]: the graph of each
+    pairs: Array  # [3, pairs]: see `dag_mask`
+    precedents: Array  # [tasks, slots]: see `PrecedentIndex.find`
+
+
+@dataclass
+class Outcomes:
+    """What the finished tasks used, and the tasks that it bears on."""
+
+    usage: Array  # [tasks, usage columns]: 0 where unknown
+    known: Array  # [tasks, usage columns]: 1 or 0
+    roots: Array  # [tasks, 1]: true or false
+    owners: Array  # [tasks]
+    parents: Array  # [edges]
+    children: Array  # [edges]
+    peers: Array  # [tasks, kinds]: see `peer_groups`
 
 
 @dataclass
@@ -56,34 +61,31 @@ class Encoding:
             plan_scale = Scale.standard(plan_features(graphs))
         return cls(settings, classes, plan_scale, Scale.standard(usage, _LEAST_USAGE_SPREAD))
 
-    def batch(
-        self, graphs: Graphs, keys: np.ndarray, precedents: np.ndarray, dtype: type = np.float32
-    ) -> Batch:
-        settings, usage = self.settings, graphs.nodes[:, USAGE]
-        depths = graphs.nodes[:, DEPTH].astype(np.int64)
-        amounts = [
-            self.plan_scale(_linear_features(graphs) if settings.published_form else plan_features(graphs)),
-            self.usage_scale(log_usage(usage, self.classes.memory_floor)),
-            ~np.isnan(usage),
-            position_encoding(depths * settings.depth_positions, POSITION_WIDTH),
-            depths[:, None] == 0,
-            graphs.sizes[:, None],
-        ]
-        pairs = dag_mask(graphs) if settings.dag_mask else no_mask(graphs)
-        indices = [
+    def features(self, graphs: Graphs) -> np.ndarray:
+        return _linear_features(graphs) if self.settings.published_form else plan_features(graphs)
+
+    def batch(self, graphs: Graphs, features: np.ndarray, precedents: np.ndarray) -> Batch:
+        depths = graphs.nodes[:, DEPTH] * self.settings.depth_positions
+        return Batch(
+            self.plan_scale(features),
+            position_encoding(depths.astype(np.int64), POSITION_WIDTH),
+            graphs.sizes,
+            graphs.owners,
+            dag_mask(graphs) if self.settings.dag_mask else no_mask(graphs),
+            precedents,
+        )
+
+    def outcomes(self, graphs: Graphs, keys: np.ndarray) -> Outcomes:
+        usage = log_usage(graphs.nodes[:, USAGE], self.classes.memory_floor)
+        return Outcomes(
+            self.usage_scale(usage),
+            1.0 - np.isnan(usage),
+            graphs.nodes[:, DEPTH, None] == 0,
             graphs.owners,
             graphs.parents,
             graphs.children,
-            pairs,
             peer_groups(graphs, keys),
-            precedents,
-        ]
-        arrays: list[np.ndarray] = [np.ascontiguousarray(amount, dtype) for amount in amounts] + indices
-        return Batch(*map(torch.from_numpy, arrays))
-
-    def class_shares(self, graphs: Graphs) -> Tensor:
-        """[tasks, 2, classes]."""
-        return torch.from_numpy(self.classes.soft_labels(graphs.nodes[:, USAGE])).float()
+        )
 
 
 def in_parts(graphs: Graphs, tasks: int) -> Iterator[Graphs]:

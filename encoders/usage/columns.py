@@ -1,5 +1,7 @@
 """The row that describes a task, in real units. NaN is unknown."""
 
+from functools import cache
+
 import numpy as np
 
 # A row holds the task's depth, its plan and its usage.
@@ -43,10 +45,11 @@ CPU_FLOOR = 0.01
 RUNTIME_FLOOR = 0.1
 
 
-def usage_floors(memory_floor: float) -> np.ndarray:
+@cache
+def _floors(memory_floor: float) -> np.ndarray:
     """The least that each usage column counts as. Traces round small amounts to 0, which has no logarithm."""
     return np.array([CPU_FLOOR, memory_floor, RUNTIME_FLOOR, RUNTIME_FLOOR])[MEASURE_OF_COLUMN]
 
 
 def log_usage(usage: np.ndarray, memory_floor: float) -> np.ndarray:
-    return np.log(np.maximum(usage, usage_floors(memory_floor)))
+    return np.log(np.maximum(usage, _floors(memory_floor)))

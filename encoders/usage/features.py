@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from encoders.graphs import Graphs
+from encoders.usage.arrays import clip, sum_into
 from encoders.usage.columns import DEPTH, INSTANCES, PLAN
 
 # The columns of `plan_features` that are compared with a precedent's come first.
@@ -12,39 +13,35 @@ COMPARED_FEATURES = 6
 PLAN_FEATURES = 24
 _LOG_OFFSET = 0.01
 _LIMIT = 6.0
+_ASKED = np.array([0, 2, 3])  # instances, cores and memory, within the plan's columns
+# `plan_features` works out like columns together. This is the order in which they were learned.
+_ORDER = np.array([0, 1, 5, 8, 11, 14, 15, 16, 17, 18, 2, 3, 4, 6, 7, 9, 10, 12, 13, 21, 22, 23, 19, 20])
 
 
 def plan_features(graphs: Graphs) -> np.ndarray:
     """[tasks, PLAN_FEATURES], on a log scale; NaN where the plan does not say or the neighbour is absent."""
-    nodes, owners, starts = graphs.nodes, graphs.owners, graphs.offsets[:-1]
+    nodes, owners, starts, count = graphs.nodes, graphs.owners, graphs.offsets[:-1], len(graphs.nodes)
     own = np.log(nodes[:, PLAN].astype(np.float64) + _LOG_OFFSET)
-    asked = own[:, [0, 2, 3]]  # instances, cores, memory
-    of_parents = _mean_into(graphs.children, asked[graphs.parents], graphs.in_degrees)
-    of_children = _mean_into(graphs.parents, asked[graphs.children], graphs.out_degrees)
-    of_plan = (np.add.reduceat(asked, starts) / graphs.sizes[:, None])[owners]
-    depths = nodes[:, DEPTH].astype(np.float64)
+    asked, depths = own.take(_ASKED, 1), nodes[:, DEPTH]
+    # The first half of the rows is about each task's parents, and the second about its children.
+    near = np.concatenate([graphs.children, graphs.parents + count])
+    far = np.concatenate([graphs.parents, graphs.children])
+    degrees = np.bincount(near, minlength=2 * count)
+    around = sum_into(near, asked.take(far, 0), 2 * count) / np.where(degrees, degrees, np.nan)[:, None]
+    flows = np.bincount(near, nodes[far, INSTANCES], 2 * count)
     below = np.maximum.reduceat(depths, starts)[owners] - depths
-    counts = np.log1p([graphs.sizes[owners], depths, below, graphs.in_degrees, graphs.out_degrees])
-    instances = nodes[:, INSTANCES]
-    ends = [(graphs.children, graphs.parents), (graphs.parents, graphs.children)]
-    flows = [np.bincount(near, instances[far], len(nodes)) for near, far in ends]
+    counts = np.concatenate([graphs.sizes[owners], depths, below, degrees, flows])
+    instances = own[:, 0]
+    most = np.maximum.reduceat(instances, starts)[owners]
     columns = [
-        own[:, :2].T,
-        [of_parents[:, 0], of_children[:, 0], of_plan[:, 0]],
-        counts,
-        own[:, 2:].T,
-        of_parents[:, 1:].T,
-        of_children[:, 1:].T,
-        of_plan[:, 1:].T,
-        [np.maximum.reduceat(own[:, 0], starts)[owners], own[:, 0] - of_parents[:, 0], own[:, 0] < 0.5],
+        own,
+        around[:count],
+        around[count:],
+        (np.add.reduceat(asked, starts) / graphs.sizes[:, None]).take(owners, 0),
+        np.log1p(counts).reshape(-1, count).T,
+        np.array([most, instances - around[:count, 0], instances < 0.5]).T,
     ]
-    return np.concatenate([*columns, np.log1p(flows)]).T
-
-
-def _mean_into(receivers: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    sums = np.zeros((len(counts), values.shape[1]))
-    np.add.at(sums, receivers, values)
-    return sums / np.where(counts, counts, np.nan)[:, None]
+    return np.concatenate(columns, 1).take(_ORDER, 1)
 
 
 @dataclass
@@ -68,10 +65,10 @@ class Scale:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Bounded, so that a plan far from the training data is answered like the nearest within it."""
-        scaled = ((values - self.centre) / self.spread).clip(-_LIMIT, _LIMIT)
+        scaled = clip((values - self.centre) / self.spread, -_LIMIT, _LIMIT)
         scaled[np.isnan(scaled)] = 0
         return scaled
 
     def restore(self, scaled: np.ndarray, columns: list[int]) -> np.ndarray:
         """NaN in a column that had no value to be scaled by."""
-        return scaled.clip(-_LIMIT, _LIMIT) * self.spread[columns] + self.centre[columns]
+        return clip(scaled, -_LIMIT, _LIMIT) * self.spread.take(columns) + self.centre.take(columns)

@@ -4,7 +4,7 @@ torch's own Muon takes no stack of matrices, and computes in bfloat16, which mos
 """
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 _MOMENTUM = 0.95
 _WEIGHT_DECAY = 1.0
@@ -14,20 +14,23 @@ _ADAM_STEP_SIZE = 0.2
 
 
 class Optimizer:
-    def __init__(self, matrices: list[nn.Parameter], rest: list[nn.Parameter]) -> None:
+    def __init__(self, matrices: list[Tensor], rest: list[Tensor]) -> None:
         self._momenta = [(matrix, torch.zeros_like(matrix)) for matrix in matrices]
         self._adam = torch.optim.Adam(rest, betas=(0.9, 0.98), fused=True)
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
+        """Uses up the gradients."""
         self._adam.param_groups[0]["lr"] = rate
         self._adam.step()
+        self._adam.zero_grad()
         for matrix, momentum in self._momenta:
             assert matrix.grad is not None
             momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
             direction = orthogonalized(matrix.grad.lerp(momentum, _MOMENTUM))
             size = rate * _ADAM_STEP_SIZE * max(matrix.shape[1:]) ** 0.5
             matrix.mul_(1 - rate * _WEIGHT_DECAY).sub_(direction, alpha=size)
+            matrix.grad = None
 
 
 def orthogonalized(matrices: Tensor) -> Tensor:

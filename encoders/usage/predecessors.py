@@ -2,32 +2,49 @@
 
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from encoders.usage.attention import sum_into
-from encoders.usage.batches import Batch
+from encoders.usage.arrays import Array, Library
+from encoders.usage.batches import Outcomes
+from encoders.usage.columns import MEASURES, USAGE_COLUMNS
 from encoders.usage.precedents import PEER_GROUPS
 
 # The circles of tasks that are summarized for each task.
 ITSELF, PARENTS, OTHER_ROOTS, RUN, *PEERS = CIRCLES = range(4 + PEER_GROUPS)
+_MANY = 30  # finished tasks; more say no more
 
 
 class Predecessors(NamedTuple):
-    means: Tensor  # [tasks, circles, usage columns]: 0 where nothing is known
-    counts: Tensor  # [tasks, circles, usage columns]: of the tasks behind each mean
+    means: Array  # [tasks, circles, usage columns]: 0 where nothing is known
+    known: Array  # [tasks, circles, usage columns]: 1 or 0
+    log_counts: Array  # [tasks, circles, measures]: of the tasks behind the means
 
     @classmethod
-    def of(cls, batch: Batch, shown: Tensor) -> "Predecessors":
+    def of(cls, library: Library, outcomes: Outcomes, shown: Array) -> "Predecessors":
         """`shown`, [tasks, usage columns], is 1 where a task's usage may be seen."""
-        seen = torch.cat([batch.usage * shown, shown], 1)
-        of_parents = sum_into(batch.children, seen.index_select(0, batch.parents), seen.shape[0])
-        at_root = seen * batch.roots
-        in_run = sum_into(batch.owners, torch.cat([at_root, seen], 1), batch.sizes.shape[0])
-        of_roots, of_run = in_run.index_select(0, batch.owners).chunk(2, 1)
-        peers = batch.peers.flatten()
-        of_peers = sum_into(peers, seen.repeat(1, PEER_GROUPS).view(peers.shape[0], -1), peers.shape[0])
-        of_peers = of_peers.index_select(0, peers).view(seen.shape[0], -1)
-        circles = torch.cat([seen, of_parents, of_roots - at_root, of_run, of_peers], 1)
-        sums, counts = circles.view(seen.shape[0], len(CIRCLES), -1).chunk(2, 2)
-        return cls(sums / counts.clamp(min=1), counts)
+        joined, rows, sum_into, count = library.joined, library.rows, library.sum_into, len(shown)
+        seen = joined([outcomes.usage * shown, shown])
+        of_parents = sum_into(outcomes.children, rows(seen, outcomes.parents), count)
+        at_root, peers = seen * outcomes.roots, outcomes.peers.reshape(-1)
+        of_run = rows(sum_into(outcomes.owners, joined([at_root, seen]), count), outcomes.owners)
+        of_run[:, : seen.shape[1]] -= at_root
+        of_peers = sum_into(peers, joined([seen] * PEER_GROUPS).reshape(len(peers), -1), len(peers))
+        circles = joined([seen, of_parents, of_run, rows(of_peers, peers).reshape(count, -1)])
+        circles = circles.reshape(count, len(CIRCLES), 2, -1)
+        sums, counts = circles[:, :, 0], circles[:, :, 1]
+        return cls(
+            sums / library.clip(counts, 1, None),
+            library.clip(counts, None, 1),
+            library.log(
+                1 + library.clip(joined([counts[..., column, None] for column in MEASURES]), None, _MANY)
+            ),
+        )
+
+    @classmethod
+    def none(cls, tasks: int) -> "Predecessors":
+        """Those of plans that have not begun."""
+        nothing = np.zeros((tasks, len(CIRCLES), USAGE_COLUMNS))
+        return cls(nothing, nothing, np.zeros((tasks, len(CIRCLES), len(MEASURES))))
+
+    def of_tasks(self, tasks: np.ndarray) -> "Predecessors":
+        return Predecessors(*(each[tasks] for each in self))

@@ -3,23 +3,24 @@
 from dataclasses import asdict, dataclass
 
 import numpy as np
-import torch
 
 from encoders.graphs import Graphs
 from encoders.parts import Part
 from encoders.usage.answers import Answers, Calibration
-from encoders.usage.batches import Batch, Encoding, in_parts
+from encoders.usage.arrays import NUMPY
+from encoders.usage.batches import Encoding, in_parts
 from encoders.usage.classes import ResourceClasses
 from encoders.usage.clues import clues, next_tasks
-from encoders.usage.columns import QUANTITIES
+from encoders.usage.columns import QUANTITIES, USAGE
 from encoders.usage.features import Scale
 from encoders.usage.network import DagTransformer
-from encoders.usage.precedents import PER_LEVEL, PrecedentIndex, precedent_keys
+from encoders.usage.precedents import NONE, PER_LEVEL, PrecedentIndex, precedent_keys
+from encoders.usage.predecessors import Predecessors
 from encoders.usage.recall import Memory
 from encoders.usage.settings import Settings
 from encoders.usage.trees import ClassTrees
 
-_TASKS_AT_A_TIME = 512
+_TASKS_AT_A_TIME = 256
 # It takes about this many different DAGs before what they teach holds for a task without precedent.
 _SHAPES_TO_GENERALIZE = 20
 
@@ -27,7 +28,7 @@ _SHAPES_TO_GENERALIZE = 20
 @dataclass
 class Predictor:
     encoding: Encoding
-    network: DagTransformer
+    weights: dict[str, np.ndarray]
     index: PrecedentIndex
     memory: Memory
     calibration: Calibration
@@ -37,8 +38,8 @@ class Predictor:
 
     def __post_init__(self) -> None:
         # In single precision the order of a sum would show in the last digit that users see.
-        self.network.double().eval()
-        self.memory = Memory(self.memory.traits.double(), self.memory.answers.double())
+        weights = {name: array.astype(np.float64) for name, array in self.weights.items()}
+        self._network = DagTransformer(self.encoding.settings, weights, NUMPY)
 
     def predict(self, graphs: Graphs) -> Answers:
         """For every task, given the usage that `graphs` holds of the finished ones."""
@@ -46,34 +47,42 @@ class Predictor:
 
     def _predict(self, graphs: Graphs) -> Answers:
         keys = precedent_keys(graphs)
-        precedents = self.index.find(keys)
-        batch = self.encoding.batch(graphs, keys, precedents, np.float64)
-        with torch.inference_mode():
-            logits, scaled = self.network(batch, batch.known, self.memory)
-        scale = self.encoding.usage_scale
-        logs = scale.restore(scaled.numpy().mean(0), QUANTITIES)
-        answers = self.calibration.apply(logits.numpy().mean(0), logs)
-        if self.trees and len(asked := next_tasks(graphs)):
-            found = self.clues(graphs, asked, batch)
+        precedents, features = self.index.find(keys), self.encoding.features(graphs)
+        batch = self.encoding.batch(graphs, features, precedents)
+        begun = not np.isnan(graphs.nodes[:, USAGE]).all()
+        before = self._predecessors(graphs, keys) if begun else Predecessors.none(len(keys))
+        recalled = self._network.recall(batch.plan, precedents, before, self.memory)
+        logits, scaled = (each.sum(0) / len(each) for each in self._network.answer(batch, before, recalled))
+        answers = self.calibration.apply(logits, self.encoding.usage_scale.restore(scaled, QUANTITIES))
+        if recalled is None:
+            return answers
+        if self.trees and begun and len(asked := next_tasks(graphs)):
+            found = clues(graphs, features, asked, before.of_tasks(asked), recalled[asked], self.encoding)
             answers.probabilities[asked] = self.trees.blend(answers.probabilities[asked], found)
-        if self.encoding.settings.precedents:
-            unprecedented = (precedents[:, 0] | precedents[:, PER_LEVEL]) == 0
-            doubt = _SHAPES_TO_GENERALIZE**2 / (_SHAPES_TO_GENERALIZE**2 + self.shapes**2)
-            answers = answers.mixed(self.usual, unprecedented * doubt)
-        return answers
+        unprecedented = (precedents[:, 0] | precedents[:, PER_LEVEL]) == NONE
+        doubt = _SHAPES_TO_GENERALIZE**2 / (_SHAPES_TO_GENERALIZE**2 + self.shapes**2)
+        return answers.mixed(self.usual, unprecedented * doubt)
 
-    @torch.inference_mode()
-    def clues(self, graphs: Graphs, asked: np.ndarray, batch: Batch) -> np.ndarray:
-        assert self.network.recall is not None
-        return clues(graphs, asked, batch, self.encoding, self.network.recall, self.memory)
+    def clues(
+        self, graphs: Graphs, keys: np.ndarray, asked: np.ndarray, precedents: np.ndarray
+    ) -> np.ndarray:
+        """What the trees would read about the `asked` tasks, if these were their precedents."""
+        features, before = self.encoding.features(graphs), self._predecessors(graphs, keys).of_tasks(asked)
+        plan = self.encoding.plan_scale(features[asked])
+        recalled = self._network.recall(plan, precedents, before, self.memory)
+        assert recalled is not None
+        return clues(graphs, features, asked, before, recalled, self.encoding)
+
+    def _predecessors(self, graphs: Graphs, keys: np.ndarray) -> Predecessors:
+        outcomes = self.encoding.outcomes(graphs, keys)
+        return Predecessors.of(NUMPY, outcomes, outcomes.known)
 
     def to_part(self) -> Part:
         encoding = self.encoding
-        weights = {name: tensor.float().numpy() for name, tensor in self.network.state_dict().items()}
         return Part.joined(
             facts=Part({"settings": asdict(encoding.settings), "shapes": self.shapes}),
-            network=Part(arrays=weights),
-            memory=Part(arrays={name: rows.float().numpy() for name, rows in vars(self.memory).items()}),
+            network=Part(arrays=self.weights),
+            memory=Part(arrays=vars(self.memory)),
             index=Part(arrays=vars(self.index)),
             plan_scale=Part(arrays=vars(encoding.plan_scale)),
             usage_scale=Part(arrays=vars(encoding.usage_scale)),
@@ -87,18 +96,13 @@ class Predictor:
         def arrays(name: str) -> dict[str, np.ndarray]:
             return part.child(name).arrays
 
-        def tensors(name: str) -> dict[str, torch.Tensor]:
-            return {key: torch.tensor(array) for key, array in arrays(name).items()}
-
         facts = part.child("facts").settings
         settings = Settings(**facts["settings"])
-        network = DagTransformer(settings)
-        network.load_state_dict(tensors("network"))
         return cls(
             Encoding(settings, classes, Scale(**arrays("plan_scale")), Scale(**arrays("usage_scale"))),
-            network,
+            arrays("network"),
             PrecedentIndex(**arrays("index")),
-            Memory(**tensors("memory")),
+            Memory(**arrays("memory")),
             Calibration(**arrays("calibration")),
             Answers(**arrays("usual")),
             facts["shapes"],

@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from encoders.graphs import Graphs
-from encoders.usage.batches import Batch, Encoding, in_parts
+from encoders.usage.arrays import NUMPY, Array, Library
+from encoders.usage.batches import Encoding, in_parts
 from encoders.usage.classes import CLASSES
-from encoders.usage.columns import CPU_MEAN, QUANTITIES, RUNTIME_P90
+from encoders.usage.columns import CPU_MEAN, QUANTITIES, RUNTIME_P90, USAGE
 from encoders.usage.features import COMPARED_FEATURES
 from encoders.usage.precedents import LEVELS, NONE, PER_LEVEL, precedent_keys
 from encoders.usage.predecessors import OTHER_ROOTS, PARENTS, Predecessors
@@ -17,57 +16,56 @@ from encoders.usage.predecessors import OTHER_ROOTS, PARENTS, Predecessors
 HEADS = 4
 ANSWERS = 2 * CLASSES + len(QUANTITIES)
 RECALLED = HEADS * (ANSWERS + 1)
+TRAITS = COMPARED_FEATURES + 2 * 4
 
 _COMPARED_USAGE = slice(CPU_MEAN, RUNTIME_P90 + 1, 2)  # mean cores, mean memory, short and long runtime
-_TRAITS = COMPARED_FEATURES + 2 * 4
 # Precedents that are all far off then add up to nothing.
 _WEIGHT_OF_NONE = 0.01
-_TASKS_AT_A_TIME = 8192
+_TASKS_AT_A_TIME = 2048
 
 
 @dataclass
 class Memory:
-    """The tasks that can be precedents. Row 0 stands for none."""
+    """The tasks that can be precedents, in single precision. Row 0 stands for none."""
 
-    traits: Tensor  # [1 + tasks, traits]
-    answers: Tensor  # [1 + tasks, ANSWERS]: the classes' shares, then the scaled quantities
+    traits: Array  # [1 + tasks, TRAITS]
+    answers: Array  # [1 + tasks, ANSWERS]: the classes' shares, then the scaled quantities
 
     @classmethod
     def of(cls, graphs: Graphs, encoding: Encoding) -> "Memory":
-        traits, answers = [torch.zeros(1, _TRAITS)], [torch.zeros(1, ANSWERS)]
+        traits, answers = [np.zeros((1, TRAITS))], [np.zeros((1, ANSWERS))]
         for part in in_parts(graphs, _TASKS_AT_A_TIME):
-            batch = encoding.batch(part, precedent_keys(part), precedents=np.empty(0))
-            traits.append(_traits(batch.plan, Predecessors.of(batch, batch.known).means))
-            answers.append(torch.cat([encoding.class_shares(part).flatten(1), batch.usage[:, QUANTITIES]], 1))
-        return cls(torch.cat(traits), torch.cat(answers))
+            outcomes = encoding.outcomes(part, precedent_keys(part))
+            before = Predecessors.of(NUMPY, outcomes, outcomes.known)
+            traits.append(_traits(NUMPY, encoding.plan_scale(encoding.features(part)), before.means))
+            shares = encoding.classes.soft_labels(part.nodes[:, USAGE]).reshape(len(part.nodes), -1)
+            answers.append(np.hstack([shares, outcomes.usage[:, QUANTITIES]]))
+        return cls(np.concatenate(traits, dtype=np.float32), np.concatenate(answers, dtype=np.float32))
 
-    def to(self, device: torch.device) -> "Memory":
-        return Memory(self.traits.to(device), self.answers.to(device))
+
+def recall(
+    library: Library,
+    strictness: Array,
+    level_bias: Array,
+    plan: Array,
+    precedents: Array,
+    before: Predecessors,
+    memory: Memory,
+) -> Array:
+    """[tasks, HEADS, ANSWERS + 1]: the precedents' weighted answers, and how much weight they had."""
+    count, rows = len(plan), precedents.reshape(-1)
+    ours, comparable = _traits(library, plan, before.means), _traits(library, plan * 0 + 1, before.known)
+    gaps = abs(library.rows(memory.traits, rows).reshape(count, -1, TRAITS) - ours[:, None])
+    distances = (library.exp(2 * strictness) * comparable[:, None]) @ gaps.mT
+    scores = level_bias[..., None] - distances.reshape(count, HEADS, LEVELS, PER_LEVEL)
+    weights = library.exp(library.clip(scores, -30, None)).reshape(count, HEADS, -1)
+    weights = weights * (precedents != NONE)[:, None]
+    mass = weights.sum(2)[..., None] + _WEIGHT_OF_NONE
+    answers = library.rows(memory.answers, rows).reshape(count, -1, ANSWERS)
+    return library.joined([weights @ answers / mass, library.log(mass) / 4])
 
 
-def _traits(plan: Tensor, usage: Tensor) -> Tensor:
+def _traits(library: Library, plan: Array, usage: Array) -> Array:
     """What sets a task's run apart from others: the plan's size around it, and its parents' and the roots' usage."""
-    around = usage[:, PARENTS : OTHER_ROOTS + 1, _COMPARED_USAGE]
-    return torch.cat([plan[:, :COMPARED_FEATURES], around.flatten(1)], 1)
-
-
-class Recall(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        # The heads start out from lenient to strict, each of them preferring the closest level of likeness.
-        self.strictness = nn.Parameter(torch.linspace(-1.5, 1, HEADS)[:, None].repeat(1, _TRAITS))
-        self.level_bias = nn.Parameter(torch.tensor([[3.0, -1.0, 1.0]]).repeat(HEADS, 1))
-
-    def forward(self, batch: Batch, before: Predecessors, memory: Memory) -> Tensor:
-        """[tasks, HEADS, ANSWERS + 1]: the precedents' weighted answers, and how much weight they had."""
-        traits, precedents = _traits(batch.plan, before.means), batch.precedents
-        comparable = _traits(torch.ones_like(batch.plan), before.counts).clamp_(max=1)
-        tasks, rows = traits.shape[0], precedents.flatten()
-        theirs = memory.traits.index_select(0, rows).view(tasks, -1, _TRAITS)
-        gaps = theirs.sub_(traits.unsqueeze(1)).abs_().mul_(comparable.unsqueeze(1))
-        distances = ((2 * self.strictness).exp() @ gaps.mT).view(tasks, HEADS, LEVELS, PER_LEVEL)
-        scores = (self.level_bias.unsqueeze(-1) - distances).view(tasks, HEADS, -1)
-        weights = scores.clamp(min=-30).exp() * (precedents != NONE).unsqueeze(1)
-        mass = weights.sum(2, keepdim=True) + _WEIGHT_OF_NONE
-        answers = memory.answers.index_select(0, rows).view(tasks, -1, ANSWERS)
-        return torch.cat([weights.bmm(answers) / mass, mass.log() / 4], 2)
+    around = (usage[:, circle, _COMPARED_USAGE] for circle in (PARENTS, OTHER_ROOTS))
+    return library.joined([plan[:, :COMPARED_FEATURES], *around])

@@ -12,13 +12,13 @@ from encoders.usage.validation import Exam, affordable
 
 # An example is a whole run, cut before one of its tasks. These count its tasks and edges.
 _ROWS_TO_SHOW = 800_000
-_ROWS_AT_A_TIME = 20_000
+_ROWS_AT_A_TIME = 5000
 
 
-def grow_trees(predictor: Predictor, graphs: Graphs, weights: np.ndarray) -> ClassTrees | None:
-    """`graphs` and `weights` are those that `predictor` was trained on."""
+def grow_trees(predictor: Predictor, graphs: Graphs, weights: np.ndarray, effort: float) -> ClassTrees | None:
+    """`graphs` and `weights` are those that `predictor` was trained on. Less `effort` than 1 takes fewer examples."""
     costs = (graphs.sizes + np.diff(graphs.edge_offsets))[graphs.owners]
-    tasks = np.sort(affordable(np.flatnonzero(weights > 0), costs, _ROWS_TO_SHOW))
+    tasks = np.sort(affordable(np.flatnonzero(weights > 0), costs, effort * _ROWS_TO_SHOW))
     if len(tasks) < LEAST_EXAMPLES:
         return None
     keys = precedent_keys(graphs)
@@ -28,8 +28,7 @@ def grow_trees(predictor: Predictor, graphs: Graphs, weights: np.ndarray) -> Cla
         exam = Exam.about(graphs, part)
         if len(asked := np.intersect1d(exam.asked, next_tasks(exam.graphs))):
             rows = ragged_rows(graphs.offsets, exam.runs)[0]
-            batch = predictor.encoding.batch(exam.graphs, keys[rows], precedents[rows], np.float64)
-            clues.append(predictor.clues(exam.graphs, asked, batch))
+            clues.append(predictor.clues(exam.graphs, keys[rows], asked, precedents[rows[asked]]))
             answered.append(rows[asked])
     if not clues:
         return None

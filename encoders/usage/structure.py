@@ -1,11 +1,20 @@
 """How the DAG enters the transformer: a position for each task, and who may attend to whom."""
 
+from functools import cache
+
 import numpy as np
 
 from encoders.graphs import Graphs, ragged_rows
+from encoders.usage.columns import DEPTH
 
 # What the attended task is to the attending one.
 ITSELF, PARENT, CHILD = RELATIONS = range(3)
+
+
+def turns(graphs: Graphs) -> np.ndarray:
+    """Each task's place in its run, by depth and then as listed."""
+    order = np.lexsort((graphs.nodes[:, DEPTH], graphs.owners))
+    return order.argsort() - graphs.offsets[graphs.owners]
 
 
 def position_encoding(depths: np.ndarray, width: int) -> np.ndarray:
@@ -13,8 +22,13 @@ def position_encoding(depths: np.ndarray, width: int) -> np.ndarray:
 
     P[t, 2i] = sin(depth[t] / 10000^(2i / width)), and P[t, 2i + 1] is the cosine of the same angle.
     """
-    angles = np.arange(depths.max() + 1)[:, None] * 10_000 ** (np.arange(0, width, 2) / -width)
-    return np.stack([np.sin(angles), np.cos(angles)], -1).reshape(-1, width)[depths]
+    return _positions(1 << int(depths.max()).bit_length(), width).take(depths, 0)
+
+
+@cache
+def _positions(count: int, width: int) -> np.ndarray:
+    angles = np.arange(count)[:, None] * 10_000 ** (np.arange(0, width, 2) / -width)
+    return np.stack([np.sin(angles), np.cos(angles)], -1).reshape(-1, width)
 
 
 def dag_mask(graphs: Graphs) -> np.ndarray:
@@ -26,7 +40,7 @@ def dag_mask(graphs: Graphs) -> np.ndarray:
     tasks, edges = np.arange(len(graphs.nodes)), len(graphs.parents)
     attending = [tasks, graphs.children, graphs.parents]
     attended = [tasks, graphs.parents, graphs.children]
-    relations = np.repeat([ITSELF, PARENT, CHILD], [len(tasks), edges, edges])
+    relations = np.arange(len(RELATIONS)).repeat([len(tasks), edges, edges])
     return np.concatenate([*attending, *attended, relations]).reshape(3, -1)
 
 

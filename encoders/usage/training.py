@@ -1,14 +1,14 @@
 """Fitting the DAG-Transformer to one engine's runs."""
 
-import copy
 import math
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from encoders.device import training_device
+from encoders.device import mixed_precision, seeded, training_device
 from encoders.graphs import Graphs, ragged_rows
 from encoders.usage.answers import Answers, Calibration
 from encoders.usage.batches import Encoding
@@ -17,10 +17,13 @@ from encoders.usage.columns import USAGE
 from encoders.usage.lessons import Lesson
 from encoders.usage.network import DagTransformer
 from encoders.usage.optimizer import Optimizer
-from encoders.usage.precedents import PrecedentIndex, precedent_keys
+from encoders.usage.precedents import SIZE_BITS, PrecedentIndex, precedent_keys
+from encoders.usage.predecessors import Predecessors
 from encoders.usage.predictor import Predictor
 from encoders.usage.recall import Memory
 from encoders.usage.settings import Settings
+from encoders.usage.tensors import TORCH, on_device
+from encoders.usage.weights import FIXED, initial_weights, is_hidden_matrix
 
 _LEAST_TASKS_IN_A_BATCH = 512
 # More to see makes larger batches, which suits a GPU; every device takes the same steps.
@@ -54,19 +57,21 @@ class Training:
         self.losses: list[float] = []
 
     def run(self, tasks_to_see: int, progress: Callable[[float], None]) -> Predictor:
-        with torch.random.fork_rng():
-            torch.manual_seed(self._seed)
+        with seeded(self._seed, self._device):
             settings, start = self._encoding.settings, self._start
-            network = copy.deepcopy(start.network).float() if start else DagTransformer(settings)
+            initial = start.weights if start else initial_weights(settings)
+            weights = {
+                name: torch.asarray(array, device=self._device, copy=True, requires_grad=name != FIXED)
+                for name, array in initial.items()
+            }
             rate = settings.learning_rate * (_FINE_TUNING_RATE_SHARE if start else 1)
-            network = self._descend(
-                network.to(self._device), self._lessons(tasks_to_see), tasks_to_see, rate, progress
-            )
+            means = self._descend(weights, self._lessons(tasks_to_see), tasks_to_see, rate, progress)
+        trained = {name: mean.cpu().numpy() for name, mean in zip(weights, means, strict=True)}
         usual = Answers.usual(self._graphs.nodes[self._weights > 0, USAGE], self._encoding.classes)
-        shapes = len(np.unique(np.maximum.reduceat(self._keys[:, -1], self._graphs.offsets[:-1]) >> 24))
-        return Predictor(
-            self._encoding, network.cpu(), self._index, self._memory, Calibration(), usual, shapes
+        shapes = len(
+            np.unique(np.maximum.reduceat(self._keys[:, -1], self._graphs.offsets[:-1]) >> SIZE_BITS)
         )
+        return Predictor(self._encoding, trained, self._index, self._memory, Calibration(), usual, shapes)
 
     def _lessons(self, tasks_to_see: int) -> list[Lesson]:
         """Batches are made once, and stay on the device. Each pass cuts their runs at other moments."""
@@ -89,43 +94,43 @@ class Training:
 
     def _descend(
         self,
-        network: DagTransformer,
+        weights: dict[str, Tensor],
         lessons: list[Lesson],
         tasks_to_see: int,
         rate: float,
         progress: Callable[[float], None],
-    ) -> DagTransformer:
+    ) -> list[Tensor]:
         """The rate rises and then falls linearly. The result is a running mean of the weights."""
         steps = math.ceil(tasks_to_see * len(lessons) / sum(len(lesson.weights) for lesson in lessons))
-        memory, settings = self._memory.to(self._device), self._encoding.settings
-        averaged = copy.deepcopy(network)
-        parameters, means = list(network.train().parameters()), list(averaged.parameters())
-        # The published form keeps its published optimizer.
-        matrices = [] if settings.published_form else network.hidden_matrices()
-        optimizer = Optimizer(
-            matrices, [each for each in parameters if all(each is not other for other in matrices)]
+        memory, settings = on_device(self._memory, self._device), self._encoding.settings
+        network, means = (
+            DagTransformer(settings, weights, TORCH),
+            [each.detach().clone() for each in weights.values()],
         )
-        mixed = self._device.type == "cuda" and torch.cuda.is_bf16_supported()
+        # The published form keeps its published optimizer.
+        matrices = [name for name in weights if is_hidden_matrix(name) and not settings.published_form]
+        optimizer = Optimizer(
+            [weights[name] for name in matrices], [weights[name] for name in weights if name not in matrices]
+        )
         recent = []
         for step in range(steps):
             share = (step + 1) / steps
             lesson = lessons[step % len(lessons)]
-            shown, weights = lesson.cut(settings)
-            with torch.autocast(self._device.type, torch.bfloat16, enabled=mixed):
-                logits, quantities = network(lesson.batch, shown, memory)
-            loss = (
-                lesson.losses(logits.float(), quantities.float()).mean(0)
-                @ weights
-                / weights.sum().clamp(min=1)
-            )
-            network.zero_grad()
+            batch, (shown, counted) = lesson.batch, lesson.cut(settings)
+            before = Predecessors.of(TORCH, lesson.outcomes, shown)
+            # Sharp weights on precedents need more digits than bfloat16 has.
+            recalled = network.recall(batch.plan, batch.precedents, before, memory)
+            with mixed_precision(self._device):
+                logits, quantities = network.answer(batch, before, recalled)
+            losses = lesson.losses(logits.float(), quantities.float()).mean(0)
+            loss = losses @ counted / counted.sum().clamp(min=1)
             loss.backward()
             optimizer.step(rate * min(share / _WARM_UP_SHARE, 1 - share * (1 - _LAST_RATE_SHARE)))
             with torch.no_grad():
-                torch._foreach_lerp_([*means], [*parameters], min(1, max(1 / (step + 1), 8 / steps)))
+                torch._foreach_lerp_([*means], [*weights.values()], min(1, max(1 / (step + 1), 8 / steps)))
             recent.append(loss.detach())
             if len(recent) >= steps / _CURVE_POINTS:
                 self.losses.append(torch.stack(recent).mean().item())
                 recent.clear()
                 progress(share)
-        return averaged
+        return means

@@ -8,14 +8,15 @@ from encoders.graphs import Graphs, ragged_rows
 from encoders.usage.answers import Answers
 from encoders.usage.classes import UNKNOWN, ResourceClasses
 from encoders.usage.columns import RUNTIME_P50, RUNTIME_QUANTILES, USAGE, log_usage
-from encoders.usage.lessons import turns
 from encoders.usage.predictor import Predictor
+from encoders.usage.structure import turns
 
 # Showing a long run once for each of its tasks would cost the square of its length.
 _TASKS_TO_SHOW = 60_000
+COVERAGE = "instances between p10 and p90"
 
 
-def affordable(tasks: np.ndarray, costs: np.ndarray, budget: int) -> np.ndarray:
+def affordable(tasks: np.ndarray, costs: np.ndarray, budget: float) -> np.ndarray:
     """Some of `tasks` at random, until their costs have used up the budget."""
     tasks = np.random.default_rng(0).permutation(tasks)
     return tasks[: costs[tasks].cumsum().searchsorted(budget) + 1]
@@ -31,10 +32,9 @@ class Exam:
     usage: np.ndarray  # [questions, usage columns]: the answers
 
     @classmethod
-    def of(cls, runs: Graphs) -> "Exam":
-        return cls.about(
-            runs, affordable(np.arange(len(runs.nodes)), runs.sizes[runs.owners], _TASKS_TO_SHOW)
-        )
+    def of(cls, runs: Graphs, effort: float) -> "Exam":
+        costs = runs.sizes[runs.owners]
+        return cls.about(runs, affordable(np.arange(len(costs)), costs, effort * _TASKS_TO_SHOW))
 
     @classmethod
     def about(cls, runs: Graphs, tasks: np.ndarray, latest_only: bool = False) -> "Exam":
@@ -59,6 +59,3 @@ class Exam:
             "instance runtime within a factor of two": np.where(np.isnan(error), np.nan, error < np.log(2)),
             COVERAGE: np.where(np.isnan(error), np.nan, answers.covers(logs[:, RUNTIME_QUANTILES])),
         }
-
-
-COVERAGE = "instances between p10 and p90"

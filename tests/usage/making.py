@@ -34,7 +34,9 @@ def scaled(usage, factor):
 
 def past(run, account=0):
     measured = any(task.measured for task in run.tasks)
-    return PastRun(account, run.runtime_s, None, {}, Graph(run).fingerprint.plan, lambda: run, measured)
+    return PastRun(
+        account, run.runtime_s, None, run.metadata, Graph(run).fingerprint.plan, lambda: run, measured
+    )
 
 
 def own(*runs, by_name=True, shared=()):

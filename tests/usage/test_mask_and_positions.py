@@ -5,9 +5,11 @@ import pytest
 import torch
 
 from encoders.graphs import GraphsBuilder
+from encoders.usage.arrays import NUMPY
 from encoders.usage.attention import masked_attention
 from encoders.usage.columns import DEPTH
 from encoders.usage.structure import CHILD, ITSELF, PARENT, dag_mask, no_mask, position_encoding
+from encoders.usage.tensors import TORCH
 from tests.usage.making import task
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.methods.usage.rows import task_rows
@@ -64,11 +66,9 @@ def test_without_the_mask_attention_still_ends_at_the_workflow():
 
 def test_attention_matches_values_worked_out_by_hand():
     # A chain of three with one number each. Every query is 1, so a task's weights are e^key.
-    queries, keys, values = (
-        torch.tensor(row).view(3, 1, 1) for row in ([1.0, 1, 1], [0.0, 1, 0], [10.0, 20, 60])
-    )
-    pairs = torch.from_numpy(dag_mask(packed([[], [0], [1]])))
-    attended = masked_attention(queries, keys, values, pairs, torch.zeros(3, 1))
+    queries, keys, values = np.reshape([[1.0, 1, 1], [0, 1, 0], [10, 20, 60]], (3, 3, 1, 1))
+    pairs = dag_mask(packed([[], [0], [1]]))
+    attended = masked_attention(NUMPY, queries, keys, values, pairs, np.zeros((3, 1)))
     expected = [(10 + 20 * e) / (1 + e), (10 + 20 * e + 60) / (2 + e), (20 * e + 60) / (1 + e)]
     assert attended.flatten().tolist() == pytest.approx(expected)
 
@@ -78,5 +78,5 @@ def test_attention_over_pairs_equals_torchs_over_the_full_matrix():
     pairs = dag_mask(packed(PAPERS_PARENTS))
     by_head = (tensor.transpose(0, 1) for tensor in (queries, keys, values))
     dense = torch.nn.functional.scaled_dot_product_attention(*by_head, torch.tensor(as_matrix(pairs)).bool())
-    sparse = masked_attention(queries, keys, values, torch.from_numpy(pairs), torch.zeros(3, 2))
+    sparse = masked_attention(TORCH, queries, keys, values, torch.from_numpy(pairs), torch.zeros(3, 2))
     torch.testing.assert_close(sparse, dense.transpose(0, 1))

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tests.usage.making import GB, HEAVY, LIGHT, MIDDLING, ask, chain, own, past, scaled, task
+from tests.usage.making import GB, HEAVY, LIGHT, MIDDLING, ask, ask_all, chain, own, past, scaled, task
 from tracehub.estimates.methods.inputs import Evidence
 from tracehub.estimates.methods.usage import estimator
 from tracehub.workflow.types import Measured, Workflow
@@ -98,3 +98,24 @@ def test_a_network_that_learned_from_own_and_others_runs_is_not_outvoted_by_one_
         for count in (1, 3)
     ]
     assert classes == ["high", "low"]
+
+
+def test_a_task_without_sizes_of_its_own_follows_the_input_of_the_whole_run():
+    def run(seconds, **metadata):
+        return chain((1, GB, seconds), metadata=metadata)
+
+    evidence = own(run(4000, input_bytes=40 * GB), run(2000, input_bytes=20 * GB), run(500))
+    plans = [chain(None, metadata={"input_bytes": size * GB}) for size in (80, 20, 80)]
+    larger, smaller, again = (tasks[0].runtime_s for tasks in ask_all(plans, None, evidence))
+    assert (larger.p50, smaller.p50) == pytest.approx((8000, 2000), 0.15)
+    assert larger.p90 > 8000
+    assert again == larger
+
+
+def test_plans_that_share_evidence_are_answered_as_if_each_came_alone(model):
+    runs = [chain(LIGHT, scaled(MIDDLING, 1 + at), HEAVY) for at in range(4)]
+    renamed = Workflow(tasks=[task("c"), task("b", "c"), task("a", "b")])
+    plans = [runs[0], renamed, chain(HEAVY, None, None, status="running"), runs[1], chain(None, None)]
+    shared = own(*runs)
+    alone = [ask(plan, model, own(*runs)) for plan in plans]
+    assert ask_all(plans, model, shared) == [ask(plan, model, shared) for plan in plans] == alone

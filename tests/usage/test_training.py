@@ -1,11 +1,13 @@
 import json
 from dataclasses import asdict
+from hashlib import sha256
 
 import numpy as np
 import pytest
 import torch
 from msgspec.structs import replace
 
+from encoders.usage import training
 from encoders.usage.answers import Answers, Calibration
 from encoders.usage.classes import ResourceClasses
 from encoders.usage.columns import CLASSED, RUNTIME_QUANTILES, USAGE_COLUMNS
@@ -60,6 +62,28 @@ def test_a_full_pool_keeps_the_newest_runs_of_every_account_in_any_order(runs, m
     assert forwards.digests.tolist() == backwards.digests.tolist()
     assert forwards.digests[1:].tolist() == selected(arrivals[-21:-1]).digests.tolist()
     assert forwards.accounts[0] == 1
+
+
+def test_many_accounts_together_hold_a_bounded_pool_in_any_order(runs, monkeypatch):
+    monkeypatch.setattr(pool, "MAX_TASKS", 60)
+    arrivals = [TrainingRun(run, at % 20, at % 20) for at, run in enumerate(runs)]
+    gathered, held = pool.Pool(), []
+    for run in arrivals:
+        gathered.add(run)
+        held.append(sum(kept.tasks for of_account in gathered._runs.values() for kept in of_account))
+    assert max(held) <= 3 * pool.MAX_TASKS
+    newest = selected(arrivals[-20:]).digests.tolist()
+    assert gathered.select().digests.tolist() == selected(arrivals[::-1]).digests.tolist() == newest
+
+
+def test_a_resumed_task_of_many_executions_counts_by_its_new_share():
+    def run(start, count):
+        executions = [sha256(bytes([number])).hexdigest() for number in range(count)]
+        measured = Measured(runtime_s=[1.0] * count, execution_id=executions)
+        return TrainingRun(Workflow(started_at=start, tasks=[task("a", "", None, count, measured=measured)]))
+
+    first, half_new, repeated = selected([run(1.0, 100), run(2.0, 200), run(3.0, 200)]).weights
+    assert (first, half_new, repeated) == (1, pytest.approx(0.5, abs=0.2), 0)
 
 
 def test_an_execution_counts_once_in_a_workspace():
@@ -122,7 +146,6 @@ def test_calibration_tempers_overconfidence_and_widens_a_narrow_interval():
 
 
 def test_the_network_trains_in_the_mixed_precision_that_a_gpu_uses(runs, monkeypatch):
-    autocast = torch.autocast
-    monkeypatch.setattr(torch, "autocast", lambda device, dtype, enabled: autocast(device, dtype))
+    monkeypatch.setattr(training, "mixed_precision", lambda device: torch.autocast("cpu", torch.bfloat16))
     model, _ = train(runs[:40])
     assert ask(chain(HEAVY, None, None, status="running"), model)[1].cpu.resource_class == "medium"

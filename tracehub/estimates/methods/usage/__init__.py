@@ -1,4 +1,4 @@
-"""What each task will use. Importing this loads no torch: `model` does, once there is a snapshot."""
+"""What each task will use."""
 
 from tracehub.estimates.methods.usage.estimator import estimate_usage
 

@@ -14,19 +14,19 @@ from encoders.usage.columns import USAGE
 from encoders.usage.predictor import Predictor
 from encoders.usage.second_opinion import grow_trees
 from encoders.usage.settings import Settings
-from encoders.usage.training import Training
+from encoders.usage.trees import LEAST_EXAMPLES
 from encoders.usage.validation import Exam
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.usage.learned import Learned
-from tracehub.estimates.methods.usage.pool import Pool, Selection
+from tracehub.estimates.methods.usage.pool import Pool, Selection, highest_share
 from tracehub.estimates.methods.usage.rows import MEMORY_FLOORS, Scope, scope_of
 from tracehub.estimates.methods.usage.scoring import BASELINE, Scores
 
 # Anyone can name an engine. Those with the most contributors get a network, and the rest classes alone.
 _MAX_NETWORKS = 16
 _MAX_TASKS_TO_SEE = 3_000_000  # in one refresh
-# Training on a denser run would take gigabytes. It still counts where it matches a plan.
-_MAX_EDGES = 60_000
+# More engines than this share the time that it takes to validate, and to grow trees.
+_ENGINES_AT_FULL_EFFORT = 3
 _TASKS_FOR_ALL_EPOCHS = 25_000
 _LEAST_EPOCHS = 25
 _WARM_START_SHARE = 0.04
@@ -70,18 +70,23 @@ class UsageTrainer:
         self._settings = settings or Settings()
         self._pools: dict[Scope, Pool] = defaultdict(Pool)
         self._scores = Scores()
+        self._effort = 1.0
         self._report = TrainingReport(facts={"validation_runs": 0})
 
     def add(self, run: TrainingRun) -> None:
-        if any(task.measured for task in run.workflow.tasks) and sum(map(len, run.dag.parents)) <= _MAX_EDGES:
+        if any(task.measured for task in run.workflow.tasks):
             self._pools[scope_of(run.workflow)].add(run)
 
     def fit(
         self, current: UsageModel | None, warm_start: bool, progress: Progress
     ) -> tuple[UsageModel | None, TrainingReport]:
-        selections = {scope: self._pools.pop(scope).select() for scope in sorted(self._pools)}
+        selections = {
+            scope: self._pools.pop(scope).select() for scope in sorted(self._pools) if self._pools[scope]
+        }
         selections = {scope: runs for scope, runs in selections.items() if runs.weights.any()}
         budgets = self._budgets(selections)
+        large = sum(len(selections[scope].weights) >= LEAST_EXAMPLES for scope in budgets)
+        self._effort = _ENGINES_AT_FULL_EFFORT / max(large, _ENGINES_AT_FULL_EFFORT)
         scopes, total, done = {}, sum(budgets.values()), 0
         for scope, runs in selections.items():
             classes = ResourceClasses.fit(runs.graphs.nodes[runs.weights > 0, USAGE], MEMORY_FLOORS[scope[1]])
@@ -110,12 +115,8 @@ class UsageTrainer:
             tasks = len(selections[scope].weights)
             epochs = self._settings.epochs * min(1, tasks / _TASKS_FOR_ALL_EPOCHS) ** 0.5
             wanted[scope] = round(tasks * max(epochs, min(_LEAST_EPOCHS, self._settings.epochs)))
-        # The small get all that they want, and the large share the rest.
-        budgets: dict[Scope, int] = {}
-        for scope in sorted(wanted, key=wanted.__getitem__):
-            left = _MAX_TASKS_TO_SEE - sum(budgets.values())
-            budgets[scope] = min(wanted[scope], left // (len(wanted) - len(budgets)))
-        return budgets
+        most = highest_share(list(wanted.values()), _MAX_TASKS_TO_SEE)
+        return {scope: min(tasks, most) for scope, tasks in wanted.items()}
 
     def _train(
         self,
@@ -128,6 +129,9 @@ class UsageTrainer:
         advance: Callable[[float], None],
     ) -> Predictor:
         """Trains without the validation runs, scores and calibrates on them, then finishes on all runs."""
+        # torch takes seconds and 200 MB, which a process that only answers plans must not pay.
+        from encoders.usage.training import Training
+
         start = published.predictor if published and warm_start else None
         calibration, held_out = start.calibration if start else Calibration(), runs.held_out
         # A warm start follows a small change in the pool, so the trees stay as they are.
@@ -150,14 +154,14 @@ class UsageTrainer:
         def complete(predictor: Predictor, chosen: np.ndarray) -> Predictor:
             predictor.calibration = calibration
             if self._settings.trees:
-                predictor.trees = kept_trees or grow_trees(predictor, *subset(chosen))
+                predictor.trees = kept_trees or grow_trees(predictor, *subset(chosen), self._effort)
             return predictor
 
         since, validated = 0.0, np.flatnonzero(held_out)
         if _LEAST_VALIDATION_RUNS <= len(validated) <= len(held_out) / 2:
             since, cold = 1 - _FINISHING_SHARE, start is None
             start = train(np.flatnonzero(~held_out), 0, since)
-            exam = Exam.of(runs.graphs.take(validated))
+            exam = Exam.of(runs.graphs.take(validated), self._effort)
             if cold and len(validated) >= _LEAST_RUNS_TO_CALIBRATE:
                 calibration = Calibration.fit(exam.put_to(start), exam.usage, classes)
             complete(start, np.flatnonzero(~held_out))

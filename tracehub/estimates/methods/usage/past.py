@@ -1,15 +1,18 @@
-"""What a plan's tasks used in the runs that match it, read live."""
+"""What a plan's tasks used in the runs that match it. Each run is read once for as long as it is evidence."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from encoders.usage.columns import COLUMNS
-from tracehub.estimates.methods.inputs import Evidence, PastRun, Query
-from tracehub.estimates.methods.usage.rows import digest, task_rows
+from encoders.usage.arrays import sum_into
+from encoders.usage.columns import COLUMNS, INPUT_BYTES, INSTANCES
+from tracehub.estimates.methods.input_sizes import is_counted, total_input
+from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query
+from tracehub.estimates.methods.usage.rows import as_array, digest, task_rows
 
 # Reading a run means unpacking it, so only the newest are read.
 _MAX_RUNS = 12
@@ -18,48 +21,82 @@ _LEAST_RUNS = 3
 _MAX_TASKS = 40_000
 
 
-@dataclass
-class History:
-    """One account's runs, newest first."""
+class PastUsage:
+    """Some accounts' runs, each account's newest first."""
 
-    rows: np.ndarray  # [runs, the plan's tasks, columns]; NaN where a run lacks the task
-    digests: list[int]
+    def __init__(self, accounts: list[list[PastRun]], by_name: bool) -> None:
+        self._accounts, self._by_name = accounts, by_name
+        self.run_counts = [len(runs) for runs in accounts]
+
+    def rows(self, query: Query) -> np.ndarray:
+        """[runs, accounts, the plan's tasks, columns]; NaN where a run lacks the task, or an account the run."""
+        table = self._table
+        return table.rows.take([table.places.get(key, -1) for key in self._keys(query)], 2)
+
+    def growth(self, query: Query, plan: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """[runs, accounts, tasks]: the logarithm of an instance's input over that in the run; NaN where unknown.
+
+        Where a task gives no sizes, its instances are taken to divide the whole input among them.
+        """
+        growth = np.log1p(plan[:, INPUT_BYTES]) - np.log1p(rows[..., INPUT_BYTES])
+        if total := total_input(query.workflow.metadata):
+            shares = self._table.total_inputs[..., None] / rows[..., INSTANCES]
+            counted = [is_counted(task) for task in query.workflow.tasks]
+            planned = total / np.where(counted, plan[:, INSTANCES], rows[..., INSTANCES])
+            growth = np.where(np.isnan(growth), np.log1p(planned) - np.log1p(shares), growth)
+        return growth
+
+    @property
+    def knows_total_inputs(self) -> bool:
+        return not np.isnan(self._table.total_inputs).all()
+
+    @property
+    def digests(self) -> np.ndarray:
+        return self._table.digests
+
+    def _keys(self, graph: Graph) -> Sequence[str | int]:
+        return [task.id for task in graph.workflow.tasks] if self._by_name else graph.fingerprint.tasks
+
+    @cached_property
+    def _table(self) -> "_Table":
+        places: dict[str | int, int] = {}
+        listed, ends, cells, slots = [], [0], [], []
+        totals = np.full((max(self.run_counts), len(self._accounts)), np.nan)
+        for account, runs in enumerate(self._accounts):
+            for age, run in enumerate(runs):
+                totals[age, account] = total_input(run.metadata) or np.nan
+                listed += task_rows(run.graph)
+                ends.append(len(listed))
+                cells += [places.setdefault(key, len(places)) for key in self._keys(run.graph)]
+                slots += [age * len(self._accounts) + account] * (ends[-1] - ends[-2])
+        rows = as_array(listed)
+        digests = np.array([digest(rows[start:end]) for start, end in pairwise(ends)])
+        if self._by_name:
+            rows[_repeats(self._accounts[0])] = np.nan
+        # The last place stands for a task that no run has. Interchangeable tasks share a place, and their mean.
+        shape = *totals.shape, len(places) + 1
+        receivers, known = np.array(slots) * shape[2] + cells, ~np.isnan(rows)
+        both = np.concatenate([np.where(known, rows, 0), known], 1)
+        sums = sum_into(receivers, both, shape[0] * shape[1] * shape[2]).reshape(*shape, -1)
+        counts = sums[..., COLUMNS:]
+        return _Table(places, sums[..., :COLUMNS] / np.where(counts, counts, np.nan), totals, digests)
 
 
-class PastRuns:
-    """Reads each run once, however many plans of a batch it matches."""
-
-    def __init__(self) -> None:
-        self._tables: dict[int, _Table] = {}
-        self._chosen: dict[tuple[int, bool], tuple[list[PastRun], list[list[PastRun]]]] = {}
-
-    def histories(self, query: Query, spans_too: bool) -> tuple[History | None, list[History]]:
-        """The workspace's own, and each other account's. `spans_too` admits runs that timed only whole tasks."""
-        evidence = query.evidence
-        if not (evidence.own or evidence.own_partial or evidence.shared):
-            return None, []
-        key = id(evidence), spans_too
-        if key not in self._chosen:
-            self._chosen[key] = _choose(evidence, len(query.workflow.tasks), spans_too)
-        own, shared = self._chosen[key]
-        return (
-            self._history(query, own, evidence.by_name) if own else None,
-            [self._history(query, runs, by_name=False) for runs in shared],
-        )
-
-    def _history(self, query: Query, runs: list[PastRun], by_name: bool) -> History:
-        for run in runs:
-            if id(run) not in self._tables:
-                self._tables[id(run)] = _Table(run)
-        tables = [self._tables[id(run)] for run in runs]
-        rows = np.array([table.named(query) if by_name else table.placed(query) for table in tables])
-        if by_name:
-            _blank_repeats(rows, query, runs)
-        return History(rows, [table.digest for table in tables])
+class _Table(NamedTuple):
+    places: dict[str | int, int]  # by a task's name or fingerprint
+    rows: np.ndarray  # [runs, accounts, places, columns]
+    total_inputs: np.ndarray  # [runs, accounts]
+    digests: np.ndarray
 
 
-def _choose(evidence: Evidence, tasks: int, spans_too: bool) -> tuple[list[PastRun], list[list[PastRun]]]:
-    limit = max(_LEAST_RUNS, min(_MAX_RUNS, _MAX_TASKS // tasks))
+def past_usage(query: Query, spans_too: bool) -> tuple[PastUsage | None, PastUsage | None]:
+    """The workspace's own, and the other accounts'. `spans_too` admits runs that timed only whole tasks."""
+    evidence = query.evidence
+    limit = max(_LEAST_RUNS, min(_MAX_RUNS, _MAX_TASKS // len(query.workflow.tasks)))
+    return evidence.derived((PastUsage, limit, spans_too), lambda: _choose(evidence, limit, spans_too))
+
+
+def _choose(evidence: Evidence, limit: int, spans_too: bool) -> tuple[PastUsage | None, PastUsage | None]:
     own = _newest(evidence.own, limit, spans_too) + _newest(evidence.own_partial, _LEAST_RUNS, spans_too)
     by_account = defaultdict(list)
     for run in evidence.shared:
@@ -67,53 +104,24 @@ def _choose(evidence: Evidence, tasks: int, spans_too: bool) -> tuple[list[PastR
             by_account[run.account].append(run)
     accounts = sorted(by_account.values(), key=lambda runs: not any(run.measured for run in runs))
     accounts = accounts[: min(_MAX_ACCOUNTS, 2 * limit)]
-    return own, [_newest(runs, max(limit // len(accounts), limit // 4, 1), spans_too) for runs in accounts]
+    shared = [_newest(runs, max(limit // len(accounts), limit // 4, 1), spans_too) for runs in accounts]
+    return (
+        PastUsage([own], evidence.by_name) if own else None,
+        PastUsage(shared, by_name=False) if shared else None,
+    )
 
 
 def _newest(runs: Sequence[PastRun], limit: int, spans_too: bool) -> list[PastRun]:
     return [run for run in runs if run.measured][:limit] or list(runs[: _LEAST_RUNS * spans_too])
 
 
-def _blank_repeats(rows: np.ndarray, query: Query, runs: list[PastRun]) -> None:
-    """A resumed run repeats the executions that it took from the cache. They count once."""
+def _repeats(runs: list[PastRun]) -> list[bool]:
+    """For each task of each run: whether a newer run took all its executions from the cache. They count once."""
     seen: set[str | None] = set()
-    for its_rows, run in zip(rows, runs, strict=True):
-        for index, task in enumerate(query.workflow.tasks):
-            past = run.tasks_by_id.get(task.id)
-            if executions := past and past.measured and past.measured.execution_id:
-                if None not in executions and seen.issuperset(executions):
-                    its_rows[index] = np.nan
-                seen.update(executions)
-
-
-class _Table:
-    def __init__(self, run: PastRun) -> None:
-        self._graph = run.graph
-        # The last row stands for a task that the run lacks.
-        self._rows = np.array([*task_rows(run.graph), (np.nan,) * COLUMNS])
-        self.digest = digest(self._rows[:-1])
-
-    def named(self, query: Query) -> np.ndarray:
-        return self._rows[[self._positions.get(task.id, -1) for task in query.workflow.tasks]]
-
-    def placed(self, query: Query) -> np.ndarray:
-        positions, rows = self._places
-        return rows[[positions.get(place, -1) for place in query.fingerprint.tasks]]
-
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {task.id: index for index, task in enumerate(self._graph.workflow.tasks)}
-
-    @cached_property
-    def _places(self) -> tuple[dict[int, int], np.ndarray]:
-        """Interchangeable tasks share a place, and its row is their mean."""
-        places = self._graph.fingerprint.tasks
-        positions = {place: index for index, place in enumerate(places)}
-        if len(positions) == len(places):
-            return positions, self._rows
-        receivers = [positions[place] for place in places]
-        known = ~np.isnan(self._rows[:-1])
-        sums, counts = np.zeros((2, *self._rows.shape))
-        np.add.at(sums, receivers, np.where(known, self._rows[:-1], 0))
-        np.add.at(counts, receivers, known)
-        return positions, sums / np.where(counts, counts, np.nan)
+    repeats = []
+    for run in runs:
+        for task in run.graph.workflow.tasks:
+            executions = (task.measured and task.measured.execution_id) or ()
+            repeats.append(bool(executions) and seen.issuperset(executions) and None not in executions)
+            seen.update(executions)
+    return repeats

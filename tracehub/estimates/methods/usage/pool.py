@@ -11,10 +11,16 @@ from encoders.graphs import Graphs
 from encoders.usage.columns import COLUMNS, MEASURES, USAGE
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.pooling import account_weights
-from tracehub.estimates.methods.usage.rows import digest, task_rows
+from tracehub.estimates.methods.usage.rows import as_array, digest, task_rows
 from tracehub.workflow.fingerprints import hash_to_int
 
 MAX_TASKS = 250_000
+# All accounts together hold this many times as much, since their fair shares are known only at the end.
+_SPARE = 2
+# Training on a denser run would take gigabytes. It still counts where it matches a plan.
+_MAX_EDGES = 60_000
+# Of one task. The lowest ids are a random sample, and one that a resumed run shares with the run before.
+_MAX_EXECUTIONS = 32
 _MAX_RUNS_OF_A_PLAN = 500  # from one account
 _VALIDATION_SHARE = 0.15
 _UNDATED = -1.0
@@ -53,23 +59,37 @@ class Selection:
 class Pool:
     def __init__(self) -> None:
         self._runs: dict[int, list[_Run]] = defaultdict(list)
-        self._tasks: Counter[int] = Counter()
+        self._sent: Counter[int] = Counter()  # tasks, by account
         self._too_old: dict[int, float] = {}
+        self._room = MAX_TASKS
 
     def add(self, run: TrainingRun) -> None:
-        start = _UNDATED if run.workflow.start_time is None else run.workflow.start_time
-        if start < self._too_old.get(run.account, _UNDATED):
+        tasks, start = run.workflow.tasks, run.workflow.start_time
+        if sum([len(task.parents) for task in tasks]) > _MAX_EDGES:
             return
-        runs = self._runs[run.account]
-        runs.append(_packed(run, start))
-        self._tasks[run.account] += len(run.workflow.tasks)
-        if self._tasks[run.account] > 1.5 * MAX_TASKS:
-            runs[:] = _first_to_fill(sorted(runs, reverse=True))
-            self._tasks[run.account] = sum(kept.tasks for kept in runs)
-            self._too_old[run.account] = runs[-1].started_at
+        self._sent[run.account] += len(tasks)
+        start = _UNDATED if start is None else start
+        if start >= self._too_old.get(run.account, _UNDATED):
+            self._runs[run.account].append(_packed(run, start))
+            self._room -= len(tasks)
+            if self._room < 0:
+                self._keep_newest()
+
+    def __bool__(self) -> bool:
+        return bool(self._runs)
+
+    def _keep_newest(self) -> None:
+        """An account's allowance only ever falls, so what is kept in the end does not depend on the order."""
+        allowance = min(MAX_TASKS, highest_share(list(self._sent.values()), _SPARE * MAX_TASKS))
+        for account, runs in self._runs.items():
+            runs[:] = _first_to_fill(sorted(runs, reverse=True), allowance)
+            if self._sent[account] > allowance:
+                self._too_old[account] = runs[-1].started_at
+        self._room = MAX_TASKS // 4
 
     def select(self) -> Selection:
-        runs = _fair_share([_first_to_fill(sorted(runs, reverse=True)) for runs in self._runs.values()])
+        self._keep_newest()
+        runs = _fair_share(list(self._runs.values()))
         held_out = _held_out(runs)
         order = sorted(range(len(runs)), key=lambda run: (runs[run][:4], held_out[run]))
         runs = [runs[run] for run in order]
@@ -81,17 +101,26 @@ class Pool:
         )
 
 
+def highest_share(wanted: list[int], total: int) -> int:
+    """The most that any one gets of `total`: the modest get all that they want, and the others share the rest."""
+    left = total
+    for served, amount in enumerate(sorted(wanted)):
+        if amount > (share := left // (len(wanted) - served)):
+            return max(share, 1)
+        left -= amount
+    return total
+
+
 def _packed(run: TrainingRun, start: float) -> _Run:
-    rows = np.array(task_rows(run), np.float32)
+    rows = as_array(task_rows(run)).astype(np.float32)
     edges = [(child, parent) for child, parents in enumerate(run.dag.parents) for parent in parents]
     executions = [
         (index, hash_to_int([f"{run.workspace} {execution}".encode()]))
         for index, task in enumerate(run.workflow.tasks)
         if task.measured and task.measured.execution_id
-        for execution in task.measured.execution_id
-        if execution
+        for execution in sorted(filter(None, task.measured.execution_id))[:_MAX_EXECUTIONS]
     ]
-    plan = run.fingerprint.plan
+    plan = run.plan
     configuration = hash_to_int([repr((plan, sorted(run.workflow.metadata.items()))).encode()])
     pairs = [np.array(pairs, np.int64).tobytes() for pairs in (edges, executions)]
     return _Run(
@@ -107,9 +136,9 @@ def _packed(run: TrainingRun, start: float) -> _Run:
     )
 
 
-def _first_to_fill(runs: list[_Run]) -> list[_Run]:
+def _first_to_fill(runs: list[_Run], room: int) -> list[_Run]:
     before = accumulate((run.tasks for run in runs), initial=0)
-    return [run for run, tasks in zip(runs, before, strict=False) if tasks < MAX_TASKS]
+    return [run for run, tasks in zip(runs, before, strict=False) if tasks < room]
 
 
 def _fair_share(newest_first: list[list[_Run]]) -> list[_Run]:
@@ -126,7 +155,7 @@ def _fair_share(newest_first: list[list[_Run]]) -> list[_Run]:
             kept[key] += 1
             queue.append((tasks[run.account], run))
             tasks[run.account] += run.tasks
-    return _first_to_fill([run for _, run in sorted(queue)])
+    return _first_to_fill([run for _, run in sorted(queue)], MAX_TASKS)
 
 
 def _held_out(runs: list[_Run]) -> np.ndarray:

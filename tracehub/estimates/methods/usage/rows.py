@@ -1,12 +1,12 @@
 """A workflow's tasks as the rows of numbers that `encoders.usage` reads."""
 
-from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import chain, compress
 from math import nan
 
 import numpy as np
 
-from encoders.usage.columns import USAGE_COLUMNS
+from encoders.usage.columns import COLUMNS, USAGE_COLUMNS
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.workflow.types import Column, Measured, MemoryUnit, Task, Workflow
 
@@ -19,6 +19,7 @@ MEMORY_FLOORS: dict[MemoryUnit, float] = {"bytes": 2.0**20, "machine_percent": 0
 _NO_USAGE = (nan,) * USAGE_COLUMNS
 _NO_REQUEST = (nan,) * 3
 _NOTHING = [nan]
+_GOOD = frozenset([None, "succeeded"])
 
 
 def scope_of(workflow: Workflow) -> Scope:
@@ -30,6 +31,10 @@ def task_rows(graph: Graph) -> list[Row]:
         (depth, task.instances, _input_bytes(task), *_requests(task), *_usage(task))
         for task, depth in zip(graph.workflow.tasks, graph.dag.depths, strict=True)
     ]
+
+
+def as_array(rows: list[Row]) -> np.ndarray:
+    return np.fromiter(chain.from_iterable(rows), np.float64, len(rows) * COLUMNS).reshape(-1, COLUMNS)
 
 
 def digest(rows: np.ndarray) -> int:
@@ -59,10 +64,12 @@ def _usage(task: Task) -> Row:
     if task.measured is None and task.runtime_s is None:
         return _NO_USAGE
     measured, span = task.measured or Measured(), nan if task.runtime_s is None else task.runtime_s
-    cpu = _ascending(measured.cpu_mean_cores, measured.outcome)
-    memory = _ascending(_memory(measured), measured.outcome)
-    times = _ascending(measured.runtime_s, measured.outcome)
-    if times is _NOTHING and task.instances == 1 and _is_one_success(measured):
+    outcomes = measured.outcome
+    # An attempt that failed was cut short, and says little of what the task uses.
+    kept = [end in _GOOD for end in outcomes] if outcomes and not _GOOD.issuperset(outcomes) else None
+    cpu, memory = _ascending(measured.cpu_mean_cores, kept), _ascending(_memory(measured), kept)
+    times = _ascending(measured.runtime_s, kept)
+    if times is _NOTHING and task.instances == 1 and not kept and measured.attempts <= 1:
         times = [span]
     count, tail = len(times), len(times) // 10
     return (
@@ -80,21 +87,16 @@ def _usage(task: Task) -> Row:
     )
 
 
-def _is_one_success(measured: Measured) -> bool:
-    return measured.attempts <= 1 and (measured.outcome or [None])[0] in (None, "succeeded")
-
-
 def _memory(measured: Measured) -> Column | None:
     peaks, means = measured.memory_peak, measured.memory_mean
-    if peaks and means:
+    if peaks and means and None in peaks:
         return [mean if peak is None else peak for peak, mean in zip(peaks, means, strict=True)]
     return peaks or means
 
 
-def _ascending(column: Column | None, outcomes: Sequence[str | None] | None) -> list[float]:
-    """An attempt that failed was cut short, and says little of what the task uses."""
+def _ascending(column: Column | None, kept: list[bool] | None) -> list[float]:
     if not column:
         return _NOTHING
-    if outcomes:
-        column = [value for value, end in zip(column, outcomes, strict=True) if end in (None, "succeeded")]
-    return sorted([value for value in column if value is not None]) or _NOTHING
+    values = [value for value in (compress(column, kept) if kept else column) if value is not None]
+    values.sort()
+    return values or _NOTHING
