@@ -138,3 +138,12 @@ def test_any_history_gives_finite_amounts_whatever_the_order_of_tasks(histories,
         assert 0 < answer.runtime_s.recommended < np.inf
         for amount in answer.memory.recommended_per_instance or ():
             assert 128 * MIB <= amount <= answer.memory.recommended < np.inf
+
+
+def test_the_peak_of_one_process_among_many_does_not_cut_a_slurm_job():
+    run = workflow(task(memory_peak=[GIB], runtime_s=[600]), engine="slurm")
+    assert next_time(run).memory.recommended < 2 * GIB
+    run.metadata["process_count"] = 16
+    answer = next_time(run)
+    assert answer.memory.recommended == REQUEST.memory
+    assert answer.runtime_s.recommended < REQUEST.runtime_s

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,7 +17,7 @@ _ABOVE_KILL_SINCE_OUTGROWN = 1.1
 _NEAR_THE_LIMIT = 0.95
 _BUSY_QUANTILE = 0.95
 
-_T = TypeVar("_T")
+_GOOD = frozenset([None, "succeeded"])
 _Sample = tuple[float, float | None, float | None]
 
 
@@ -44,7 +43,7 @@ class Series:
         self.values += values if factor == 1 else [value * factor for value in values]
         self.sizes += sizes
         self.shares += [share] * len(values)
-        self.highest = max(self.highest, max(values))
+        self.highest = max(self.highest, *values)
         self.successes += len(values)
         return len(values)
 
@@ -83,14 +82,16 @@ class History:
     killed_unmeasured: bool = False
     _cores: list[float] = field(default_factory=list)
     _core_seconds: list[float] = field(default_factory=list)
-    _executions: set[tuple[str, Outcome | None]] = field(default_factory=set)
+    _executions: set[str | tuple[str, Outcome | None]] = field(
+        default_factory=set
+    )  # with the outcome, if bad
 
     @cached_property
     def busy_cores(self) -> float | None:
         """The mean use that nearly all of the task's running time stayed within."""
         if not self._cores:
             return None
-        order = np.argsort(self._cores)
+        order = np.array(self._cores).argsort()
         elapsed = np.array(self._core_seconds)[order].cumsum()
         return self._cores[order[elapsed.searchsorted(_BUSY_QUANTILE * elapsed[-1])]]
 
@@ -103,54 +104,63 @@ class History:
             self._add_task(task, sampled_peaks, input_bytes and input_bytes / task.instances)
         self.runs += self.attempts > before
 
+    def close(self) -> None:
+        """Every run is in."""
+        self._executions.clear()
+
     def _add_task(self, task: Task, sampled_peaks: bool, share: float | None) -> None:
         measured = task.measured or Measured()
-        count = measured.attempts or int(task.runtime_s is not None)
-        instances = measured.instance or range(count)
-        known_sizes = dict[int | None, float | None](enumerate(task.input_bytes or ()))
-        sizes = list(map(known_sizes.get, instances))
-        outcomes = measured.outcome or [None] * count
-        new = self._not_seen_before(measured.execution_id, outcomes)
+        count = len(measured.runtime_s or ()) or measured.attempts or int(task.runtime_s is not None)
+        unknown: list = [None] * count
+        instances, outcomes, sizes = measured.instance or range(count), measured.outcome or unknown, unknown
+        if task.input_bytes:
+            sizes = list(map(dict[int | None, float | None](enumerate(task.input_bytes)).get, instances))
+        new = (
+            self._not_seen_before(measured.execution_id, outcomes) if measured.execution_id else range(count)
+        )
         self.attempts += len(new)
-        good = [attempt for attempt in new if outcomes[attempt] in (None, "succeeded")]
+        good = (
+            new if _GOOD.issuperset(outcomes) else [attempt for attempt in new if outcomes[attempt] in _GOOD]
+        )
+        columns = [
+            sizes,
+            # No instance outlasts its task, so the span stands in where the instances were not timed.
+            measured.runtime_s or [task.runtime_s] * count,
+            measured.cpu_mean_cores or measured.cpu_peak_cores or unknown,
+            measured.memory_peak or unknown,
+            measured.memory_mean or unknown,
+        ]
+        if len(good) < count:
+            columns = [[column[attempt] for attempt in good] for column in columns]
+        self._add_successes(columns, sampled_peaks, share)
+        if len(good) < len(new):
+            pairs = zip(instances, outcomes, strict=True)
+            done = {number for number, outcome in pairs if outcome == "succeeded"} - {None}
+            for attempt in sorted(set(new) - set(good)):
+                self._add_failure(task, measured, attempt, sizes[attempt], share, instances[attempt] in done)
 
-        def successful(column: list[_T | None] | None) -> list[_T | None]:
-            if not column:
-                return [None] * len(good)
-            return column if len(good) == count else [column[attempt] for attempt in good]
-
-        # No instance outlasts its task, so the span stands in where the instances were not timed.
-        seconds, good_sizes = successful(measured.runtime_s or [task.runtime_s] * count), successful(sizes)
-        self.time.add_successes(seconds, good_sizes, share)
-        cores = successful(measured.cpu_mean_cores or measured.cpu_peak_cores)
+    def _add_successes(self, columns: list[Column], sampled_peaks: bool, share: float | None) -> None:
+        sizes, seconds, cores, peaks, means = columns
+        self.time.add_successes(seconds, sizes, share)
         for used, time in zip(cores, seconds, strict=True):
             if used is not None:
                 self._cores.append(used)
                 self._core_seconds.append(time or 1)
-        peaks = [peak or None for peak in successful(measured.memory_peak)]
-        if self.memory.add_successes(peaks, good_sizes, share, _ABOVE_SAMPLED_PEAK if sampled_peaks else 1):
+        if not all(peaks):
+            means = [None if peak else mean or None for peak, mean in zip(peaks, means, strict=True)]
+            peaks = [peak or None for peak in peaks]
+        if self.memory.add_successes(peaks, sizes, share, _ABOVE_SAMPLED_PEAK if sampled_peaks else 1):
             self.sampled_peaks |= sampled_peaks
-        if measured.memory_mean and None in peaks:
-            pairs = zip(peaks, successful(measured.memory_mean), strict=True)
-            means = [None if peak else mean or None for peak, mean in pairs]
-            self.means_only |= self.memory.add_successes(means, good_sizes, share, _ABOVE_MEAN) > 0
-        if len(good) < len(new):
-            pairs_of_outcomes = zip(instances, outcomes, strict=True)
-            done = {number for number, outcome in pairs_of_outcomes if outcome == "succeeded"} - {None}
-            for attempt in sorted(set(new) - set(good)):
-                self._add_failure(task, measured, attempt, sizes[attempt], share, instances[attempt] in done)
+        if None in peaks:
+            self.means_only |= self.memory.add_successes(means, sizes, share, _ABOVE_MEAN) > 0
 
-    def _not_seen_before(
-        self, executions: list[str | None] | None, outcomes: Sequence[Outcome | None]
-    ) -> Sequence[int]:
-        if not executions:
-            return range(len(outcomes))
-        new = []
+    def _not_seen_before(self, executions: list[str | None], outcomes: Sequence[Outcome | None]) -> list[int]:
+        new, seen = [], self._executions
         for attempt, (execution, outcome) in enumerate(zip(executions, outcomes, strict=True)):
             if execution is None:
                 new.append(attempt)
-            elif (key := (execution, outcome or "succeeded")) not in self._executions:
-                self._executions.add(key)
+            elif (key := execution if outcome in _GOOD else (execution, outcome)) not in seen:
+                seen.add(key)
                 new.append(attempt)
         return new
 

@@ -35,7 +35,7 @@ def cores_for(history: History, requested: float | None) -> float | None:
 
 
 def time_for(projection: Projection, series: Series, requested: Requested, cores: float | None) -> float:
-    worst = float(projection.ceilings.max())
+    worst = projection.worst
     seconds = worst * (_TIME_FACTOR + 1 / len(series.values))
     if cores and requested.cpu_cores and cores < requested.cpu_cores:
         seconds = max(seconds, worst * _TIME_FACTOR_ON_FEWER_CORES)
@@ -48,8 +48,8 @@ def memory_for(
 ) -> float:
     if requested:
         # Caution about a larger input goes no further than the request; only measured growth does.
-        amount = max(amount * projection.supported.max() / projection.levels.max(), min(amount, requested))
-    return float(_rounded(_mind_request(amount, projection.ceilings.max(), requested, series), unit))
+        amount = max(amount * projection.supported, min(amount, requested))
+    return float(_rounded(_mind_request(amount, projection.worst, requested, series), unit))
 
 
 def memory_per_instance(

@@ -39,7 +39,7 @@ def figures_of(
             figures.cores[account] = cores
         if memory.values:
             projection = memory.trend.project(inputs)
-            amount = projection.ceilings.max() * _MARGIN
+            amount = projection.worst * _MARGIN
             figures.memory[account] = needs.memory_for(amount, projection, memory, requested.memory, unit)
         if time.values:
             figures.seconds[account] = needs.time_for(time.trend.project(inputs), time, requested, cores)

@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import chain
-from math import fsum
 
+from msgspec.structs import replace
+
+from tracehub.estimates.methods.input_sizes import summed_sizes, total_input
 from tracehub.estimates.methods.inputs import Evidence, PastRun, Query
 from tracehub.estimates.methods.sizing.history import History
-from tracehub.workflow.types import Metadata, Task, Workflow
+from tracehub.workflow.types import Task
 
 # The newest runs are read until one of these is reached, but never fewer than the least.
 _MOST_RUNS = 100
@@ -18,25 +19,22 @@ _RUNS_PER_ACCOUNT = 3
 
 
 class Reader:
-    """One for each `Evidence`; the plans that share it share the work."""
+    """One for each `Evidence`. The plans that share it share the work, so a history never changes once read."""
 
     def __init__(self, evidence: Evidence, spans_count: bool) -> None:
-        self.evidence = evidence
-        self._spans_count = spans_count
+        def useful(runs: Sequence[PastRun]) -> Sequence[PastRun]:
+            return runs if spans_count else [run for run in runs if run.measured]
+
+        self._by_name, self._tools = evidence.by_name, evidence.tools
         self._own: dict[Hashable, History] = {}
         self._same_plan: dict[int, dict[int, History]] = {}
         self._same_tool: dict[str, dict[int, History]] = {}
-        self.whole = _newest(self._useful(evidence.own))
-        self.partial = _newest(self._useful(evidence.own_partial))
-        self.is_empty = not (self.whole or self.partial or self.shared or evidence.tools)
-
-    @cached_property
-    def shared(self) -> dict[int, list[PastRun]]:
-        accounts: dict[int, list[PastRun]] = {}
-        for run in self._useful(self.evidence.shared):
-            if len(runs := accounts.setdefault(run.account, [])) < _RUNS_PER_ACCOUNT:
+        self.whole, self.partial = _newest(useful(evidence.own)), _newest(useful(evidence.own_partial))
+        self.shared: dict[int, list[PastRun]] = {}
+        for run in useful(evidence.shared):
+            if len(runs := self.shared.setdefault(run.account, [])) < _RUNS_PER_ACCOUNT:
                 runs.append(run)
-        return accounts
+        self.has_own, self.has_others = bool(self.whole or self.partial), bool(self.shared or self._tools)
 
     @cached_property
     def input_totals(self) -> list[tuple[float, float]]:
@@ -49,7 +47,7 @@ class Reader:
 
     def own(self, query: Query, index: int) -> History:
         name = query.workflow.tasks[index].id
-        by_place = self.whole and not self.evidence.by_name
+        by_place = self.whole and not self._by_name
         key = (
             query.fingerprint.tasks[index] if by_place else None,
             name if self.partial or not by_place else None,
@@ -74,27 +72,16 @@ class Reader:
 
     def same_tool(self, tool: str | None) -> dict[int, History]:
         """By account."""
-        if tool is None:
+        if tool is None or tool not in self._tools:
             return {}
         if tool not in self._same_tool:
             histories: dict[int, History] = {}
-            for run in self.evidence.tools.get(tool, ()):
+            for run in self._tools[tool]:
                 history = histories.setdefault(run.account, History())
                 if history.runs < _RUNS_PER_ACCOUNT:
                     history.add_run([run.task], run.sampled_peaks, None)
             self._same_tool[tool] = histories
         return self._same_tool[tool]
-
-    def _useful(self, runs: Sequence[PastRun]) -> Sequence[PastRun]:
-        return runs if self._spans_count else [run for run in runs if run.measured]
-
-
-def summed_sizes(workflow: Workflow) -> float:
-    return fsum(filter(None, chain.from_iterable(task.input_bytes or () for task in workflow.tasks)))
-
-
-def total_input(metadata: Metadata) -> float | None:
-    return float(metadata.get("input_bytes", 0)) or None
 
 
 def _newest(runs: Sequence[PastRun]) -> list[PastRun]:
@@ -112,5 +99,14 @@ def _newest(runs: Sequence[PastRun]) -> list[PastRun]:
 def _history(matches: Iterable[tuple[PastRun, Sequence[Task]]]) -> History:
     history = History()
     for run, tasks in matches:
-        history.add_run(tasks, run.graph.workflow.sampled_peaks, total_input(run.metadata))
+        workflow = run.graph.workflow
+        if "process_count" in run.metadata and workflow.engine.lower() == "slurm":
+            tasks = [_without_peaks(task) for task in tasks]
+        history.add_run(tasks, workflow.sampled_peaks, total_input(run.metadata))
+    history.close()
     return history
+
+
+def _without_peaks(task: Task) -> Task:
+    """Slurm records the peak of a job's largest process, which says too little of all of them together."""
+    return replace(task, measured=task.measured and replace(task.measured, memory_peak=None))

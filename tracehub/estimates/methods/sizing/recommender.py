@@ -1,40 +1,29 @@
 """Filling in each task's recommendations: from the workspace's runs, else from others', else its request."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from hashlib import blake2b
 
+from msgspec import msgpack
+
+from tracehub.estimates.methods.input_sizes import is_counted, summed_sizes, total_input
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.methods.sizing import needs, others
 from tracehub.estimates.methods.sizing.basis import others_basis, own_basis
-from tracehub.estimates.methods.sizing.reading import Reader, summed_sizes, total_input
+from tracehub.estimates.methods.sizing.reading import Reader
 from tracehub.estimates.methods.sizing.tradeoff import Demand, allocate
 from tracehub.estimates.methods.sizing.trend import Inputs
 from tracehub.workflow.estimate import Estimate, TaskEstimate
 from tracehub.workflow.types import Requested
 
 _NO_REQUEST = Requested()
+_REMEMBERED_PLANS = 8  # for each `Evidence`
 
 
 def recommend(queries: Sequence[Query], estimates: Sequence[Estimate]) -> None:
-    readers: dict[int, Reader] = {}
-    answered: dict[Hashable, list[TaskEstimate]] = {}
     for query, estimate in zip(queries, estimates, strict=True):
         plan, evidence = query.workflow, query.evidence
         if evidence.own or evidence.own_partial or evidence.shared or evidence.tools:
-            if id(evidence) not in readers:
-                # The spans in a cluster trace include waiting for parents, and so give no time limit.
-                readers[id(evidence)] = Reader(evidence, spans_count=plan.memory_unit == "bytes")
-            if not (reader := readers[id(evidence)]).is_empty:
-                inputs = _inputs(query, reader)
-                tasks = [
-                    (task.id, *task.parents, task.instances, task.tool, task.requested) for task in plan.tasks
-                ]
-                key = (id(evidence), *tasks, *inputs)
-                if key in answered:
-                    _copy(answered[key], estimate.tasks)
-                else:
-                    answered[key] = estimate.tasks
-                    _from_own_runs(query, reader, inputs, estimate.tasks)
-                    _from_other_accounts(query, reader, inputs, estimate.tasks)
+            _from_runs(query, estimate.tasks)
         for task, answer in zip(plan.tasks, estimate.tasks, strict=True):
             if requested := task.requested:
                 answer.cpu.recommended = answer.cpu.recommended or requested.cpu_cores
@@ -42,20 +31,42 @@ def recommend(queries: Sequence[Query], estimates: Sequence[Estimate]) -> None:
                 answer.runtime_s.recommended = answer.runtime_s.recommended or requested.runtime_s
 
 
-def _copy(sources: list[TaskEstimate], answers: list[TaskEstimate]) -> None:
-    for source, answer in zip(sources, answers, strict=True):
+def _from_runs(query: Query, answers: list[TaskEstimate]) -> None:
+    plan, evidence = query.workflow, query.evidence
+    # The spans in a cluster trace include waiting for parents, and so give no time limit.
+    reader = evidence.derived(
+        (Reader, plan.memory_unit), lambda: Reader(evidence, plan.memory_unit == "bytes")
+    )
+    if not (reader.has_own or reader.has_others):
+        return
+    # A running workflow asks again before each task, and what has finished changes no recommendation.
+    tasks = [
+        (task.id, task.parents, task.instances, task.tool, task.requested, task.input_bytes)
+        for task in plan.tasks
+    ]
+    key = blake2b(msgpack.encode((plan.memory_unit, total_input(plan.metadata), tasks))).digest()
+    remembered: dict[bytes, list[TaskEstimate]] = evidence.derived(recommend, dict)
+    if (sized := remembered.get(key)) is None:
+        sized, inputs = [TaskEstimate("") for _ in tasks], _inputs(query, reader)
+        if reader.has_own:
+            _from_own_runs(query, reader, inputs, sized)
+        if reader.has_others:
+            _from_other_accounts(query, reader, inputs, sized)
+        if len(remembered) >= _REMEMBERED_PLANS:
+            remembered.clear()
+        remembered[key] = sized
+    for source, answer in zip(sized, answers, strict=True):
         answer.cpu.recommended = source.cpu.recommended
         answer.memory.recommended = source.memory.recommended
-        answer.memory.recommended_per_instance = source.memory.recommended_per_instance
+        if per_instance := source.memory.recommended_per_instance:
+            answer.memory.recommended_per_instance = per_instance.copy()
         answer.runtime_s.recommended = source.runtime_s.recommended
         answer.basis = source.basis
 
 
 def _instances(query: Query, index: int, reader: Reader) -> int:
-    """A DAG file shows each task once, however often it runs."""
     task = query.workflow.tasks[index]
-    is_counted = task.instances > 1 or task.requested or task.input_bytes
-    return task.instances if is_counted else reader.own(query, index).instances
+    return task.instances if is_counted(task) or not reader.has_own else reader.own(query, index).instances
 
 
 def _inputs(query: Query, reader: Reader) -> list[Inputs]:
@@ -70,7 +81,7 @@ def _inputs(query: Query, reader: Reader) -> list[Inputs]:
         scale = max(total / before, 1)
     return [
         Inputs(
-            tuple(size and size * scale for size in task.input_bytes or ()),
+            [size and size * scale for size in task.input_bytes or ()],
             total and total / _instances(query, index, reader),
         )
         for index, task in enumerate(plan.tasks)
@@ -78,8 +89,6 @@ def _inputs(query: Query, reader: Reader) -> list[Inputs]:
 
 
 def _from_own_runs(query: Query, reader: Reader, inputs: list[Inputs], answers: list[TaskEstimate]) -> None:
-    if not reader.whole and not reader.partial:
-        return
     plan, unit = query.workflow, query.workflow.memory_unit
     demands = {}
     for index, (task, answer) in enumerate(zip(plan.tasks, answers, strict=True)):

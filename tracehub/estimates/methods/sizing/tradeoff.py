@@ -19,6 +19,8 @@ _KILL_BUDGET_PER_INSTANCE = 0.004
 _PRICES = np.geomspace(1, 4096, 49)  # in units of the workflow's mean cost of an instance
 # More than twice the worst case is never asked for: that is what a retry brings.
 _MARGINS = np.concatenate([[0], np.geomspace(0.002, 1, 40)])
+# A lone sample shows no spread, so its tail is all guesswork: it is followed half as far.
+_ABOVE, _ABOVE_A_LONE_SAMPLE = 1 + _MARGINS, 1 + _MARGINS / 2
 _STEPS_BELOW = np.linspace(0, 1, 24, endpoint=False)
 # A request may fall below the highest few samples only where there are many.
 _MANY = 100
@@ -35,7 +37,7 @@ class Demand:
 
     def least(self, ascending: Floats) -> float:
         count = len(ascending)
-        return ascending[-1 - (int(count * _MOST_SKIPPED) if self.may_skip and count >= _MANY else 0)]
+        return ascending.item(-1 - (int(count * _MOST_SKIPPED) if self.may_skip and count >= _MANY else 0))
 
 
 @dataclass
@@ -81,17 +83,17 @@ def _choose(choices: list[_Options], budget: float) -> list[float]:
 
 def _single_options(demand: Demand) -> _Options:
     projection = demand.projection
-    bands = [(np.sort(projection.levels[band.instances]), band.ratios) for band in projection.bands]
+    bands = [(sorted(projection.levels[band.instances].tolist()), band.ratios) for band in projection.bands]
     # It covers what was seen, unless the plan's inputs are smaller, and the usual need of the largest input.
     covering = max(levels[-1] * demand.least(ratios) for levels, ratios in bands)
-    usual = max(levels[-1] * ratios[len(ratios) // 2] for levels, ratios in bands)
+    usual = max(levels[-1] * ratios.item(len(ratios) // 2) for levels, ratios in bands)
     least = max(min(covering, demand.least(projection.values)), usual)
-    amounts = _candidates(least, projection.ceilings.max(), len(projection.values))
+    amounts = _candidates(least, projection.worst, len(projection.values))
     risks = np.zeros(len(amounts))
     for levels, ratios in bands:
         tried = levels[:: -(len(levels) // _LEVELS_TRIED + 1)]
         weight = len(levels) / len(tried) / len(projection.levels)
-        risks += chance_of_exceeding(ratios, amounts[:, None] / tried).sum(axis=1) * weight
+        risks += chance_of_exceeding(ratios, amounts[:, None] / np.array(tried)).sum(axis=1) * weight
     return _Options(amounts, demand.seconds * amounts, risks, demand.instances)
 
 
@@ -104,6 +106,5 @@ def _band_options(demand: Demand, band: Band) -> _Options:
 
 
 def _candidates(least: float, top: float, samples: int) -> Floats:
-    # A lone sample shows no spread, so its tail is all guesswork: it is followed half as far.
-    above = top * (1 + _MARGINS * (0.5 if samples == 1 else 1))
+    above = top * (_ABOVE_A_LONE_SAMPLE if samples == 1 else _ABOVE)
     return np.concatenate([least + (top - least) * _STEPS_BELOW, above]) if least < top else above

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,11 +21,10 @@ _TINY = 1e-3  # stands in for a sample of zero
 _MOST_GROWTH = 1e6
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(NamedTuple):
     """The input sizes that a plan gives for one task."""
 
-    sizes: tuple[float | None, ...] = ()
+    sizes: Sequence[float | None] = ()
     share: float | None = None
 
 
@@ -41,20 +41,13 @@ class Projection:
     """One level for each planned instance, or one for them all where their own sizes play no part."""
 
     levels: Floats
-    # The part of each level that rests on measured growth; the rest is caution about a larger input.
-    supported: Floats
     bands: list[Band]
     values: Floats  # the past samples, ascending
+    worst: float  # what an instance would need at most, if it went as badly as the worst past one
+    # The share of the highest level that rests on measured growth; the rest is caution about a larger input.
+    supported: float = 1
     uses_size: bool = False
     beyond: float = 1  # the largest planned input, over the largest seen
-
-    @cached_property
-    def ceilings(self) -> Floats:
-        """What each instance would need if it went as badly as the worst past one."""
-        ceilings = self.levels.copy()
-        for band in self.bands:
-            ceilings[band.instances] *= band.ratios[-1]
-        return ceilings
 
 
 class Trend:
@@ -64,9 +57,14 @@ class Trend:
         self, values: Sequence[float | None], sizes: Sequence[float | None], shares: Sequence[float | None]
     ) -> None:
         self._values = np.maximum(np.array(values, dtype=float), _TINY)
-        self._ascending = np.sort(self._values)
         self._sizes, self._shares = sizes, shares
-        self.mean = float(self._values.mean())
+        self.mean = float(np.add.reduce(self._values)) / len(values)
+        self._ascending = self._values.copy()
+        self._ascending.sort()
+        ratios = self._ascending / self.mean
+        self._flat = Projection(
+            np.array([self.mean]), [Band(np.arange(1), ratios)], self._ascending, self.mean * ratios.item(-1)
+        )
 
     def project(self, inputs: Inputs) -> Projection:
         if any(inputs.sizes) and self._by_size:
@@ -74,11 +72,6 @@ class Trend:
         if inputs.share and self._by_share:
             return self._along(self._by_share, np.array([inputs.share]))
         return self._flat
-
-    @cached_property
-    def _flat(self) -> Projection:
-        levels = np.array([self.mean])
-        return Projection(levels, levels, [Band(np.arange(1), self._ascending / self.mean)], self._ascending)
 
     @cached_property
     def _by_size(self) -> "_Line | None":
@@ -99,19 +92,26 @@ class Trend:
     def _along(self, line: "_Line", planned: Floats) -> Projection:
         planned[np.isnan(planned)] = line.largest
         # Nothing was learned about smaller inputs than the smallest, so they get no less.
-        inside = planned.clip(line.smallest, line.largest)
+        inside = np.minimum(np.maximum(planned, line.smallest), line.largest)
         levels = line.level(inside)
-        excess = (planned / line.largest).clip(1, _MOST_GROWTH)
+        excess = np.minimum(np.maximum(planned / line.largest, 1), _MOST_GROWTH)
         supported, cautious = line.growth(excess)
         edges, ratios = line.banded_ratios
         numbers = edges.searchsorted(inside)
         bands = [
-            Band(np.flatnonzero(numbers == number), ratios[number])
-            for number in sorted(set(numbers.tolist()))
+            Band((numbers == number).nonzero()[0], ratios[number]) for number in sorted(set(numbers.tolist()))
         ]
+        levels, supported = levels * cautious, levels * supported
+        worst = max(levels[band.instances].max() * band.ratios[-1] for band in bands)
         uses_size = line.holds or len(ratios) > 1
         return Projection(
-            levels * cautious, levels * supported, bands, self._ascending, uses_size, excess.max()
+            levels,
+            bands,
+            self._ascending,
+            float(worst),
+            supported.max() / levels.max(),
+            uses_size,
+            excess.max(),
         )
 
 
@@ -121,7 +121,7 @@ class _Line:
     def __init__(self, sizes: Floats, values: Floats) -> None:
         self.sizes, self.values = sizes, values
         self.smallest, self.largest = sizes.min(), sizes.max()
-        self.mean_size, self.mean = sizes.mean(), values.mean()
+        self.mean_size, self.mean = sizes.sum() / len(sizes), values.sum() / len(values)
         self.offsets = sizes - self.mean_size
         self.spread = float(self.offsets @ self.offsets)
         self.distinct = len(set(sizes.tolist()))
