@@ -1,7 +1,7 @@
 """Slurm itself is replaced by two small scripts that record submissions and report set states."""
 
 import os
-import shlex
+import re
 import subprocess
 
 import pytest
@@ -39,6 +39,13 @@ def submit(tmp_path):
 
 def directives(script):
     return [line.removeprefix("#SBATCH ") for line in script.split("\n") if line.startswith("#SBATCH")]
+
+
+def as_sbatch_reads(word):
+    """Unlike a shell's, its backslash escapes any letter, but no space outside quotes."""
+    assert re.fullmatch(r'[\w.-]+|"(\\.|[^"\\])*"', word)
+    assert "hetjob" not in word
+    return re.sub(r'\\(.)|"', r"\1", word)
 
 
 def option(submissions, name):
@@ -99,8 +106,8 @@ def test_only_the_killed_elements_of_an_array_run_again(submit, other, expected)
 
 def test_names_stay_text_in_directives_and_in_the_shell(submit, tmp_path):
     script = config("slurm", *(sized(name, cores) for cores, name in enumerate(AWKWARD_NAMES, 1)))
-    named = [shlex.split(line, comments=True) for line in directives(script) if line.startswith("--job-name")]
-    assert named == [[f"--job-name={name}"] for name in AWKWARD_NAMES]
+    named = [line.removeprefix("--job-name=") for line in directives(script) if line.startswith("--job-name")]
+    assert list(map(as_sbatch_reads, named)) == AWKWARD_NAMES
     for cores, name in enumerate(AWKWARD_NAMES, 1):
         _, submissions = submit(script, name)
         assert (option(submissions, "--job-name"), option(submissions, "-c")) == ([name], [str(cores)])

@@ -90,5 +90,6 @@ def _clock(minutes: int) -> str:
 
 
 def _directive_text(name: str) -> str:
-    # sbatch splits at spaces, reads quotes and `#`, and starts a new component at "hetjob" or "packjob".
-    return re.sub(r"""[\s"'#\\]|(?<=het)j|(?<=pack)j""", r"\\\g<0>", name, flags=re.IGNORECASE)
+    # sbatch ends a word at any space outside quotes, and starts a new component at "hetjob" or "packjob".
+    text = re.sub(r'["\\]|(?<=het)j|(?<=pack)j', r"\\\g<0>", name, flags=re.IGNORECASE)
+    return text if re.fullmatch(r"[\w.-]+", text) else f'"{text}"'
