@@ -1,6 +1,5 @@
 """One task for each queue, under the queue's name. Each does whatever the database says is owed."""
 
-import os
 import subprocess
 import sys
 import time
@@ -23,11 +22,7 @@ from tracehub.estimates.snapshots import tidy_snapshots
 from tracehub.traces.ingest import ingest as ingest_upload
 from tracehub.traces.models import Upload
 from tracehub.traces.uploads import tidy_uploads
-from workers.app import app
-
-_TRAINING_ENVIRONMENT = dict(os.environ)
-# A batch is many small steps, for which a pool of threads would only contend with the other processes.
-os.environ.setdefault("OMP_NUM_THREADS", "1")
+from workers.app import TRAINING_ENVIRONMENT, app
 
 
 @signals.worker_ready.connect
@@ -56,11 +51,6 @@ def train() -> None:
     inspect_portion()
 
 
-@app.task(name="tidy")
-def tidy() -> None:
-    estimate()
-
-
 @lru_cache(maxsize=1)
 def _tidy(period: float) -> None:
     """Once in each `period`."""
@@ -79,7 +69,7 @@ def _train_in_new_process(refresh: Refresh) -> None:
     command = [sys.executable, "-P", "-m", "tracehub.server", "train_snapshot", str(refresh.claim)]
     try:
         status = subprocess.run(
-            command, env=_TRAINING_ENVIRONMENT, timeout=settings.TRAINING_TIMEOUT_SECONDS
+            command, env=TRAINING_ENVIRONMENT, timeout=settings.TRAINING_TIMEOUT_SECONDS
         ).returncode
     except subprocess.TimeoutExpired as timeout:
         raise WorkFailed(f"Training was stopped after {timeout.timeout:.0f} s.") from None

@@ -22,11 +22,10 @@ def rename_tasks(workflow: Workflow, names: Mapping[str, str]) -> Workflow:
 
 
 def restore_names(estimate: Estimate, plan: Workflow) -> Estimate:
-    """The estimate of the anonymized `plan`, under the plan's own ids."""
-    names = {answer.id: task.id for answer, task in zip(estimate.tasks, plan.tasks, strict=True)}
-    return replace(
-        estimate,
-        run_id=plan.run_id,
-        next_tasks=[names[task] for task in estimate.next_tasks],
-        tasks=[replace(answer, id=names[answer.id]) for answer in estimate.tasks],
-    )
+    """Puts the plan's own ids on the estimate of the anonymized `plan`, and returns it."""
+    names = {}
+    for answer, task in zip(estimate.tasks, plan.tasks, strict=True):
+        names[answer.id] = task.id
+        answer.id = task.id
+    estimate.run_id, estimate.next_tasks = plan.run_id, [names[task] for task in estimate.next_tasks]
+    return estimate

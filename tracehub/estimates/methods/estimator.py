@@ -24,10 +24,11 @@ def estimate(queries: Sequence[Query], models: "Models | None") -> list[Estimate
 
 def _blank(query: Query) -> Estimate:
     plan = query.workflow
-    tasks = [TaskEstimate(task.id, finished=task.has_outcome) for task in plan.tasks]
+    tasks = [TaskEstimate(task.id, task.has_outcome) for task in plan.tasks]
+    finished = {position for position, task in enumerate(tasks) if task.finished}
     ready = [
         task.id
         for task, parents in zip(tasks, query.dag.parents, strict=True)
-        if not task.finished and all(tasks[parent].finished for parent in parents)
+        if finished.issuperset(parents) and not task.finished
     ]
     return Estimate(run_id=plan.run_id, memory_unit=plan.memory_unit, next_tasks=ready, tasks=tasks)
