@@ -129,13 +129,17 @@ def test_equal_numbers_on_two_clusters_are_two_runs():
     assert len(set(read("JobID|Cluster|State", "9|north|COMPLETED", "9|south|COMPLETED").run_ids)) == 2
 
 
-@pytest.mark.parametrize(("total", "peak"), [("", 4 * GIB), ("cpu=00:01:00,mem=3G,vmem=9G", 3 * GIB)])
-def test_a_step_of_several_processes_needs_room_for_all(total, peak):
-    workflow = read(
-        "JobID|State|NTasks|MaxRSS|TRESUsageInTot", "1|COMPLETED|||", f"1.0|COMPLETED|4|1G|{total}"
-    ).only
-    assert workflow.tasks[0].measured.memory_peak == [peak]
-    assert workflow.metadata == {"process_count": 4}
+def test_a_job_of_several_processes_has_the_largest_ones_peak_and_keeps_its_memory_request(owner):
+    results = read(
+        "JobID|JobName|State|Elapsed|ReqMem|NTasks|MaxRSS",
+        "1|fit|COMPLETED|00:10:00|16G||",
+        "1.0|fit|COMPLETED|00:10:00||4|1G",
+    )
+    assert results.only.tasks[0].measured.memory_peak == [GIB]
+    assert results.only.metadata == {"process_count": 4}
+    assert "1 ran several processes" in results.notes
+    owner.upload(results.only)
+    assert owner.estimate(results.only)["tasks"][0]["memory"]["recommended"] == 16 * GIB
 
 
 def test_bars_and_line_breaks_in_free_text_shift_no_column():
@@ -196,3 +200,10 @@ def test_a_cell_of_odd_blanks_or_with_a_question_mark_is_unknown():
 
 def test_a_listing_without_job_ids_is_told_what_it_lacks():
     assert "without JobID" in read("JobName|State|Elapsed|MaxRSS", "a|COMPLETED|00:10:00|").fault.cause
+
+
+@pytest.mark.parametrize("table", ["s\tmax_rss\tjobid\trule_name\n1.5\t20\t3\talign", "job_id,state\n1,Ohio"])
+def test_a_table_with_similar_columns_is_not_taken_for_a_listing(table):
+    results = read(table)
+    assert "slurm" not in [workflow.engine for workflow in results.workflows]
+    assert "invalid" not in [problem.kind for problem in results.problems]

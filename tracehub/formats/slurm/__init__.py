@@ -17,7 +17,7 @@ from tracehub.workflow.units import format_bytes
 
 COMMAND = (
     "sacct --parsable2 --format=JobID,JobName,Cluster,State,Submit,Start,End,Elapsed,Timelimit,"
-    "AllocCPUS,NNodes,NTasks,ReqMem,AllocTRES,TotalCPU,MaxRSS,TRESUsageInTot"
+    "AllocCPUS,NNodes,NTasks,ReqMem,AllocTRES,TotalCPU,MaxRSS"
 )
 _NEEDED = {
     "job names": {"jobname"},
@@ -27,6 +27,7 @@ _NEEDED = {
     "memory requests": {"reqmem", "reqtres", "alloctres"},
 }
 _SHIFTED = " (sacct quotes nothing: if a cell holds the separator, use --parsable2 with its own)"
+_PER_PROCESS = "so MaxRSS is only the largest one's, and their memory requests are kept"
 _STEPS = ("batch", "extern")
 _decode = msgspec.msgpack.Decoder(Allocation).decode
 
@@ -52,6 +53,7 @@ def read(files: list[File]) -> Iterator[Found]:
         for run in jobs.separate_runs(allocations):
             workflow = jobs.to_workflow(run)
             found.update(["jobs", *(measured.columns if (measured := workflow.tasks[0].measured) else ())])
+            found["parallel"] += "process_count" in workflow.metadata
             found["cut names"] += first.name.endswith("+")
             yield Placed(workflow, f"line {run[0].line}")
     if reader.first_stray:
@@ -114,4 +116,6 @@ def _note(found: Counter[str], columns: set[str]) -> Problem:
     if found["cut names"]:
         missing.append("the ends of long job names")
     advice = f"; missing: {'; '.join(missing)}. Record all with: {COMMAND}" if missing else ""
+    if found["parallel"]:
+        advice = f"; {found['parallel']:,} ran several processes, {_PER_PROCESS}{advice}"
     return Problem("note", f"jobs or arrays found: {found['jobs']:,}{advice}")

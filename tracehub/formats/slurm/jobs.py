@@ -72,12 +72,10 @@ def read_step_row(allocation: Allocation, row: Row) -> None:
     attempt = allocation.attempt
     if attempt is None:
         return
-    peak = cell(row, values.size, "maxrss") or 0
-    # MaxRSS is that of a step's largest process, and the job needs room for all of them.
+    # MaxRSS is that of a step's largest process, so sizing must know where there were several.
     if (processes := cell(row, values.size, "ntasks") or 1) > 1:
         allocation.processes = max(processes, allocation.processes or 0)
-        peak = max(peak, values.tres(row, "mem", "tresusageintot") or peak * processes)
-    attempt.memory_peak = max(peak, attempt.memory_peak or 0) or None
+    attempt.memory_peak = max(cell(row, values.size, "maxrss") or 0, attempt.memory_peak or 0) or None
     if attempt.outcome == "failed" and cell(row, values.state, "state") == "OUT_OF_MEMORY":
         attempt.outcome = "out_of_memory"
 

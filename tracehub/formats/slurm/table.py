@@ -14,7 +14,7 @@ IDS = {"jobid", "jobidraw"}
 COLUMNS = (
     *("jobid", "jobidraw", "jobname", "cluster", "state", "submit", "start", "end", "elapsed", "elapsedraw"),
     *("timelimit", "timelimitraw", "alloccpus", "ncpus", "reqcpus", "nnodes", "allocnodes", "ntasks"),
-    *("reqmem", "alloctres", "reqtres", "totalcpu", "maxrss", "tresusageintot", "partition"),
+    *("reqmem", "alloctres", "reqtres", "totalcpu", "maxrss", "partition"),
 )
 # sacct escapes nothing, so these may hold the separator or a line break.
 _FREE_TEXT = (
@@ -50,9 +50,12 @@ def _as_sacct_spells(name: str) -> str:
 
 
 def _is_header(names: set[str]) -> bool:
-    names = set(map(_as_sacct_spells, names))
     telling = {"state", "elapsed", "elapsedraw", "maxrss", "reqmem", "alloccpus", "totalcpu"}
-    return bool(names & telling) if names & IDS else "jobname" in names and len(names & telling) > 2
+    if names & IDS and names & telling:
+        return True
+    # It takes more to be sure of respelled names: a Snakemake benchmark has `jobid` and `max_rss`.
+    names = set(map(_as_sacct_spells, names))
+    return bool(names & {*IDS, "jobname"}) and len(names & telling) > 2
 
 
 def _spans(file: File) -> dict[str, slice] | None:
