@@ -18,8 +18,8 @@ from benchmarks.accuracy.figures import Figure, show
 from encoders.graphs import Graphs, GraphsBuilder
 from encoders.usage.classes import UNKNOWN, ResourceClasses
 from encoders.usage.columns import COLUMNS, USAGE
-from encoders.usage.lessons import turns
 from encoders.usage.settings import PUBLISHED_FORM, PUBLISHED_SIZE, Settings
+from encoders.usage.structure import turns
 from encoders.usage.training import Training
 from encoders.usage.validation import Exam
 from tests.real_data import DATA
