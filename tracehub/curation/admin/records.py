@@ -5,7 +5,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import HttpRequest
 
 from tracehub.accounts.models import AuditEntry
-from tracehub.core.models import FileChunk, Heartbeat, RateWindow
+from tracehub.core.models import FileChunk, Heartbeat, RateWindow, RevisionToken
 from tracehub.curation.admin.base import RecordAdmin
 from tracehub.curation.models import Finding, Inspection, Notice, shared_traces
 from tracehub.estimates.models import ClusterLabel, ClusterPlan
@@ -57,4 +57,5 @@ admin.site.register(ClusterLabel, LedgerAdmin, list_display=["text"])
 admin.site.register(ClusterPlan, LedgerAdmin, list_display=["fingerprint", "cluster_id"])
 admin.site.register(Heartbeat, LedgerAdmin, list_display=["queue", "seen_at"])
 admin.site.register(RateWindow, LedgerAdmin, list_display=["key", "granted"])
+admin.site.register(RevisionToken, LedgerAdmin, list_display=["writer"])
 admin.site.register(FileChunk, LedgerAdmin, list_display=["name", "position", "created_at"], bulky=["data"])
