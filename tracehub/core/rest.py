@@ -4,7 +4,7 @@ import logging
 from typing import Any
 
 import msgspec
-from django.core.exceptions import SuspiciousOperation
+from django.core.exceptions import SuspiciousOperation, ValidationError
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions, pagination, parsers, renderers, serializers, views
@@ -56,6 +56,13 @@ class Pagination(pagination.CursorPagination):
     page_size_query_param = "page_size"
     max_page_size = 1000
     ordering = "-pk"
+
+    def paginate_queryset(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().paginate_queryset(*args, **kwargs)
+        except (ValueError, ValidationError):
+            # DRF hands the cursor's position to the ORM unchecked.
+            raise exceptions.NotFound(self.invalid_cursor_message) from None
 
 
 def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
