@@ -1,4 +1,5 @@
 import json
+import logging
 import socket
 
 import httpx
@@ -47,3 +48,8 @@ def test_a_crash_in_the_api_is_json_and_its_log_has_the_place_but_not_the_messag
     assert "KeyError" in crash["error"]
     assert "estimate_plan" in crash["frames"]
     assert MARK not in caplog.text + response.text
+
+
+def test_a_library_that_logs_a_path_gives_no_invitation_away():
+    record = logging.makeLogRecord({"name": "library", "msg": f"Forbidden: /join/{MARK}/"})
+    assert json.loads(Formatter().format(record))["message"] == "Forbidden: /join/[secret]"

@@ -1,18 +1,22 @@
 """One JSON object on each line, from every process."""
 
 import logging
+import re
 import traceback
 from typing import Any
 
-from tracehub.accounts.logs import RedactingFormatter
+from pythonjsonlogger.json import JsonFormatter
+
 from tracehub.core.errors import describe
 from tracehub.core.request_ids import request_id
 
 _OWN_FIELDS = ("method", "route", "status", "milliseconds")
 _MALFORMED_REQUEST = "Invalid request"
+# The path of a reset or an invitation is a key to the account.
+_SECRET_LINK = re.compile(r"(/|%2F)(reset|join)(/|%2F)[\w/%-]+")
 
 
-class Formatter(RedactingFormatter):
+class Formatter(JsonFormatter):
     """Keeps to fields of our choosing. An exception's message, a path or a header could hold a user's data."""
 
     def add_fields(self, log_data: dict[str, Any], record: logging.LogRecord, _message: Any) -> None:
@@ -21,7 +25,7 @@ class Formatter(RedactingFormatter):
             level=record.levelname,
             logger=record.name,
             request_id=request_id.get(),
-            message=record.message,
+            message=_SECRET_LINK.sub(r"/\2/[secret]", record.message),
         )
         if record.name.startswith("tracehub."):
             log_data.update({name: getattr(record, name) for name in _OWN_FIELDS if hasattr(record, name)})
