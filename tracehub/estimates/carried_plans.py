@@ -15,12 +15,13 @@ from tracehub import exports, formats
 from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import Member
 from tracehub.core.sealing import seal, unseal
-from tracehub.formats.limits import MIB, Limits, size_text
-from tracehub.formats.sources import Source, natural_order
+from tracehub.formats.limits import Limits
+from tracehub.formats.sources import sent_together
 from tracehub.traces.raw_files import NamedFile
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow
+from tracehub.workflow.units import MIB, format_bytes
 
 # Someone is waiting, and a web process is doing the reading.
 MAX_FILES_BYTES = 64 * MIB
@@ -46,11 +47,12 @@ class _Carried(msgspec.Struct, tag="carried plans"):
 def read_plans(files: Sequence[NamedFile]) -> Reading:
     """Raises `Refused`."""
     if sum(file.seek(0, io.SEEK_END) for _, file in files) > MAX_FILES_BYTES:
-        raise Refused(f"The files are over this page's limit of {size_text(MAX_FILES_BYTES)}. {_USE_COMMAND}")
-    sources = []
-    for name, file in sorted(files, key=lambda named: natural_order(named[0])):
+        raise Refused(
+            f"The files are over this page's limit of {format_bytes(MAX_FILES_BYTES)}. {_USE_COMMAND}"
+        )
+    for _, file in files:
         file.seek(0)
-        sources.append(Source(name, partial(io.BytesIO, file.read()), len(files) > 1))
+    sources = sent_together([(name, partial(io.BytesIO, file.read())) for name, file in files])
     items = list(islice(formats.read(sources, limits=_LIMITS), _MOST_READ))
     runs = [item for item in items if isinstance(item, Workflow)]
     chosen = exports.choose_plans(runs)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -36,6 +36,12 @@ def from_paths(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
         else:
             sources.append(Source(path.as_posix(), _opener(path)))
     return sources
+
+
+def sent_together(files: Collection[tuple[str, Callable[[], IO[bytes]]]]) -> list[Source]:
+    """Several files are as if found in a folder, where others may lie beside a run's own."""
+    in_order = sorted(files, key=lambda file: natural_order(file[0]))
+    return [Source(name, opener, len(files) > 1) for name, opener in in_order]
 
 
 def is_foreign_folder(parent: str, name: str) -> bool:
