@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from tests.workflow.strategies import workflows
 from tracehub.workflow.checks import check
-from tracehub.workflow.fingerprints import fingerprint, shape_fingerprint
+from tracehub.workflow.fingerprints import fingerprint, plan_fingerprint, shape_fingerprint
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.renaming import rename_tasks
 from tracehub.workflow.types import Requested, Task, Workflow
@@ -38,3 +38,17 @@ def test_each_part_of_a_plan_changes_its_fingerprint_but_only_edges_its_shape():
     assert len({of(each).plan for each in [base, *same_shape, *others]}) == 7
     assert len({of(each, shape_fingerprint).plan for each in [base, *same_shape]}) == 1
     assert of(base).tasks[1] == of(base).tasks[2] != of(base).tasks[0]
+
+
+@given(workflows(), st.sampled_from(["spark", "slurm"]))
+def test_a_plan_that_is_recognized_has_the_fingerprint_that_it_would_be_given(workflow, engine):
+    first = workflow.tasks[0]
+    changed = [first, replace(first, instances=first.instances + 1), replace(first, requested=Requested(7.5))]
+    for task in changed * 2:
+        variant = replace(workflow, engine=engine, tasks=[task, *workflow.tasks[1:]])
+        assert plan_fingerprint(variant) == of(variant).plan
+
+
+def test_a_stored_fingerprint_keeps_its_value():
+    tasks = [Task("a", requested=Requested(1, 2)), Task("b", ["a"], 3), Task("c", ["a", "b", "a"])]
+    assert plan_fingerprint(Workflow(tasks=tasks)) == -5581790003749862193

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_JSON_VALUES, size_text
+from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_JSON_VALUES
 from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.units import format_bytes
 
 _T = TypeVar("_T")
 
@@ -57,7 +58,7 @@ def decode(document: bytes, decoder: msgspec.json.Decoder[_T]) -> _T:
 
 def check_size(document: bytes) -> None:
     if len(document) > MAX_DOCUMENT_BYTES:
-        raise InvalidWorkflow(f"larger than the limit of {size_text(MAX_DOCUMENT_BYTES)} for one document")
+        raise InvalidWorkflow(f"larger than the limit of {format_bytes(MAX_DOCUMENT_BYTES)} for one document")
     containers = document.count(b"[") + document.count(b"{")
     if containers * 8 + document.count(b",") > MAX_JSON_VALUES:
         raise InvalidWorkflow(f"more than the limit of {MAX_JSON_VALUES:,} values in one document")

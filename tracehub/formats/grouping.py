@@ -3,19 +3,21 @@
 import heapq
 import marshal
 import tempfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from hashlib import blake2b
 from itertools import chain
 from typing import IO
 
+import zstandard
+
 from tracehub.formats.limits import MIB
 
-MEMORY_BYTES = 48 * MIB
+MEMORY_BYTES = 16 * MIB
 _ENTRY_OVERHEAD_BYTES = 250
 _PARTITIONS = 64
-_BLOCK_BYTES = 1 << 17
+_BLOCK_BYTES = 1 << 16
+_SLOTS = 1 << 25  # of `_Repeats`: among 4 million keys, one in eight shares its slot
 
 _Entry = tuple[int, str, list[bytes]]  # where the key first appeared, the key, its pieces
 
@@ -35,7 +37,8 @@ def _gather(entries: Iterator[_Entry], largest: int, level: int) -> Iterator[_En
         if first is not entry:
             first[2].extend(entry[2])
         if size > MEMORY_BYTES and len(held) > 1:
-            yield from _gather_on_disk(chain(_drain(held), entries), largest, level)
+            on_disk = _gather_in_partitions if level else _gather_repeats
+            yield from on_disk(chain(_drain(held), entries), largest, level)
             return
         if size > largest and len(held) == 1:
             first[2][1:] = [b""]
@@ -43,7 +46,18 @@ def _gather(entries: Iterator[_Entry], largest: int, level: int) -> Iterator[_En
     yield from _drain(held)
 
 
-def _gather_on_disk(entries: Iterator[_Entry], largest: int, level: int) -> Iterator[_Entry]:
+def _gather_repeats(entries: Iterator[_Entry], largest: int, level: int) -> Iterator[_Entry]:
+    """Most keys come once, and need only wait in order."""
+    with ExitStack() as cleanup:
+        tape, repeats = _Tape(cleanup), _Repeats()
+        for entry in entries:
+            repeats.note(entry[1], for_certain=tape.write(entry) > largest)
+        gathered = _gather((entry for entry in tape.play() if entry[1] in repeats), largest, level + 1)
+        # The first play of the tape ends before `gathered` gives anything, and so before the second starts.
+        yield from heapq.merge(gathered, (entry for entry in tape.play() if entry[1] not in repeats))
+
+
+def _gather_in_partitions(entries: Iterator[_Entry], largest: int, level: int) -> Iterator[_Entry]:
     with ExitStack() as cleanup:
         partitions = [_Tape(cleanup) for _ in range(_PARTITIONS)]
         for entry in entries:
@@ -53,6 +67,7 @@ def _gather_on_disk(entries: Iterator[_Entry], largest: int, level: int) -> Iter
             gathered.append(_Tape(cleanup))
             for entry in _gather(partition.play(), largest, level + 1):
                 gathered[-1].write(entry)
+            partition.close()
         yield from heapq.merge(*(tape.play() for tape in gathered))
 
 
@@ -64,26 +79,51 @@ def _drain(held: dict[str, _Entry]) -> Iterator[_Entry]:
     return (held.pop(key) for key in list(held))
 
 
+class _Repeats:
+    """Holds every key that was noted twice, and by chance some others, in memory of a fixed size."""
+
+    def __init__(self) -> None:
+        self._once, self._twice = bytearray(_SLOTS // 8), bytearray(_SLOTS // 8)
+
+    def note(self, key: str, *, for_certain: bool) -> None:
+        slot = hash(key) % _SLOTS
+        byte, bit = slot >> 3, 1 << (slot & 7)
+        if for_certain or self._once[byte] & bit:
+            self._twice[byte] |= bit
+        self._once[byte] |= bit
+
+    def __contains__(self, key: str) -> bool:
+        slot = hash(key) % _SLOTS
+        return bool(self._twice[slot >> 3] >> (slot & 7) & 1)
+
+
 class _Tape:
-    """Entries in a temporary file that has no name, written once and then read once."""
+    """Entries in a temporary file that has no name. All are written before any is played."""
 
     def __init__(self, cleanup: ExitStack) -> None:
         self._file: IO[bytes] = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._block: list[_Entry] = []
         self._block_size = 0
 
-    def write(self, entry: _Entry) -> None:
+    def write(self, entry: _Entry) -> int:
+        """Returns the entry's size."""
         self._block.append(entry)
-        self._block_size += _size(entry)
+        self._block_size += (size := _size(entry))
         if self._block_size > _BLOCK_BYTES:
-            packed = zlib.compress(marshal.dumps(self._block), 1)
-            self._file.write(len(packed).to_bytes(4) + packed)
-            self._block, self._block_size = [], 0
+            self._flush()
+        return size
 
     def play(self) -> Iterator[_Entry]:
-        with self._file:
-            self._file.seek(0)
-            while size := int.from_bytes(self._file.read(4)):
-                yield from marshal.loads(zlib.decompress(self._file.read(size)))
-        last, self._block = self._block, []
-        yield from last
+        if self._block:
+            self._flush()
+        self._file.seek(0)
+        while size := int.from_bytes(self._file.read(4)):
+            yield from marshal.loads(zstandard.decompress(self._file.read(size)))
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _flush(self) -> None:
+        packed = zstandard.compress(marshal.dumps(self._block), 1)
+        self._file.write(len(packed).to_bytes(4) + packed)
+        self._block, self._block_size = [], 0

@@ -75,5 +75,5 @@ class Pseudonymizer:
         if measured and measured.execution_id:
             executions = [name and self.pseudonym("execution", name) for name in measured.execution_id]
             measured = replace(measured, execution_id=[execution or None for execution in executions])
-        parents = [self.task_id(parent) for parent in task.parents]
+        parents = list(map(self.task_id, task.parents))
         return replace(task, id=self.task_id(task.id), parents=parents, measured=measured)

@@ -5,9 +5,10 @@ from tracehub.formats.alibaba.cells import UNFINISHED
 from tracehub.formats.alibaba.rows import TASKS, USED, Job
 from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
-from tracehub.formats.limits import MAX_DOCUMENT_BYTES, size_text
+from tracehub.formats.limits import MAX_DOCUMENT_BYTES
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Measured, Status, Task, Workflow
+from tracehub.workflow.units import format_bytes
 
 _USAGE = ("runtime_s", "cpu_mean_cores", "cpu_peak_cores", "memory_mean", "memory_peak")
 _Cells = tuple[str, ...]
@@ -18,7 +19,7 @@ def to_workflow(job: Job, *, is_cut: bool) -> Found:
     if is_cut:
         return Problem("invalid", "the file breaks off in this job's rows", place, file, job.name)
     if job.is_too_large:
-        cause = f"the job's rows are larger than the limit of {size_text(MAX_DOCUMENT_BYTES)}"
+        cause = f"the job's rows are larger than the limit of {format_bytes(MAX_DOCUMENT_BYTES)}"
         return Problem("invalid", cause, place, file, job.name)
     builder = _Builder()
     for source, rows in job.runs():
@@ -145,7 +146,7 @@ class _Usage:
 
 def _link(tasks: list[Task]) -> None:
     """A missing parent keeps its number, and fails the check."""
-    numbered = [parse.numbers(task.id) for task in tasks]
-    names = {number: task.id for task, (number, _) in zip(tasks, numbered, strict=True)}
-    for task, (_, parents) in zip(tasks, numbered, strict=True):
-        task.parents += map(names.get, parents, parents)
+    names = {parse.numbers(task.id)[0]: task.id for task in tasks}
+    for task in tasks:
+        for number in parse.numbers(task.id)[1]:
+            task.parents.append(names.get(number, number))

@@ -1,10 +1,11 @@
 """The two tables' rows, packed by job."""
 
-import marshal
 import re
 from collections import Counter
 from collections.abc import Iterator
 from operator import itemgetter
+
+from msgspec import msgpack
 
 from tracehub.formats import tables
 from tracehub.formats.alibaba.cells import STATUSES
@@ -27,6 +28,9 @@ _ROWS_PER_PIECE = 1000
 _mentions_status = re.compile("|".join([*STATUSES, "job_name"]).encode()).search
 
 Row = tuple[int, tuple[str, ...] | None]  # its line, and its `USED` cells unless it has too few or many
+
+_pack = msgpack.Encoder().encode
+_unpack = msgpack.Decoder(tuple[str, int, list[Row]]).decode
 
 
 def find_table(file: File) -> tuple[str, tables.Header] | None:
@@ -61,7 +65,7 @@ class Tables:
             job = ""
             for job, rows in self._runs(file):
                 self.has_rows = True
-                yield job, marshal.dumps((job, position, rows))
+                yield job, _pack((job, position, rows))
             if file.damage:
                 self.cut_jobs.add(job)
 
@@ -102,7 +106,7 @@ class Job:
 
     def __init__(self, pieces: list[bytes], files: list[File]) -> None:
         self._pieces, self._files = pieces, files
-        self.name, position, self._first_rows = marshal.loads(pieces[0])
+        self.name, position, self._first_rows = _unpack(pieces[0])
         self.file = files[position]
         self.line = self._first_rows[0][0]
         self.is_listed = self.file.role == TASKS
@@ -111,5 +115,5 @@ class Job:
     def runs(self) -> Iterator[tuple[File, list[Row]]]:
         yield self.file, self._first_rows
         for piece in self._pieces[1:]:
-            _, position, rows = marshal.loads(piece)
+            _, position, rows = _unpack(piece)
             yield self._files[position], rows
