@@ -128,3 +128,11 @@ def test_far_outliers_are_found_after_a_refresh_and_as_they_come(owner, staff, m
     assert not Inspection.objects.exists()
     owner.upload(run("late", 90_000))
     assert [flag["trace_count"] for flag in open_flags(staff)] == [2]
+
+
+def test_a_flood_within_a_bulk_upload_is_flagged_once_the_upload_is_over(owner, staff, monkeypatch):
+    monkeypatch.setattr(inspection, "_BULK", 100)
+    owner.upload(*runs(FLOOD_RUNS), impossible())
+    assert [flag["kind"] for flag in open_flags(staff)] == ["impossible"]
+    assert {flag["kind"]: flag["trace_count"] for flag in open_flags(staff)}["flood"] == FLOOD_RUNS
+    assert not Inspection.objects.exists()

@@ -2,12 +2,13 @@
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
 from django.db.models import Count, Exists, OuterRef, Q
 from django.utils import timezone
 
+from tracehub.core.bulk import groups_of
 from tracehub.curation.models import Doubt, Finding, Flag
 from tracehub.traces.models import Trace
 from tracehub.workflow.units import format_duration
@@ -15,14 +16,24 @@ from tracehub.workflow.units import format_duration
 FLOOD_RUNS = 500
 _ALIKE = 0.1  # how far the 90th percentile of the runtimes may lie above the 10th
 _DROWNING = 10  # times as many runs as all other accounts have together
+_PLANS_AT_A_TIME = 2000
+
+# Spares counting a plan's runs again and again. One that has become rare since is examined in vain.
+_seen_common: set[int] = set()
 
 
-def find_floods(plans: Collection[int]) -> Iterator[Doubt]:
-    # The index alone answers this, and few plans pass.
-    counted = Trace.objects.filter(fingerprint__in=plans).values("fingerprint").annotate(runs=Count("*"))
-    common = list(counted.filter(runs__gte=FLOOD_RUNS).values_list("fingerprint", flat=True))
+def common_plans(plans: set[int]) -> set[int]:
+    """The few that have enough runs to hold a flood. The index alone answers this."""
+    for group in groups_of(plans - _seen_common, _PLANS_AT_A_TIME):
+        counted = Trace.objects.filter(fingerprint__in=group).values("fingerprint").annotate(runs=Count("*"))
+        _seen_common.update(counted.filter(runs__gte=FLOOD_RUNS).values_list("fingerprint", flat=True))
+    return plans & _seen_common
+
+
+def find_floods(plans: Iterable[int]) -> Iterator[Doubt]:
+    """Reads every run of each plan."""
     since = timezone.now() - timedelta(days=1)
-    for plan in common:
+    for plan in plans:
         totals: Counter[int] = Counter()
         recent: dict[int, list[float | None]] = defaultdict(list)
         rows = Trace.objects.filter(fingerprint=plan, pooled=True).annotate(

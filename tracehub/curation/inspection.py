@@ -4,13 +4,15 @@ import contextlib
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from typing import NamedTuple
 
 from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef
 
+from tracehub.core.bulk import groups_of
 from tracehub.curation.flags import raise_flag
-from tracehub.curation.floods import find_floods
+from tracehub.curation.floods import common_plans, find_floods
 from tracehub.curation.impossible import impossibilities
 from tracehub.curation.models import Doubt, Finding, Flag, Inspection
 from tracehub.estimates.models import ClusterPlan
@@ -21,7 +23,9 @@ from tracehub.workflow.units import format_duration
 FAR = 20  # times beyond a cluster's 10th or 90th percentile
 _SMALLEST_CLUSTER = 10
 _SMALLEST_GAP_S = 300
-_PORTION = 20_000
+_PORTION = 40_000
+_BULK = 5000  # traces in one portion
+_FLOODS_WAIT = timedelta(minutes=30)
 _ROWS_AT_A_TIME = 2000
 _UPLOADS_AT_A_TIME = 1000
 _SUMMARIES = {
@@ -49,32 +53,45 @@ def tidy_flags() -> None:
 
 
 def _inspect_new_traces() -> None:
-    taken: list[int] = []
+    taken: list[Inspection] = []
     ids: list[uuid.UUID] = []
     for owed in Inspection.objects.exclude(trace_ids=None).order_by("pk")[:_UPLOADS_AT_A_TIME]:
-        taken.append(owed.pk)
+        taken.append(owed)
         packed = bytes(owed.trace_ids or b"")
         ids += [uuid.UUID(bytes=packed[at : at + 16]) for at in range(0, len(packed), 16)]
         if len(ids) >= _PORTION:
             break
     if not taken:
         return
-    runs, faults = [], {}
-    for group in _groups(ids):
-        rows = Trace.objects.filter(pk__in=group, pooled=True).values_list(
-            "pk", "contributor", "fingerprint", "created_at", "body"
-        )
-        for pk, contributor, plan, uploaded, body in rows.iterator(100):
-            workflow = unpack_body(body)
-            runs.append(_Run(pk, contributor, plan, workflow.full_runtime_s))
-            if fault := next(impossibilities(workflow, uploaded.timestamp()), None):
-                faults[runs[-1]] = fault
+    runs, faults = _read_runs(ids, taken[-1].created_at.timestamp())
     doubts = [*_by_account(Flag.Kind.IMPOSSIBLE, faults), *_by_account(Flag.Kind.OUTLIER, _outliers(runs))]
-    for plans in _groups(list({run.plan for run in runs})):
-        doubts += find_floods(plans)
+    one_run = {run.plan: run.id for run in runs}
+    common = common_plans(set(one_run))
+    # During a bulk upload, each portion would read the common plans' runs all over again.
+    is_put_off = len(ids) - len(common) >= _BULK and taken[-1].created_at - taken[0].created_at < _FLOODS_WAIT
+    if not is_put_off:
+        doubts += find_floods(common)
     with transaction.atomic():
         _raise(doubts)
-        Inspection.objects.filter(pk__in=taken).delete()
+        if is_put_off and common:
+            stays_owed = b"".join(one_run[plan].bytes for plan in common)
+            Inspection.objects.filter(pk=taken.pop(0).pk).update(trace_ids=stays_owed)
+        Inspection.objects.filter(pk__in=[owed.pk for owed in taken]).delete()
+
+
+def _read_runs(ids: list[uuid.UUID], uploaded_by: float) -> tuple[list[_Run], dict[_Run, str]]:
+    """Those still in the pool, and the first impossible value of each that has one."""
+    runs, faults = [], {}
+    for group in groups_of(ids, _ROWS_AT_A_TIME):
+        rows = Trace.objects.filter(pk__in=group, pooled=True)
+        for pk, account, plan, body in rows.values_list("pk", "contributor", "fingerprint", "body").iterator(
+            100
+        ):
+            workflow = unpack_body(body)
+            runs.append(_Run(pk, account, plan, workflow.full_runtime_s))
+            if fault := next(impossibilities(workflow, uploaded_by), None):
+                faults[runs[-1]] = fault
+    return runs, faults
 
 
 def _sweep_pool() -> None:
@@ -99,7 +116,7 @@ def _outliers(runs: list[_Run]) -> dict[_Run, str]:
     if not (snapshot := published_snapshot()):
         return {}
     usual: dict[int, tuple[float, float]] = {}
-    for plans in _groups(list({run.plan for run in runs})):
+    for plans in groups_of({run.plan for run in runs}, _ROWS_AT_A_TIME):
         # Filtering on the snapshot in SQL would tempt the planner to walk all its clusters.
         rows = ClusterPlan.objects.filter(
             fingerprint__in=plans, cluster__size__gte=_SMALLEST_CLUSTER
@@ -120,7 +137,7 @@ def _is_far(runtime_s: float, low: float, high: float) -> bool:
 def _by_account(kind: Flag.Kind, details: dict[_Run, str]) -> Iterator[Doubt]:
     """Leaves out the traces that were flagged for this before."""
     seen: set[uuid.UUID] = set()
-    for group in _groups([run.id for run in details]):
+    for group in groups_of((run.id for run in details), _ROWS_AT_A_TIME):
         seen.update(Finding.objects.filter(trace__in=group, flag__kind=kind).values_list("trace", flat=True))
     accounts: dict[int, dict[uuid.UUID, str]] = defaultdict(dict)
     for run, detail in details.items():
@@ -132,7 +149,3 @@ def _by_account(kind: Flag.Kind, details: dict[_Run, str]) -> Iterator[Doubt]:
 def _raise(doubts: Iterable[Doubt]) -> None:
     for doubt in doubts:
         raise_flag(doubt)
-
-
-def _groups(keys: list) -> Iterator[list]:
-    return (keys[start : start + _ROWS_AT_A_TIME] for start in range(0, len(keys), _ROWS_AT_A_TIME))
