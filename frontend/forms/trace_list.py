@@ -9,7 +9,7 @@ from django.http import QueryDict
 from frontend.forms.fields import TimeField
 from tracehub.accounts.models import Member
 from tracehub.traces.filters import TraceFilter
-from tracehub.traces.models import Trace, TraceQuerySet
+from tracehub.traces.models import Trace
 
 _LABELS = {
     "search": "Search",
@@ -54,11 +54,6 @@ class ListFilter(TraceFilter):
             fields[name].widget.choices = [(value, value or "Any") for value, _ in fields[name].choices]
         for name in ("started_from", "started_until"):
             fields[name].widget = forms.DateInput({"type": "date"})
-
-    @property
-    def matching(self) -> TraceQuerySet:
-        """None for a filter that cannot be read: to skip it would widen a download or a withdrawal."""
-        return self.qs if self.is_valid() else Trace.objects.none()
 
     def main_fields(self) -> list[forms.BoundField]:
         return [self.form[name] for name in list(_LABELS)[:_ALWAYS_SHOWN]]

@@ -25,12 +25,7 @@ def trace_list(request: HttpRequest, member: Member) -> HttpResponse:
         cursor = listing.parse_cursor(position, sort) if position else None
     except ValidationError:
         raise BadRequest("No such page") from None
-    page = listing.page_of(
-        chosen.matching.without_tasks(),
-        sort,
-        cursor=cursor,
-        backwards=bool(request.GET.get("before")),
-    )
+    page = listing.page_of(chosen, sort, cursor=cursor, backwards=bool(request.GET.get("before")))
     traces = [summarize(trace, member) for trace in page.traces]
     context = {
         "filter": chosen,

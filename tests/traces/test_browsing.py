@@ -1,6 +1,7 @@
 import pytest
 
 from tests.plans import run, runs
+from tracehub.traces import finding
 from tracehub.traces.changes import quarantine
 from tracehub.traces.models import TaskName, Trace, Withdrawal
 
@@ -94,3 +95,25 @@ def test_deleting_an_account_withdraws_its_traces(owner, outsider):
     owner.upload(*runs(2))
     owner.user.delete()
     assert (outsider.traces(), Withdrawal.objects.count()) == ([], 2)
+
+
+@pytest.mark.parametrize("longest_walk", [0, 1000])
+def test_pages_of_a_rare_filter_lead_on_and_back(owner, outsider, monkeypatch, longest_walk):
+    monkeypatch.setattr(finding, "_SAMPLE", 2)
+    monkeypatch.setattr(finding, "_LONGEST_WALK", longest_walk)
+    owner.upload(*runs(40, 5), *runs(5, 7200, "long"))
+    outsider.upload(*runs(3, 7200), options="visibility=private")
+    long = [trace["id"] for trace in owner.traces() if trace["runtime_s"] > 3600]
+
+    pages = [owner.get("traces/?page_size=2&min_runtime_s=3600")]
+    while pages[-1]["next"]:
+        pages.append(owner.api.get(pages[-1]["next"]).json())
+
+    assert [[trace["id"] for trace in page["results"]] for page in pages] == [long[:2], long[2:4], long[4:]]
+    assert pages[0]["previous"] is None
+    assert owner.api.get(pages[2]["previous"]).json()["results"] == pages[1]["results"]
+
+
+@pytest.mark.parametrize(("query", "status"), [("cursor=cD1ub25l", 404), ("min_tasks=many", 400)])
+def test_a_mangled_list_address_is_refused(owner, query, status):
+    assert owner.send("GET", f"traces/?{query}").status_code == status

@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeVar
 
+import msgspec
 from django.db import DEFAULT_DB_ALIAS, connection, connections, models
+from psycopg.types.json import JsonbBinaryDumper
 
 _T = TypeVar("_T")
 
@@ -31,6 +33,11 @@ def pages_by_pk(rows: models.QuerySet[Any, _T], size: int, *, descending: bool =
         yield page
 
 
+class _QuickJsonb(JsonbBinaryDumper):
+    def dump(self, obj: Any) -> bytes:
+        return b"\x01" + msgspec.json.encode(obj)  # the binary form's version, then the text
+
+
 def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """`bulk_create` spends five times as long preparing them.
 
@@ -44,6 +51,7 @@ def insert_rows(model: type[models.Model], columns: Sequence[str], rows: Iterabl
             marks = ", ".join(["%s"] * len(columns))
             cursor.executemany(f"INSERT INTO {target} VALUES ({marks})", list(_for_sqlite(fields, rows)))
             return
+        cursor.adapters.register_dumper(None, _QuickJsonb)
         with (
             connection.wrap_database_errors,
             cursor.copy(f"COPY {target} FROM STDIN (FORMAT BINARY)") as copy,

@@ -1,20 +1,24 @@
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
+from django_filters.utils import translate_validation
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers, viewsets
-from rest_framework.exceptions import PermissionDenied
+from rest_framework import pagination, serializers, viewsets
+from rest_framework.exceptions import NotFound, PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from tracehub.accounts.access import caller
 from tracehub.accounts.models import Scope
 from tracehub.core.openapi import struct_schema
-from tracehub.core.rest import StrictSerializer
-from tracehub.traces import changes, showing
+from tracehub.core.rest import Pagination, StrictSerializer
+from tracehub.traces import changes, listing, showing
 from tracehub.traces.filters import TraceFilter
 from tracehub.traces.models import Trace, Visibility
+
+_SORT = "-added"
 
 
 class TraceChangeSerializer(StrictSerializer):
@@ -25,21 +29,49 @@ class TraceChangeSerializer(StrictSerializer):
     tags = serializers.ListField(child=serializers.CharField(), required=False)
 
 
+class TracePagination(Pagination):
+    """The API's cursors, on the pages that `listing` finds."""
+
+    def paginate_filtered(self, chosen: TraceFilter, request: Request) -> list[Trace]:
+        self.base_url = request.build_absolute_uri()
+        sent = self.decode_cursor(request) or pagination.Cursor(0, False, None)
+        try:
+            cursor = listing.parse_cursor(str(sent.position), _SORT) if sent.position else None
+        except ValidationError:
+            raise NotFound(self.invalid_cursor_message) from None
+        size = self.get_page_size(request)
+        self._found = listing.page_of(chosen, _SORT, size=size, cursor=cursor, backwards=sent.reverse)
+        return self._found.traces
+
+    def get_next_link(self) -> str | None:
+        return self._link(self._found.next, reverse=False)
+
+    def get_previous_link(self) -> str | None:
+        return self._link(self._found.previous, reverse=True)
+
+    def _link(self, cursor: listing.Cursor | None, *, reverse: bool) -> str | None:
+        return self.encode_cursor(pagination.Cursor(0, reverse, str(cursor.id))) if cursor else None
+
+
 class TraceViewSet(viewsets.GenericViewSet):
     """Shared traces, and the workspace's own."""
 
     queryset = Trace.objects.none()
     filterset_class = TraceFilter
+    pagination_class = TracePagination
     write_scopes = [Scope.CHANGE]
 
     def get_queryset(self) -> QuerySet[Trace]:
-        traces = Trace.objects.visible_to(caller(self.request))
-        return traces.without_tasks() if self.action == "list" else traces
+        return Trace.objects.visible_to(caller(self.request))
 
     @extend_schema(responses={200: struct_schema(showing.TraceSummary)})
     def list(self, request: Request) -> Response:
-        page = self.paginate_queryset(self.filter_queryset(self.get_queryset())) or []
-        return self.get_paginated_response([showing.summarize(trace, caller(request)) for trace in page])
+        member, paginator = caller(request), TracePagination()
+        chosen = TraceFilter(request.query_params, self.get_queryset(), member=member)
+        if not chosen.is_valid():
+            raise translate_validation(chosen.errors)
+        page = paginator.paginate_filtered(chosen, request)
+        return paginator.get_paginated_response([showing.summarize(trace, member) for trace in page])
 
     @extend_schema(responses={200: struct_schema(showing.TraceDetail)})
     def retrieve(self, request: Request, pk: str) -> Response:

@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.dispatch import Signal
 
 from tracehub.core.bulk import pages_by_pk
+from tracehub.core.turns import taking_turns
 from tracehub.traces.metadata_keys import check_kinds, synonyms, without_synonyms
 from tracehub.traces.models import PoolChange, TaskName, Trace, Visibility, Withdrawal
 from tracehub.workflow.checks import check_metadata
@@ -26,15 +27,15 @@ def workflow_name(metadata: Metadata) -> str:
     return str(metadata.get("workflow", "")).strip().casefold()[:200]
 
 
-@transaction.atomic
 def withdraw(traces: QuerySet[Trace]) -> int:
-    """Deletes the traces for good, and returns their number."""
+    """Deletes the traces for good, and returns their number. Each group is a transaction of its own."""
     deleted = 0
-    for rows in _in_groups(traces):
-        _record_withdrawal(_pooled_ids(rows))
-        name_sets = set(rows.values_list("name_set", flat=True))
-        deleted += rows.only("pk").delete()[1].get(Trace._meta.label, 0)
-        forget_unused_names(name_sets)
+    for rows in taking_turns(_in_groups(traces)):
+        with transaction.atomic():
+            _record_withdrawal(_pooled_ids(rows))
+            name_sets = set(rows.values_list("name_set", flat=True))
+            deleted += rows.only("pk").delete()[1].get(Trace._meta.label, 0)
+            forget_unused_names(name_sets)
     return deleted
 
 
@@ -103,19 +104,19 @@ def forget_unused_names(name_sets: Collection[int | None]) -> None:
     ).delete()
 
 
-@transaction.atomic
 def _update(traces: QuerySet[Trace], **changes: object) -> int:
-    updated = 0
-    for rows in _in_groups(traces):
-        before = _pooled_ids(rows)
-        updated += rows.update(**changes)
-        after = _pooled_ids(rows)
-        _record_withdrawal(before - after)
-        _record_addition(len(after - before))
-        if entered := after - before:
-            entered_pool.send(
-                Trace, ids=entered, contributors=set(rows.values_list("contributor", flat=True))
-            )
+    return sum(_update_group(rows, changes) for rows in taking_turns(_in_groups(traces)))
+
+
+@transaction.atomic
+def _update_group(rows: QuerySet[Trace], changes: Mapping[str, object]) -> int:
+    before = _pooled_ids(rows)
+    updated = rows.update(**changes)
+    after = _pooled_ids(rows)
+    _record_withdrawal(before - after)
+    _record_addition(len(after - before))
+    if entered := after - before:
+        entered_pool.send(Trace, ids=entered, contributors=set(rows.values_list("contributor", flat=True)))
     return updated
 
 

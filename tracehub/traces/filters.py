@@ -1,6 +1,7 @@
 """Filters on traces, for the API and the pages. None can tell more about a trace than its viewer may see."""
 
 import json
+import uuid
 from typing import Any, get_args
 
 import django_filters
@@ -10,11 +11,29 @@ from django.db.models import Q, QuerySet
 
 from tracehub.accounts.models import Member
 from tracehub.traces.changes import workflow_name
-from tracehub.traces.models import DESCRIBED, NAMED, TAGGED, Trace, Visibility
+from tracehub.traces.models import DESCRIBED, NAMED, TAGGED, Trace, TraceQuerySet, Visibility
 from tracehub.workflow.limits import MAX_METADATA_TEXT_LENGTH
 from tracehub.workflow.types import Status
 
 Traces = QuerySet[Trace]
+
+_ANY_ID = (uuid.UUID(int=0), uuid.UUID(int=2**128 - 1))
+# The filters that are a range of a sort's index.
+_BOUNDS = {
+    "started_on": ("started_from", "started_until"),
+    "runtime_s": ("min_runtime_s", "max_runtime_s"),
+    "task_count": ("min_tasks", "max_tasks"),
+}
+# Those that have an index in the order of ids, the narrowest first, and the values that it leaves out.
+_BY_ID = {
+    "fingerprint": "",
+    "tag": "",
+    "workflow": "",
+    "status": "succeeded",
+    "visibility": Visibility.SHARED,
+    "engine": "",
+    "mine": False,
+}
 
 
 class _CountFilter(django_filters.NumberFilter):
@@ -49,11 +68,33 @@ class TraceFilter(django_filters.FilterSet):
         self._member = member
 
     @property
+    def _workspace_id(self) -> int:
+        return (self._member or self.request.auth.member).workspace_id
+
+    @property
     def own(self) -> Q:
-        return Q(workspace_id=(self._member or self.request.auth.member).workspace_id)
+        return Q(workspace_id=self._workspace_id)
+
+    @property
+    def matching(self) -> TraceQuerySet:
+        """None for a filter that cannot be read: to skip it would widen a download or a withdrawal."""
+        return self.qs if self.is_valid() else Trace.objects.none()
+
+    def path(self, field: str) -> Traces:
+        """One range of an index in the order of `field` that holds all the matching traces, seen or not."""
+        if not self.is_valid():
+            return Trace.objects.none()
+        given = {name: value for name, value in self.form.cleaned_data.items() if value not in (None, "")}
+        indexed = [name for name, left_out in _BY_ID.items() if given.get(name, left_out) != left_out]
+        path: Traces = Trace.objects.all()
+        for name in indexed[:1] if field == "id" else _BOUNDS[field]:
+            path = self.filters[name].filter(path, given.get(name))
+        return path
 
     def filter_mine(self, traces: Traces, _name: str, mine: bool) -> Traces:
-        return traces.filter(self.own if mine else ~self.own)
+        # An index serves two ranges, but not "differs from".
+        others = Q(workspace_id__lt=self._workspace_id) | Q(workspace_id__gt=self._workspace_id)
+        return traces.filter(self.own if mine else others)
 
     def filter_engine(self, traces: Traces, _name: str, engine: str) -> Traces:
         return traces.filter(engine=engine.lower())
@@ -65,14 +106,15 @@ class TraceFilter(django_filters.FilterSet):
         return traces.filter(fingerprint=int.from_bytes(bytes.fromhex(fingerprint), signed=True))
 
     def filter_tag(self, traces: Traces, _name: str, tag: str) -> Traces:
-        return traces.filter(self.own, tags__icontains=f'"{_as_stored(tag)}"')
+        return traces.filter(self.own, TAGGED, tags__icontains=f'"{_as_stored(tag)}"')
 
     def filter_text(self, traces: Traces, _name: str, text: str) -> Traces:
         stored = _as_stored(text)
-        shared_text = (
-            Q(engine=text.lower()) | Q(workflow__contains=text.casefold()) | Q(metadata__icontains=stored)
-        )
-        return traces.filter(shared_text | self.own & Q(tags__icontains=stored))
+        described = DESCRIBED & (Q(workflow__contains=text.casefold()) | Q(metadata__icontains=stored))
+        # True of all, but SQLite uses an index for one of several alternatives only if it has a bound on it.
+        described &= Q(id__range=_ANY_ID)
+        tagged = self.own & TAGGED & Q(tags__icontains=stored)
+        return traces.filter(Q(engine=text.lower()) | described | tagged)
 
 
 def _as_stored(text: str) -> str:

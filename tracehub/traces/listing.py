@@ -6,7 +6,6 @@ Every order rests on what all of a trace's viewers may see: the start counts by 
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,13 +13,12 @@ from django.db.models import Count, Q, QuerySet
 
 from tracehub.accounts.models import Member
 from tracehub.core.bulk import pages_by_pk
+from tracehub.traces.filters import TraceFilter
+from tracehub.traces.finding import first_ids
 from tracehub.traces.models import Trace
 
 PAGE_SIZE = 50
 SORTS = {"added": "id", "started": "started_on", "runtime": "runtime_s", "tasks": "task_count"}
-# A filter that many traces pass fills its page from this many rows of the sort's index.
-_FIRST_LOOK = 1500
-_RARE = 500
 _ROWS_AT_A_TIME = 200
 
 
@@ -47,19 +45,26 @@ def parse_cursor(text: str, sort: str) -> Cursor:
 
 
 def page_of(
-    traces: QuerySet[Trace], sort: str, *, cursor: Cursor | None = None, backwards: bool = False
+    chosen: TraceFilter,
+    sort: str,
+    *,
+    size: int | None = None,
+    cursor: Cursor | None = None,
+    backwards: bool = False,
 ) -> Page:
     """The page after `cursor`, or before it. `sort` is one of `SORTS`, with "-" to descend; unknowns come last."""
-    field = SORTS[sort.removeprefix("-")]
-    sign = "-" if sort.startswith("-") != backwards else ""
-    order = list(dict.fromkeys([sign + field, f"{sign}id"]))
-    rows: list[Trace] = []
-    narrowed = cache(partial(_narrowed, traces))
-    for stretch in _stretches(field, "lt" if sign else "gt", cursor, backwards):
-        if wanted := PAGE_SIZE + 1 - len(rows):
-            found = list(_first_look(traces, stretch, order).order_by(*order)[:wanted])
-            rows += found if len(found) == wanted else narrowed().filter(stretch).order_by(*order)[:wanted]
-    has_more, rows = len(rows) > PAGE_SIZE, rows[:PAGE_SIZE][:: -1 if backwards else 1]
+    size = size or PAGE_SIZE
+    field, descending = SORTS[sort.removeprefix("-")], sort.startswith("-") != backwards
+    fields = list(dict.fromkeys([field, "id"]))
+    traces, path = chosen.matching, chosen.path(field)
+    ids: list[uuid.UUID] = []
+    for stretch in _stretches(field, "lt" if descending else "gt", cursor, backwards):
+        if wanted := size + 1 - len(ids):
+            ids += first_ids(
+                traces.filter(stretch), path.filter(stretch), fields, descending=descending, wanted=wanted
+            )
+    has_more, by_id = len(ids) > size, traces.without_tasks().in_bulk(ids[:size])
+    rows = [by_id[pk] for pk in ids if pk in by_id][:: -1 if backwards else 1]
     if not rows:
         return Page([], None, None)
     first, last = (Cursor(getattr(row, field), row.id) for row in (rows[0], rows[-1]))
@@ -96,13 +101,3 @@ def _stretches(field: str, past: str, cursor: Cursor | None, backwards: bool) ->
         return [unknown & later_id, known] if backwards else [unknown & later_id]
     stretches = [Q(**{field: cursor.value}) & later_id, Q(**{f"{field}__{past}": cursor.value})]
     return stretches if backwards else [*stretches, unknown]
-
-
-def _first_look(traces: QuerySet[Trace], stretch: Q, order: list[str]) -> QuerySet[Trace]:
-    return traces.filter(id__in=Trace.objects.filter(stretch).order_by(*order).values("id")[:_FIRST_LOOK])
-
-
-def _narrowed(traces: QuerySet[Trace]) -> QuerySet[Trace]:
-    """Asked for in no order, a database finds rare traces by the filter's index, and walks no sort's."""
-    ids = list(traces.order_by().values_list("id", flat=True)[:_RARE])
-    return traces if len(ids) == _RARE else Trace.objects.without_tasks().filter(id__in=ids)

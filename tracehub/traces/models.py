@@ -25,7 +25,6 @@ SECONDS_A_DAY = 86_400
 NAMED = Q(workflow__gt="")
 DESCRIBED = ~Q(metadata={})
 TAGGED = ~Q(tags=[])
-_VIEWERS = ("pooled", "workspace")
 
 unpack_body = msgspec.msgpack.Decoder(Workflow).decode
 
@@ -51,6 +50,12 @@ class Visibility(models.TextChoices):
 def new_trace_id() -> uuid.UUID:
     """Random within the day: lists show recent traces first, yet reveal neither a count nor who sent which."""
     return uuid.UUID(bytes=(int(time.time()) // SECONDS_A_DAY).to_bytes(2) + os.urandom(14))
+
+
+def _listing_index(name: str, field: str) -> models.Index:
+    """It holds what lists sort by and who may see a trace, so finding a page need not read the wide rows."""
+    fields = [field, "id", "runtime_s", "task_count", "started_on", "workspace", "pooled"]
+    return models.Index(fields=list(dict.fromkeys(fields)), name=name)
 
 
 class TraceQuerySet(models.QuerySet["Trace"]):
@@ -130,11 +135,11 @@ class Trace(models.Model):
             models.Index(fields=["contributor", "id"], name="traces_by_contributor"),
             models.Index(fields=["id"], name="traces_in_quarantine", condition=Q(quarantined=True)),
             models.Index(fields=["name_set"], name="traces_by_names", condition=Q(name_set__isnull=False)),
-            # For the lists' sorts and filters. With `_VIEWERS`, a range is searched in its index alone.
-            models.Index(fields=["started_on", "id", *_VIEWERS], name="traces_by_day"),
-            models.Index(fields=["runtime_s", "id", *_VIEWERS], name="traces_by_runtime"),
-            models.Index(fields=["task_count", "id", *_VIEWERS], name="traces_by_size"),
-            models.Index(fields=["engine", "id"], name="traces_by_engine"),
+            # For the lists' sorts and filters.
+            _listing_index("traces_by_day", "started_on"),
+            _listing_index("traces_by_runtime", "runtime_s"),
+            _listing_index("traces_by_size", "task_count"),
+            _listing_index("traces_by_engine", "engine"),
             models.Index(fields=["workflow", "id"], name="traces_by_workflow", condition=NAMED),
             models.Index(fields=["id"], name="described_traces", condition=DESCRIBED),
             models.Index(fields=["workspace", "id"], name="tagged_traces", condition=TAGGED),

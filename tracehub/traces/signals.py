@@ -6,12 +6,13 @@ from django.db.models.signals import post_delete, pre_delete
 from django.dispatch import receiver
 
 from tracehub.accounts.models import User, Workspace
+from tracehub.accounts.workspaces import before_deletion
 from tracehub.core.storage import delete_after_commit
 from tracehub.traces.changes import withdraw
 from tracehub.traces.models import Trace, Upload
 
 
-@receiver(pre_delete, sender=User)
+@receiver([before_deletion, pre_delete], sender=User)
 def withdraw_contributions(instance: User, **_: Any) -> None:
     withdraw(Trace.objects.filter(contributor=instance))
     for workspace in Workspace.objects.filter(members__user=instance):
@@ -19,7 +20,7 @@ def withdraw_contributions(instance: User, **_: Any) -> None:
             workspace.delete()
 
 
-@receiver(pre_delete, sender=Workspace)
+@receiver([before_deletion, pre_delete], sender=Workspace)
 def withdraw_workspace(instance: Workspace, **_: Any) -> None:
     withdraw(Trace.objects.filter(workspace=instance))
 

@@ -1,17 +1,24 @@
-from django.db import migrations, models
+from contextlib import suppress
+
+from django.db import DatabaseError, migrations, models, transaction
 from django.db.models import Q
 
+# Both only save time, and a server may lack LZ4 or pg_trgm.
+FOR_POSTGRESQL = (
+    "ALTER TABLE traces_trace ALTER COLUMN body SET COMPRESSION lz4",
+    """
+    CREATE EXTENSION IF NOT EXISTS pg_trgm;
+    CREATE INDEX IF NOT EXISTS traces_by_text ON traces_trace
+    USING gin (upper(metadata::text) gin_trgm_ops, workflow gin_trgm_ops) WHERE NOT metadata = '{}'
+    """,
+)
 
-def compress_bodies_faster(apps, schema_editor):
-    """PostgreSQL compresses a body of over 2 kB, by default slowly. A build of it may lack LZ4."""
-    if schema_editor.connection.vendor != "postgresql":
-        return
-    with schema_editor.connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT 1 FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals)"
-        )
-        if cursor.fetchone():
-            cursor.execute("ALTER TABLE traces_trace ALTER COLUMN body SET COMPRESSION lz4")
+
+def use_postgresqls_extras(apps, schema_editor):
+    if schema_editor.connection.vendor == "postgresql":
+        for statement in FOR_POSTGRESQL:
+            with suppress(DatabaseError), transaction.atomic(using=schema_editor.connection.alias):
+                schema_editor.execute(statement)
 
 
 def add_index(name, *fields, condition=None):
@@ -24,18 +31,21 @@ class Migration(migrations.Migration):
     operations = [
         *(
             migrations.RemoveIndex("trace", f"traces_by_{name}")
-            for name in ("day", "runtime", "size", "workflow")
+            for name in ("day", "runtime", "size", "engine", "workflow")
         ),
         migrations.RemoveConstraint("trace", "each_run_once_in_a_workspace"),
         migrations.AddConstraint(
             "trace",
             models.UniqueConstraint(fields=("run_key", "workspace"), name="each_run_once_in_a_workspace"),
         ),
-        add_index("traces_by_day", "started_on", "id", "pooled", "workspace"),
-        add_index("traces_by_runtime", "runtime_s", "id", "pooled", "workspace"),
-        add_index("traces_by_size", "task_count", "id", "pooled", "workspace"),
+        add_index("traces_by_day", "started_on", "id", "runtime_s", "task_count", "workspace", "pooled"),
+        add_index("traces_by_runtime", "runtime_s", "id", "task_count", "started_on", "workspace", "pooled"),
+        add_index("traces_by_size", "task_count", "id", "runtime_s", "started_on", "workspace", "pooled"),
+        add_index(
+            "traces_by_engine", "engine", "id", "runtime_s", "task_count", "started_on", "workspace", "pooled"
+        ),
         add_index("traces_by_workflow", "workflow", "id", condition=Q(workflow__gt="")),
         add_index("described_traces", "id", condition=~Q(metadata={})),
         add_index("tagged_traces", "workspace", "id", condition=~Q(tags=[])),
-        migrations.RunPython(compress_bodies_faster, migrations.RunPython.noop),
+        migrations.RunPython(use_postgresqls_extras, migrations.RunPython.noop),
     ]
