@@ -1,13 +1,16 @@
 """The DAG-Transformer (Yu et al. 2022), which here answers for every unfinished task in one pass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from encoders.usage.arrays import Array, Library
 from encoders.usage.attention import masked_attention
-from encoders.usage.batches import Batch
+from encoders.usage.batches import POSITION_WIDTH, Batch
 from encoders.usage.classes import CLASSES
+from encoders.usage.features import COMPARED_FEATURES, PLAN_FEATURES
 from encoders.usage.predecessors import ITSELF, PARENTS, Predecessors
-from encoders.usage.recall import ANSWERS, HEADS, Memory, recall
+from encoders.usage.recall import ANSWERS, HEADS, PrecedentTable, recall
 from encoders.usage.settings import Settings
 
 LOGITS = 2 * CLASSES
@@ -24,11 +27,13 @@ class DagTransformer:
     weights: dict[str, Array]  # see `initial_weights`
     library: Library
 
-    def recall(self, plan: Array, precedents: Array, before: Predecessors, memory: Memory) -> Array | None:
+    def recall(
+        self, plan: Array, precedents: Array, before: Predecessors, table: PrecedentTable
+    ) -> Array | None:
         if not self.settings.precedents:
             return None
         strictness, level_bias = self.weights["recall.strictness"], self.weights["recall.level_bias"]
-        return recall(self.library, strictness, level_bias, plan, precedents, before, memory)
+        return recall(self.library, strictness, level_bias, plan, precedents, before, table)
 
     def answer(self, batch: Batch, before: Predecessors, recalled: Array | None) -> tuple[Array, Array]:
         """Class logits [members, tasks, 2, classes] and scaled quantities [members, tasks, quantities]."""
@@ -44,6 +49,27 @@ class DagTransformer:
             # The network corrects what the precedents say, so it is of use after little training.
             answers = answers + self.weights["precedent_gains"] / HEADS * recalled.sum(1)[:, :ANSWERS]
         return answers[..., :LOGITS].reshape(len(answers), -1, 2, CLASSES), answers[..., LOGITS:]
+
+    def before_the_run(self) -> "DagTransformer":
+        """The same NumPy network for `Predecessors.none`: half its inputs are then constant, and join the bias."""
+        if self.settings.published_form:
+            return self
+        weights = dict(self.weights)
+        phases, expand = weights["embed.phases"], weights["embed.expand.weight"]
+        waves, rest = np.arange(phases.size).reshape(phases.shape), np.arange(phases.size, expand.shape[1])
+        constant = (
+            np.sin(phases[:, PLAN_FEATURES:]).reshape(1, -1) @ expand[:, waves[:, PLAN_FEATURES:].ravel()]
+        )
+        kept = [*waves[:, :PLAN_FEATURES].ravel(), *rest[:PLAN_FEATURES], *rest[-POSITION_WIDTH:]]
+        weights["embed.expand.weight"] = expand.take(kept, 1)
+        weights["embed.expand.bias"] = weights["embed.expand.bias"] + constant
+        widths = {
+            "embed.phases": PLAN_FEATURES,
+            "embed.frequencies": PLAN_FEATURES,
+            "recall.strictness": COMPARED_FEATURES,
+        }
+        weights |= {name: weights[name][:, : widths[name]].copy() for name in widths.keys() & weights.keys()}
+        return replace(self, weights=weights)
 
     def _embed(self, batch: Batch, before: Predecessors, recalled: Array | None) -> Array:
         """A task's plan, its own and its predecessors' usage, its precedents and its position."""

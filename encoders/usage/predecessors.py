@@ -6,7 +6,7 @@ import numpy as np
 
 from encoders.usage.arrays import Array, Library
 from encoders.usage.batches import Outcomes
-from encoders.usage.columns import MEASURES, USAGE_COLUMNS
+from encoders.usage.columns import MEASURES
 from encoders.usage.precedents import PEER_GROUPS
 
 # The circles of tasks that are summarized for each task.
@@ -42,9 +42,9 @@ class Predecessors(NamedTuple):
 
     @classmethod
     def none(cls, tasks: int) -> "Predecessors":
-        """Those of plans that have not begun."""
-        nothing = np.zeros((tasks, len(CIRCLES), USAGE_COLUMNS))
-        return cls(nothing, nothing, np.zeros((tasks, len(CIRCLES), len(MEASURES))))
+        """Those of plans that have not begun. They have no columns: see `DagTransformer.before_the_run`."""
+        nothing = np.empty((tasks, len(CIRCLES), 0))
+        return cls(nothing, nothing, nothing)
 
     def of_tasks(self, tasks: np.ndarray) -> "Predecessors":
         return Predecessors(*(each[tasks] for each in self))

@@ -16,11 +16,11 @@ from encoders.usage.features import Scale
 from encoders.usage.network import DagTransformer
 from encoders.usage.precedents import NONE, PER_LEVEL, PrecedentIndex, precedent_keys
 from encoders.usage.predecessors import Predecessors
-from encoders.usage.recall import Memory
+from encoders.usage.recall import PrecedentTable
 from encoders.usage.settings import Settings
 from encoders.usage.trees import ClassTrees
 
-_TASKS_AT_A_TIME = 256
+_TASKS_AT_A_TIME = 512
 # It takes about this many different DAGs before what they teach holds for a task without precedent.
 _SHAPES_TO_GENERALIZE = 20
 
@@ -30,7 +30,7 @@ class Predictor:
     encoding: Encoding
     weights: dict[str, np.ndarray]
     index: PrecedentIndex
-    memory: Memory
+    table: PrecedentTable
     calibration: Calibration
     usual: Answers  # one row: the classes' shares and the quantities of all training tasks
     shapes: int
@@ -40,6 +40,7 @@ class Predictor:
         # In single precision the order of a sum would show in the last digit that users see.
         weights = {name: array.astype(np.float64) for name, array in self.weights.items()}
         self._network = DagTransformer(self.encoding.settings, weights, NUMPY)
+        self._before_the_run = self._network.before_the_run(), self.table.before_the_run()
 
     def predict(self, graphs: Graphs) -> Answers:
         """For every task, given the usage that `graphs` holds of the finished ones."""
@@ -49,10 +50,12 @@ class Predictor:
         keys = precedent_keys(graphs)
         precedents, features = self.index.find(keys), self.encoding.features(graphs)
         batch = self.encoding.batch(graphs, features, precedents)
-        begun = not np.isnan(graphs.nodes[:, USAGE]).all()
-        before = self._predecessors(graphs, keys) if begun else Predecessors.none(len(keys))
-        recalled = self._network.recall(batch.plan, precedents, before, self.memory)
-        logits, scaled = (each.sum(0) / len(each) for each in self._network.answer(batch, before, recalled))
+        if begun := not np.isnan(graphs.nodes[:, USAGE]).all():
+            network, table, before = self._network, self.table, self._predecessors(graphs, keys)
+        else:
+            (network, table), before = self._before_the_run, Predecessors.none(len(keys))
+        recalled = network.recall(batch.plan, precedents, before, table)
+        logits, scaled = (each.sum(0) / len(each) for each in network.answer(batch, before, recalled))
         answers = self.calibration.apply(logits, self.encoding.usage_scale.restore(scaled, QUANTITIES))
         if recalled is None:
             return answers
@@ -69,7 +72,7 @@ class Predictor:
         """What the trees would read about the `asked` tasks, if these were their precedents."""
         features, before = self.encoding.features(graphs), self._predecessors(graphs, keys).of_tasks(asked)
         plan = self.encoding.plan_scale(features[asked])
-        recalled = self._network.recall(plan, precedents, before, self.memory)
+        recalled = self._network.recall(plan, precedents, before, self.table)
         assert recalled is not None
         return clues(graphs, features, asked, before, recalled, self.encoding)
 
@@ -82,7 +85,7 @@ class Predictor:
         return Part.joined(
             facts=Part({"settings": asdict(encoding.settings), "shapes": self.shapes}),
             network=Part(arrays=self.weights),
-            memory=Part(arrays=vars(self.memory)),
+            memory=Part(arrays=vars(self.table)),  # as snapshots name it
             index=Part(arrays=vars(self.index)),
             plan_scale=Part(arrays=vars(encoding.plan_scale)),
             usage_scale=Part(arrays=vars(encoding.usage_scale)),
@@ -102,7 +105,7 @@ class Predictor:
             Encoding(settings, classes, Scale(**arrays("plan_scale")), Scale(**arrays("usage_scale"))),
             arrays("network"),
             PrecedentIndex(**arrays("index")),
-            Memory(**arrays("memory")),
+            PrecedentTable(**arrays("memory")),
             Calibration(**arrays("calibration")),
             Answers(**arrays("usual")),
             facts["shapes"],

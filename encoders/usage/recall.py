@@ -25,14 +25,14 @@ _TASKS_AT_A_TIME = 2048
 
 
 @dataclass
-class Memory:
+class PrecedentTable:
     """The tasks that can be precedents, in single precision. Row 0 stands for none."""
 
     traits: Array  # [1 + tasks, TRAITS]
     answers: Array  # [1 + tasks, ANSWERS]: the classes' shares, then the scaled quantities
 
     @classmethod
-    def of(cls, graphs: Graphs, encoding: Encoding) -> "Memory":
+    def of(cls, graphs: Graphs, encoding: Encoding) -> "PrecedentTable":
         traits, answers = [np.zeros((1, TRAITS))], [np.zeros((1, ANSWERS))]
         for part in in_parts(graphs, _TASKS_AT_A_TIME):
             outcomes = encoding.outcomes(part, precedent_keys(part))
@@ -42,6 +42,10 @@ class Memory:
             answers.append(np.hstack([shares, outcomes.usage[:, QUANTITIES]]))
         return cls(np.concatenate(traits, dtype=np.float32), np.concatenate(answers, dtype=np.float32))
 
+    def before_the_run(self) -> "PrecedentTable":
+        """See `DagTransformer.before_the_run`."""
+        return PrecedentTable(self.traits[:, :COMPARED_FEATURES].copy(), self.answers)
+
 
 def recall(
     library: Library,
@@ -50,18 +54,18 @@ def recall(
     plan: Array,
     precedents: Array,
     before: Predecessors,
-    memory: Memory,
+    table: PrecedentTable,
 ) -> Array:
     """[tasks, HEADS, ANSWERS + 1]: the precedents' weighted answers, and how much weight they had."""
     count, rows = len(plan), precedents.reshape(-1)
     ours, comparable = _traits(library, plan, before.means), _traits(library, plan * 0 + 1, before.known)
-    gaps = abs(library.rows(memory.traits, rows).reshape(count, -1, TRAITS) - ours[:, None])
+    gaps = abs(library.rows(table.traits, rows).reshape(count, -1, ours.shape[1]) - ours[:, None])
     distances = (library.exp(2 * strictness) * comparable[:, None]) @ gaps.mT
     scores = level_bias[..., None] - distances.reshape(count, HEADS, LEVELS, PER_LEVEL)
     weights = library.exp(library.clip(scores, -30, None)).reshape(count, HEADS, -1)
     weights = weights * (precedents != NONE)[:, None]
     mass = weights.sum(2)[..., None] + _WEIGHT_OF_NONE
-    answers = library.rows(memory.answers, rows).reshape(count, -1, ANSWERS)
+    answers = library.rows(table.answers, rows).reshape(count, -1, ANSWERS)
     return library.joined([weights @ answers / mass, library.log(mass) / 4])
 
 

@@ -20,7 +20,7 @@ from encoders.usage.optimizer import Optimizer
 from encoders.usage.precedents import SIZE_BITS, PrecedentIndex, precedent_keys
 from encoders.usage.predecessors import Predecessors
 from encoders.usage.predictor import Predictor
-from encoders.usage.recall import Memory
+from encoders.usage.recall import PrecedentTable
 from encoders.usage.settings import Settings
 from encoders.usage.tensors import TORCH, on_device
 from encoders.usage.weights import FIXED, initial_weights, is_hidden_matrix
@@ -46,14 +46,14 @@ class Training:
         start: Predictor | None = None,
         seed: int = 0,
     ) -> None:
-        self._graphs, self._weights, self._start, self._seed = graphs, weights, start, seed
+        self._graphs, self._task_weights, self._start, self._seed = graphs, weights, start, seed
         self._device = training_device()
         self._encoding = (
             replace(start.encoding, classes=classes) if start else Encoding.fit(graphs, classes, settings)
         )
         self._keys = precedent_keys(graphs)
         self._index = PrecedentIndex.of(self._keys, weights > 0)
-        self._memory = Memory.of(graphs, self._encoding)
+        self._table = PrecedentTable.of(graphs, self._encoding)
         self.losses: list[float] = []
 
     def run(self, tasks_to_see: int, progress: Callable[[float], None]) -> Predictor:
@@ -67,11 +67,11 @@ class Training:
             rate = settings.learning_rate * (_FINE_TUNING_RATE_SHARE if start else 1)
             means = self._descend(weights, self._lessons(tasks_to_see), tasks_to_see, rate, progress)
         trained = {name: mean.cpu().numpy() for name, mean in zip(weights, means, strict=True)}
-        usual = Answers.usual(self._graphs.nodes[self._weights > 0, USAGE], self._encoding.classes)
+        usual = Answers.usual(self._graphs.nodes[self._task_weights > 0, USAGE], self._encoding.classes)
         shapes = len(
             np.unique(np.maximum.reduceat(self._keys[:, -1], self._graphs.offsets[:-1]) >> SIZE_BITS)
         )
-        return Predictor(self._encoding, trained, self._index, self._memory, Calibration(), usual, shapes)
+        return Predictor(self._encoding, trained, self._index, self._table, Calibration(), usual, shapes)
 
     def _lessons(self, tasks_to_see: int) -> list[Lesson]:
         """Batches are made once, and stay on the device. Each pass cuts their runs at other moments."""
@@ -87,7 +87,11 @@ class Training:
             rows = ragged_rows(graphs.offsets, chosen)[0]
             lessons.append(
                 Lesson.of(
-                    graphs.take(chosen), precedents[rows], self._weights[rows], self._encoding, self._device
+                    graphs.take(chosen),
+                    precedents[rows],
+                    self._task_weights[rows],
+                    self._encoding,
+                    self._device,
                 )
             )
         return lessons
@@ -102,7 +106,7 @@ class Training:
     ) -> list[Tensor]:
         """The rate rises and then falls linearly. The result is a running mean of the weights."""
         steps = math.ceil(tasks_to_see * len(lessons) / sum(len(lesson.weights) for lesson in lessons))
-        memory, settings = on_device(self._memory, self._device), self._encoding.settings
+        table, settings = on_device(self._table, self._device), self._encoding.settings
         network, means = (
             DagTransformer(settings, weights, TORCH),
             [each.detach().clone() for each in weights.values()],
@@ -119,7 +123,7 @@ class Training:
             batch, (shown, counted) = lesson.batch, lesson.cut(settings)
             before = Predecessors.of(TORCH, lesson.outcomes, shown)
             # Sharp weights on precedents need more digits than bfloat16 has.
-            recalled = network.recall(batch.plan, batch.precedents, before, memory)
+            recalled = network.recall(batch.plan, batch.precedents, before, table)
             with mixed_precision(self._device):
                 logits, quantities = network.answer(batch, before, recalled)
             losses = lesson.losses(logits.float(), quantities.float()).mean(0)

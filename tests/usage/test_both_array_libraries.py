@@ -14,7 +14,7 @@ from encoders.usage.columns import COLUMNS, USAGE
 from encoders.usage.network import DagTransformer
 from encoders.usage.precedents import PrecedentIndex, precedent_keys
 from encoders.usage.predecessors import Predecessors
-from encoders.usage.recall import Memory
+from encoders.usage.recall import PrecedentTable
 from encoders.usage.settings import PUBLISHED_FORM, Settings
 from encoders.usage.tensors import TORCH, on_device
 from encoders.usage.weights import initial_weights
@@ -35,15 +35,15 @@ def test_numpy_answers_as_torch_was_trained_to(runs, settings):
     inputs = [
         encoding.batch(graphs, encoding.features(graphs), precedents),
         encoding.outcomes(graphs, keys),
-        Memory.of(graphs, encoding),
+        PrecedentTable.of(graphs, encoding),
     ]
     torch.manual_seed(0)
     weights = {name: each + 0.1 * torch.randn_like(each) for name, each in initial_weights(settings).items()}
 
-    def answers(library, weights, batch, outcomes, memory):
+    def answers(library, weights, batch, outcomes, table):
         network = DagTransformer(settings, weights, library)
         before = Predecessors.of(library, outcomes, outcomes.known)
-        return network.answer(batch, before, network.recall(batch.plan, batch.precedents, before, memory))
+        return network.answer(batch, before, network.recall(batch.plan, batch.precedents, before, table))
 
     trained = answers(TORCH, weights, *(on_device(each, torch.device("cpu")) for each in inputs))
     served = answers(NUMPY, {name: each.numpy() for name, each in weights.items()}, *inputs)

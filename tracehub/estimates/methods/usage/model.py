@@ -30,6 +30,7 @@ _ENGINES_AT_FULL_EFFORT = 3
 _TASKS_FOR_ALL_EPOCHS = 25_000
 _LEAST_EPOCHS = 25
 _WARM_START_SHARE = 0.04
+_WARM_START_QUESTIONS = 0.3  # of those that validate a fresh start
 # The share of training that comes after validation, and includes the validation runs.
 _FINISHING_SHARE = 0.2
 _LEAST_VALIDATION_RUNS = 5
@@ -134,6 +135,7 @@ class UsageTrainer:
 
         start = published.predictor if published and warm_start else None
         calibration, held_out = start.calibration if start else Calibration(), runs.held_out
+        questions = self._effort * (_WARM_START_QUESTIONS if start else 1)
         # A warm start follows a small change in the pool, so the trees stay as they are.
         kept_trees = start.trees if start else None
         if published and start:
@@ -161,7 +163,7 @@ class UsageTrainer:
         if _LEAST_VALIDATION_RUNS <= len(validated) <= len(held_out) / 2:
             since, cold = 1 - _FINISHING_SHARE, start is None
             start = train(np.flatnonzero(~held_out), 0, since)
-            exam = Exam.of(runs.graphs.take(validated), self._effort)
+            exam = Exam.of(runs.graphs.take(validated), questions)
             if cold and len(validated) >= _LEAST_RUNS_TO_CALIBRATE:
                 calibration = Calibration.fit(exam.put_to(start), exam.usage, classes)
             complete(start, np.flatnonzero(~held_out))
