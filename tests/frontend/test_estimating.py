@@ -128,7 +128,7 @@ def test_files_without_a_plan_are_refused_with_the_cause(mine):
 def test_files_past_the_limit_are_refused(mine, monkeypatch):
     monkeypatch.setattr("tracehub.estimates.carried_plans.MAX_FILES_BYTES", 100)
 
-    assert "limit of 100 bytes" in mine.post("/estimate/", dropped(nextflow_folder())).text
+    assert "limit of 100 B" in mine.post("/estimate/", dropped(nextflow_folder())).text
 
 
 def test_estimates_are_throttled(mine, owner, settings):
