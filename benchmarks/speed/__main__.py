@@ -4,16 +4,28 @@ import importlib
 import subprocess
 import sys
 
-SECTIONS = ("command", "readers", "encoder", "transformer", "pages", "ingest", "workers", "scale")
+SECTIONS = (
+    "command",
+    "readers",
+    "encoder",
+    "transformer",
+    "pages",
+    "ingest",
+    "workers",
+    "scale",
+    "published",
+)
+
+
+def _rounded(value: object) -> object:
+    return f"{value:,.{0 if value >= 1000 else 2}f}" if isinstance(value, float) else value
 
 
 def run_section(choice: str) -> None:
     name, _, size = choice.partition("=")
     for result in importlib.import_module(f"benchmarks.speed.{name}").run(*[int(size)] if size else []):
         title, *figures = result.items()
-        shown = (
-            f"{key} {value:,.4g}" if isinstance(value, float) else f"{key} {value}" for key, value in figures
-        )
+        shown = (f"{key} {_rounded(value)}" for key, value in figures)
         print(f"{title[1]}: {', '.join(shown)}", flush=True)
 
 

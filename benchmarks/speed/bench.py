@@ -47,6 +47,18 @@ class Bench:
                 raise RuntimeError(errors.read().decode()[-2000:])
         return timed
 
+    def refresh(self, name: str) -> dict:
+        with self.sampling("train_snapshot") as timed:
+            self.tracehub("refresh", "--wait")
+        return {"name": f"Refresh, {name}", "seconds": timed.seconds, "peak_mb": timed.peak_mb}
+
+    def estimate_all(self, name: str, path: Path, plans: int) -> dict:
+        seconds = self.tracehub("estimate", path, "--json").seconds
+        return {"name": f"`tracehub estimate`, {plans:,} {name}", "plans_per_s": plans / seconds}
+
+    def database(self) -> psycopg.Connection:
+        return psycopg.connect(self.hub.environment["DATABASE_URL"], autocommit=True)
+
     def sampling(self, word: str) -> contextlib.AbstractContextManager[Timed]:
         """Of the hub's process that has `word` in its command."""
         return sampled(lambda: psutil.Process(self.hub.process.pid).children(recursive=True), word)
@@ -56,7 +68,7 @@ class Bench:
         self.wait_until_empty("curation_inspection")
 
     def wait_until_empty(self, rows: str) -> None:
-        with psycopg.connect(self.hub.environment["DATABASE_URL"], autocommit=True) as database:
+        with self.database() as database:
             wait_for(lambda: not database.execute(f"SELECT 1 FROM {rows} LIMIT 1").fetchone(), 3600)
 
     def connect(self) -> "Caller":
@@ -97,8 +109,8 @@ class Caller:
 
 
 @contextlib.contextmanager
-def production_bench() -> Iterator[Bench]:
-    with tempfile.TemporaryDirectory() as scratch, Postgres() as postgres, Redis() as redis:
+def production_bench(*postgres_settings: str) -> Iterator[Bench]:
+    with tempfile.TemporaryDirectory() as scratch, Postgres(*postgres_settings) as postgres, Redis() as redis:
         settings = {
             "DJANGO_SETTINGS_MODULE": "benchmarks.speed.reference.settings",
             "DATABASE_URL": postgres.url,
