@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from encoders.graphs import Graphs, ragged_rows
+from encoders.graphs import Graphs
 from encoders.usage.answers import Answers
 from encoders.usage.classes import UNKNOWN, ResourceClasses
 from encoders.usage.columns import RUNTIME_P50, RUNTIME_QUANTILES, USAGE, log_usage
@@ -38,12 +38,13 @@ class Exam:
 
     @classmethod
     def about(cls, runs: Graphs, tasks: np.ndarray, latest_only: bool = False) -> "Exam":
-        owners, run_turns = runs.owners[tasks], turns(runs)
+        owners = runs.owners[tasks]
         graphs = runs.take(owners)
-        ahead = run_turns[ragged_rows(runs.offsets, owners)[0]] - run_turns[tasks][graphs.owners]
+        asked, its_turns = graphs.offsets[:-1] + tasks - runs.offsets[owners], turns(graphs)
+        ahead = its_turns - its_turns[asked][graphs.owners]
         nodes = graphs.nodes.copy()
         nodes[ahead != -1 if latest_only else ahead >= 0, USAGE] = np.nan
-        return cls(replace(graphs, nodes=nodes), np.flatnonzero(ahead == 0), owners, runs.nodes[tasks, USAGE])
+        return cls(replace(graphs, nodes=nodes), asked, owners, runs.nodes[tasks, USAGE])
 
     def put_to(self, predictor: Predictor) -> Answers:
         return predictor.predict(self.graphs)[self.asked]
