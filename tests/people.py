@@ -1,8 +1,10 @@
 """Members of a hub that runs in the test's own process, on a real database."""
 
+import contextlib
 import json
 
 import msgspec
+from django.db import connection
 from django.test import Client
 
 from tracehub.accounts.services import issue_token
@@ -19,6 +21,19 @@ PASSWORD = "a long enough password"
 def work_off_queues():
     drain(Upload, ingest)
     drain(EstimateBatch, answer_batch)
+
+
+@contextlib.contextmanager
+def trace_queries():
+    """Those that read the table of traces. Django's own log lacks the text of a prepared statement."""
+    queries = []
+
+    def record(execute, sql, *rest):
+        queries.extend([sql] if "traces_trace" in sql else [])
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(record):
+        yield queries
 
 
 def refresh():

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connection, transaction
-from django.test.utils import CaptureQueriesContext
 
+from tests.people import trace_queries
 from tests.plans import run, runs, task
 from tracehub.core.models import RevisionToken
 from tracehub.core.revision import advance_revision, current_revision, tidy_revision
@@ -15,9 +15,9 @@ from tracehub.traces.models import Trace
 
 
 def reads_traces(person, plan):
-    with CaptureQueriesContext(connection) as queries:
+    with trace_queries() as queries:
         person.estimate(plan)
-        return any("traces_trace" in query["sql"] for query in queries)
+    return bool(queries)
 
 
 def in_another_thread(work):

@@ -1,9 +1,8 @@
 """Which stored runs answer a plan, before any model exists."""
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
+from tests.people import trace_queries
 from tests.plans import run, runs, task
 
 NAMES = ("fetch", "trim", "align", "sort", "count", "report")
@@ -111,8 +110,8 @@ def test_many_large_runs_are_read_in_no_more_queries_than_a_few(owner):
         wide = task("wide", instances=600, measured={"memory_peak": [count * 2**30] * 600})
         owner.upload(*runs(count, prefix=count, tasks=[wide]))
         owner.estimate(run())
-        with CaptureQueriesContext(connection) as queries:
+        with trace_queries() as queries:
             assert owner.estimate(run(tasks=[wide]))["tasks"][0]["memory"]["recommended"] >= count * 2**30
-            return sum("traces_trace" in query["sql"] for query in queries)
+        return len(queries)
 
     assert queries_after(2) == queries_after(20)
