@@ -69,6 +69,16 @@ class GraphsBuilder:
         self._in_degrees.extend(map(len, parents))
         self._offsets.append(first + len(parents))
 
+    def extend(self, graphs: Graphs) -> None:
+        first = self._offsets[-1]
+        for collected, values in (
+            (self._values, graphs.nodes),
+            (self._parents, first + graphs.parents),
+            (self._in_degrees, graphs.in_degrees),
+            (self._offsets, first + graphs.offsets[1:]),
+        ):
+            collected.frombytes(values.astype(collected.typecode).tobytes())
+
     def build(self) -> Graphs:
         nodes = np.array(self._values, np.float32).reshape(-1, self._columns)
         children = np.arange(len(nodes)).repeat(np.array(self._in_degrees, np.int64))

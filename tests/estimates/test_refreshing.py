@@ -71,6 +71,16 @@ def test_a_clearly_worse_snapshot_is_kept_but_not_published(owner, verdict):
     assert owner.estimate(run())["model_version"] == good.version
 
 
+def test_a_refresh_fails_if_it_holds_back_the_only_snapshot_which_staff_may_still_publish(owner, verdict):
+    owner.upload(run())
+    verdict.objection = "Twice the error."
+    held = refresh()
+    assert held.status == "failed"
+    assert "Twice the error. With no snapshot" in held.error
+    publish(held.snapshot)
+    assert owner.estimate(run())["model_version"] == held.snapshot.version
+
+
 def test_a_withdrawal_replaces_the_snapshot_even_by_a_worse_one_and_cannot_be_rolled_back(owner, verdict):
     [trace_id] = owner.upload(run("early"))["trace_ids"]
     owner.upload(run("kept"))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from django.db import transaction
 
+from tracehub.core.bulk import insert_rows
 from tracehub.estimates.methods.clusters import ClusterSummary
 from tracehub.estimates.models import Cluster, ClusterLabel, ClusterPlan, Snapshot
 
@@ -12,15 +13,12 @@ _PLANS_IN_A_LABEL = 200
 
 
 def save_clusters(snapshot: Snapshot, summaries: Sequence[ClusterSummary]) -> None:
-    clusters = Cluster.objects.bulk_create(
-        [_row(snapshot, summary) for summary in summaries], batch_size=2000
-    )
-    plans = [
-        ClusterPlan(cluster_id=cluster.pk, fingerprint=plan)
-        for cluster, summary in zip(clusters, summaries, strict=True)
-        for plan in summary.plans
-    ]
-    ClusterPlan.objects.bulk_create(plans, batch_size=5000)
+    if not (rows := [_row(snapshot, summary) for summary in summaries]):
+        return
+    insert_rows(Cluster, list(rows[0]), [list(row.values()) for row in rows])
+    ids = dict(snapshot.clusters.values_list("number", "pk"))
+    plans = ((ids[summary.id], plan) for summary in summaries for plan in summary.plans)
+    insert_rows(ClusterPlan, ["cluster_id", "fingerprint"], plans)
     for label in ClusterLabel.objects.order_by("pk"):
         _attach(label, snapshot)
 
@@ -46,19 +44,19 @@ def _attach(label: ClusterLabel, snapshot: Snapshot) -> None:
         Cluster.objects.filter(pk=cluster_id).update(label=label)
 
 
-def _row(snapshot: Snapshot, summary: ClusterSummary) -> Cluster:
+def _row(snapshot: Snapshot, summary: ClusterSummary) -> dict[str, object]:
     runtime = summary.runtime_s
-    return Cluster(
-        snapshot=snapshot,
-        number=summary.id,
-        engine=summary.engine,
-        memory_unit=summary.memory_unit,
-        size=summary.size,
-        plan_count=len(summary.plans),
-        typical_plan=summary.plans[0],
-        p10_runtime_s=runtime.p10 if runtime else None,
-        median_runtime_s=runtime.p50 if runtime else None,
-        p90_runtime_s=runtime.p90 if runtime else None,
-        x=summary.x,
-        y=summary.y,
-    )
+    return {
+        "snapshot_id": snapshot.pk,
+        "number": summary.id,
+        "engine": summary.engine,
+        "memory_unit": summary.memory_unit,
+        "size": summary.size,
+        "plan_count": len(summary.plans),
+        "typical_plan": summary.plans[0],
+        "p10_runtime_s": runtime.p10 if runtime else None,
+        "median_runtime_s": runtime.p50 if runtime else None,
+        "p90_runtime_s": runtime.p90 if runtime else None,
+        "x": summary.x,
+        "y": summary.y,
+    }

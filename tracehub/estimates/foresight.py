@@ -2,6 +2,7 @@
 
 from statistics import mean, median
 
+from tracehub.core.bulk import groups_of
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.methods.snapshot import Models
@@ -10,6 +11,7 @@ from tracehub.traces.models import Trace
 from tracehub.workflow.outcomes import as_plan
 
 _MOST_RUNS = 200
+_RUNS_AT_A_TIME = 10
 
 
 def score_on_new_runs(snapshot: Snapshot, models: Models) -> dict[str, float]:
@@ -18,10 +20,11 @@ def score_on_new_runs(snapshot: Snapshot, models: Models) -> dict[str, float]:
         pooled=True, created_at__gt=snapshot.created_at, status="succeeded", resumed=False, runtime_s__gt=0
     )
     pairs = []
-    for trace in new.order_by("-pk")[:_MOST_RUNS].iterator(10):
-        [answer] = estimate([Query(as_plan(trace.unpack()))], models)
-        if answer.runtime_s and trace.runtime_s:
-            pairs.append((answer.runtime_s, trace.runtime_s))
+    for traces in groups_of(new.order_by("-pk")[:_MOST_RUNS].iterator(_RUNS_AT_A_TIME), _RUNS_AT_A_TIME):
+        answers = estimate([Query(as_plan(trace.unpack())) for trace in traces], models)
+        for trace, answer in zip(traces, answers, strict=True):
+            if answer.runtime_s and trace.runtime_s:
+                pairs.append((answer.runtime_s, trace.runtime_s))
     if not pairs:
         return snapshot.foresight
     return {

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from tracehub.accounts import audit
 from tracehub.accounts.models import User
+from tracehub.core.bulk import groups_of
 from tracehub.core.claims import requeue
 from tracehub.core.queues import wake_after_commit
 from tracehub.estimates.models import Refresh, Snapshot
@@ -70,8 +71,8 @@ def tidy_refreshes() -> None:
 
 def forget(model: type[PoolChange | Withdrawal], ids: list[int]) -> None:
     # Not by time or by range: a row with a lower id may have been committed after these were read.
-    for start in range(0, len(ids), _ROWS_AT_A_TIME):
-        model.objects.filter(pk__in=ids[start : start + _ROWS_AT_A_TIME]).delete()
+    for group in groups_of(ids, _ROWS_AT_A_TIME):
+        model.objects.filter(pk__in=group).delete()
 
 
 def _changed_since(start: datetime | None) -> bool:

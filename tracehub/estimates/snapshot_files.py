@@ -1,4 +1,4 @@
-"""A snapshot's files: the models, and the ids of the traces that trained them."""
+"""A snapshot's files: the models, the ids of the traces that trained them, and those traces' plans."""
 
 import hashlib
 import uuid
@@ -15,6 +15,7 @@ from tracehub.estimates.models import FORMAT_VERSION, Snapshot
 
 FOLDER = "snapshots"
 _TRACES = "traces"
+_PLANS = "plans"
 
 
 class DamagedSnapshot(Exception):
@@ -22,14 +23,19 @@ class DamagedSnapshot(Exception):
 
 
 def write_files(
-    snapshot: Snapshot, parts: Mapping[str, Part], trace_ids: bytes, *, started_from: Snapshot | None = None
+    snapshot: Snapshot,
+    parts: Mapping[str, Part],
+    *,
+    trace_ids: bytes,
+    plans: Part,
+    started_from: Snapshot | None,
 ) -> None:
     """`trace_ids` has 16 bytes for each trace. The snapshot itself is left to be saved."""
     ids = np.frombuffer(trace_ids, "S16")
     if started_from:
         # Its weights also remember a trace that was withdrawn just before the pool was read.
         ids = np.union1d(ids, _trace_ids(started_from))
-    files = to_files({**parts, _TRACES: Part(arrays={"ids": ids.view(np.uint8)})})
+    files = to_files({**parts, _PLANS: plans, _TRACES: Part(arrays={"ids": ids.view(np.uint8)})})
     snapshot.prefix = f"{FOLDER}/{uuid.uuid4()}"
     snapshot.digests = {file: hashlib.sha256(content).hexdigest() for file, content in files.items()}
     try:
@@ -41,8 +47,16 @@ def write_files(
 
 
 def read_parts(snapshot: Snapshot) -> dict[str, Part]:
-    """Raises `DamagedSnapshot`."""
-    return _read(snapshot, snapshot.digests)
+    """All but the plans, which no answer needs. Raises `DamagedSnapshot`."""
+    return _read(snapshot, snapshot.digests.keys() - _files_of(snapshot, _PLANS))
+
+
+def read_plans(snapshot: Snapshot) -> Part | None:
+    """They only save work, so it is no harm if they are damaged, or the snapshot is too old to have them."""
+    try:
+        return _read(snapshot, _files_of(snapshot, _PLANS)).get(_PLANS)
+    except DamagedSnapshot:
+        return None
 
 
 def holds_any(snapshot: Snapshot, trace_ids: Collection[uuid.UUID]) -> bool:
@@ -63,15 +77,18 @@ def delete_files(snapshot: Snapshot) -> None:
 
 
 def _trace_ids(snapshot: Snapshot) -> np.ndarray:
-    files = [file for file in snapshot.digests if file.startswith(_TRACES)]
-    return _read(snapshot, files)[_TRACES].arrays["ids"].view("S16")
+    return _read(snapshot, _files_of(snapshot, _TRACES))[_TRACES].arrays["ids"].view("S16")
+
+
+def _files_of(snapshot: Snapshot, part: str) -> set[str]:
+    return {file for file in snapshot.digests if file.startswith(f"{part}.")}
 
 
 def _read(snapshot: Snapshot, files: Iterable[str]) -> dict[str, Part]:
     if snapshot.format_version > FORMAT_VERSION:
         raise DamagedSnapshot(NewerFormat("It", snapshot.format_version, FORMAT_VERSION))
     contents = {}
-    for file in files:
+    for file in sorted(files):
         try:
             with default_storage.open(snapshot.file_name(file)) as stored:
                 contents[file] = stored.read()

@@ -37,6 +37,12 @@ class TrainingRun(Graph):
 
     account: int = 0
     workspace: int = 0
+    stored_plan: int | None = None
+
+    @property
+    def plan(self) -> int:
+        """`fingerprint.plan`, without the work where it is stored."""
+        return self.fingerprint.plan if self.stored_plan is None else self.stored_plan
 
 
 @dataclass

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from encoders.parts import Part, Progress, TrainingReport
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.runtime.model import RuntimeModel, RuntimeTrainer
+from tracehub.estimates.methods.runtime.packed_plans import PackedPlans
 from tracehub.estimates.methods.usage.model import UsageModel, UsageTrainer
 
 
@@ -29,10 +30,15 @@ class Models:
 
 
 def train(
-    runs: Iterable[TrainingRun], *, current: Models | None, warm_start: bool, progress: Progress
+    runs: Iterable[TrainingRun],
+    *,
+    packed: PackedPlans,
+    current: Models | None,
+    warm_start: bool,
+    progress: Progress,
 ) -> tuple[Models, dict[str, TrainingReport]]:
     """`current` is scored beside the new models; only with `warm_start` does anything of it carry over."""
-    runtime_trainer, usage_trainer = RuntimeTrainer(), UsageTrainer()
+    runtime_trainer, usage_trainer = RuntimeTrainer(packed=packed), UsageTrainer()
     for run in runs:
         runtime_trainer.add(run)
         usage_trainer.add(run)

@@ -10,6 +10,7 @@ from tracehub.estimates.methods.clusters import ClusterSummary
 from tracehub.estimates.methods.inputs import Graph, TrainingRun
 from tracehub.estimates.methods.runtime.atlas import Atlas
 from tracehub.estimates.methods.runtime.learned import half_hours
+from tracehub.estimates.methods.runtime.packed_plans import PackedPlans
 from tracehub.estimates.methods.runtime.plans import Plans
 from tracehub.estimates.methods.runtime.pool import PoolBuilder
 from tracehub.estimates.methods.runtime.recall import Recall
@@ -62,9 +63,9 @@ class RuntimeModel:
 
 
 class RuntimeTrainer:
-    def __init__(self, recipe: Recipe | None = None) -> None:
+    def __init__(self, recipe: Recipe | None = None, packed: PackedPlans | None = None) -> None:
         self._recipe = recipe or Recipe()
-        self._pools: defaultdict[str, PoolBuilder] = defaultdict(PoolBuilder)
+        self._pools: defaultdict[str, PoolBuilder] = defaultdict(lambda: PoolBuilder(packed))
 
     def add(self, run: TrainingRun) -> None:
         self._pools[run.workflow.memory_unit].add(run)
@@ -72,8 +73,8 @@ class RuntimeTrainer:
     def fit(
         self, current: RuntimeModel | None, warm_start: bool, progress: Progress
     ) -> tuple[RuntimeModel | None, TrainingReport]:
-        # Here, so that a web process never loads torch or scikit-learn's models for this one.
-        from tracehub.estimates.methods.runtime.fitting import fit_atlases
+        # Here, so that a web process never loads scikit-learn's models.
+        from tracehub.estimates.methods.runtime.updating import fit_atlases
 
         pools = {unit: self._pools[unit].build() for unit in sorted(self._pools)}
         atlases, report = fit_atlases(

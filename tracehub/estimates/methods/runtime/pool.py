@@ -8,12 +8,11 @@ from math import nan
 import msgspec
 import numpy as np
 
-from encoders.graphs import GraphsBuilder
-from encoders.runtime.features import PLAN_COLUMNS
 from encoders.runtime.statistics import grouped_quantile, ranks_within
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.pooling import account_weights
-from tracehub.estimates.methods.runtime.plans import Plans, pack
+from tracehub.estimates.methods.runtime.packed_plans import PackedPlans
+from tracehub.estimates.methods.runtime.plans import Plans
 from tracehub.estimates.methods.runtime.settings import Settings, freeze, plan_sizes, task_inputs
 from tracehub.workflow.fingerprints import hash_to_int
 from tracehub.workflow.types import Metadata
@@ -106,8 +105,8 @@ class Pool:
 
 
 class PoolBuilder:
-    def __init__(self) -> None:
-        self._graphs = GraphsBuilder(PLAN_COLUMNS)
+    def __init__(self, packed: PackedPlans | None = None) -> None:
+        self._packed = packed or PackedPlans()
         self._plans: dict[int, int] = {}
         self._engines: list[str] = []
         self._sizes: list[Metadata] = []
@@ -117,9 +116,9 @@ class PoolBuilder:
 
     def add(self, run: TrainingRun) -> None:
         workflow = run.workflow
-        plan = self._plans.setdefault(run.fingerprint.plan, len(self._plans))
-        if plan == len(self._graphs):
-            pack(run, self._graphs)
+        plan = self._plans.setdefault(run.plan, len(self._plans))
+        if plan == len(self._engines):
+            self._packed.add(run)
             self._engines.append(workflow.engine.lower())
             self._sizes.append(plan_sizes(workflow))
         extra = msgspec.json.encode(
@@ -147,7 +146,7 @@ class PoolBuilder:
             fingerprints[order],
             engines.tolist(),
             plan_engines[order],
-            Plans.of_many(self._graphs.build().take(order)),
+            Plans.of_many(self._packed.graphs(fingerprints[order])),
             [self._sizes[plan] for plan in order.tolist()],
             [msgspec.json.decode(extra) for extra in self._extras],
             runs[np.lexsort((workspaces, accounts, runs.levels, starts, configurations))],

@@ -13,8 +13,14 @@ from tracehub.estimates.methods.runtime.pool import Pool
 
 _MOST_FAMILIES = 60  # each takes a fit
 _LEAST_RUNS_TO_OBJECT = 100
+_MOST_VALIDATION_RUNS = 8000
 # Clearly worse is by this factor, and by three standard errors. The published model may have seen later runs.
 _TOLERANCES = {"median": 1.15, "isomorphic median": 1.15, "current": 1.25}
+
+
+def validation_sample(pool: Pool) -> Pool:
+    weights = pool.runs.weights
+    return pool.of_runs(np.random.default_rng(0).random(len(weights)) * weights.sum() < _MOST_VALIDATION_RUNS)
 
 
 class Scores:

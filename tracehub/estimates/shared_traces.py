@@ -1,0 +1,51 @@
+"""The pool, as a refresh reads it: a bounded number of bytes at a time."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from django.db.models import Case, Count, F, When
+from django.db.models.functions import Length
+from django.db.models.lookups import LessThanOrEqual
+
+from tracehub.core.bulk import pages_by_pk
+from tracehub.estimates.methods.inputs import TrainingRun
+from tracehub.traces.models import Trace, require_known_format, unpack_body
+
+_ROWS_AT_A_TIME = 2000
+_SMALL_BODY_BYTES = 32 * 2**10
+_COLUMNS = ("pk", "contributor_id", "workspace_id", "fingerprint", "metadata", "format_version")
+
+
+def pool_by_engine() -> Counter[str]:
+    return Counter(dict(Trace.objects.filter(pooled=True).values_list("engine").annotate(size=Count("*"))))
+
+
+class SharedTraces:
+    """Streams them, and remembers which they were."""
+
+    def __init__(self) -> None:
+        self.ids = bytearray()
+        self.engines: Counter[str] = Counter()
+
+    def runs(self, on_read: Callable[[int], None]) -> Iterator[TrainingRun]:
+        """`on_read` is told how many there have been."""
+        for count, (pk, account, workspace, plan, metadata, version, body) in enumerate(_rows(), 1):
+            require_known_format(version)
+            workflow = unpack_body(body)
+            workflow.metadata = metadata
+            self.ids += pk.bytes
+            self.engines[workflow.engine] += 1
+            yield TrainingRun(workflow, account, workspace, plan)
+            on_read(count)
+
+
+def _rows() -> Iterator[tuple]:
+    traces = Trace.objects.filter(pooled=True)
+    small_body = Case(When(LessThanOrEqual(Length("body"), _SMALL_BODY_BYTES), then=F("body")))
+    for page in pages_by_pk(traces.values_list(*_COLUMNS, small_body), _ROWS_AT_A_TIME):
+        for row in page:
+            if row[-1] is None:
+                # The whole row again: by now the run may have advanced, or left the pool.
+                yield from traces.filter(pk=row[0]).values_list(*_COLUMNS, "body")
+            else:
+                yield row
