@@ -85,13 +85,13 @@ def test_a_warm_start_needs_little_growth_overall_and_no_engine_to_have_doubled(
     assert training._may_start_from(previous, Counter(sizes), drift=0) == warm
 
 
-def test_large_traces_are_read_one_by_one_as_they_are_by_then(owner, monkeypatch):
+def test_large_traces_are_read_one_by_one_the_newest_first_and_as_they_are_by_then(owner, monkeypatch):
     monkeypatch.setattr(shared_traces, "_SMALL_BODY_BYTES", 0)
-    owner.upload(*[chain(f"run {length}", length) for length in (2, 3, 4)])
+    owner.upload(*[chain(f"run {length}", length, started_at=length) for length in (2, 3, 4)])
     pool = SharedTraces()
     runs = pool.runs(lambda count: None)
     read = [next(runs)]
-    withdraw(Trace.objects.filter(pk=Trace.objects.latest("pk").pk))
+    withdraw(Trace.objects.filter(task_count=3))
     read += runs
     assert {run.plan for run in read} == {run.fingerprint.plan for run in read} == stored_plans()
-    assert len(pool.ids) == 2 * 16
+    assert ([len(run.workflow.tasks) for run in read], len(pool.ids)) == ([4, 2], 2 * 16)
