@@ -5,12 +5,14 @@ import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from itertools import chain, islice
 from typing import NamedTuple
 
+import msgspec
 from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef
 
-from tracehub.core.bulk import groups_of
+from tracehub.core.bulk import groups_of, pages_by_pk
 from tracehub.curation.flags import raise_flag
 from tracehub.curation.floods import common_plans, find_floods
 from tracehub.curation.impossible import impossibilities
@@ -28,6 +30,7 @@ _BULK = 5000  # traces in one portion
 _FLOODS_WAIT = timedelta(minutes=30)
 _ROWS_AT_A_TIME = 2000
 _UPLOADS_AT_A_TIME = 1000
+_UPLOADS_A_QUERY = 25
 _SUMMARIES = {
     Flag.Kind.IMPOSSIBLE: "Values that no real run has.",
     Flag.Kind.OUTLIER: f"Runtimes over {FAR} times beyond their cluster's usual range.",
@@ -36,9 +39,9 @@ _SUMMARIES = {
 
 class _Run(NamedTuple):
     id: uuid.UUID
-    contributor: int
     plan: int
     runtime_s: float | None
+    contributor: int = 0  # known once the trace has been read
 
 
 def inspect_portion() -> None:
@@ -55,28 +58,36 @@ def tidy_flags() -> None:
 def _inspect_new_traces() -> None:
     taken: list[Inspection] = []
     ids: list[uuid.UUID] = []
-    for owed in Inspection.objects.exclude(trace_ids=None).order_by("pk")[:_UPLOADS_AT_A_TIME]:
+    screened: list[_Run] = []
+    for owed in _owed():
         taken.append(owed)
         packed = bytes(owed.trace_ids or b"")
         ids += [uuid.UUID(bytes=packed[at : at + 16]) for at in range(0, len(packed), 16)]
-        if len(ids) >= _PORTION:
+        screened += msgspec.msgpack.decode(owed.screened, type=list[_Run]) if owed.screened else []
+        if len(ids) + len(screened) >= _PORTION:
             break
     if not taken:
         return
-    runs, faults = _read_runs(ids, taken[-1].created_at.timestamp())
+    runs, faults = _read_runs(ids + [run.id for run in _outliers(screened)], taken[-1].created_at.timestamp())
     doubts = [*_by_account(Flag.Kind.IMPOSSIBLE, faults), *_by_account(Flag.Kind.OUTLIER, _outliers(runs))]
-    one_run = {run.plan: run.id for run in runs}
+    one_run = {run.plan: run.id for run in screened + runs}
     common = common_plans(set(one_run))
     # During a bulk upload, each portion would read the common plans' runs all over again.
-    is_put_off = len(ids) - len(common) >= _BULK and taken[-1].created_at - taken[0].created_at < _FLOODS_WAIT
+    is_bulk = len(ids) + len(screened) - len(common) >= _BULK
+    is_put_off = is_bulk and taken[-1].created_at - taken[0].created_at < _FLOODS_WAIT
     if not is_put_off:
         doubts += find_floods(common)
     with transaction.atomic():
         _raise(doubts)
         if is_put_off and common:
             stays_owed = b"".join(one_run[plan].bytes for plan in common)
-            Inspection.objects.filter(pk=taken.pop(0).pk).update(trace_ids=stays_owed)
+            Inspection.objects.filter(pk=taken.pop(0).pk).update(trace_ids=stays_owed, screened=None)
         Inspection.objects.filter(pk__in=[owed.pk for owed in taken]).delete()
+
+
+def _owed() -> Iterator[Inspection]:
+    pages = pages_by_pk(Inspection.objects.exclude(trace_ids=None), _UPLOADS_A_QUERY)
+    return islice(chain.from_iterable(pages), _UPLOADS_AT_A_TIME)
 
 
 def _read_runs(ids: list[uuid.UUID], uploaded_by: float) -> tuple[list[_Run], dict[_Run, str]]:
@@ -88,7 +99,7 @@ def _read_runs(ids: list[uuid.UUID], uploaded_by: float) -> tuple[list[_Run], di
             100
         ):
             workflow = unpack_body(body)
-            runs.append(_Run(pk, account, plan, workflow.full_runtime_s))
+            runs.append(_Run(pk, plan, workflow.full_runtime_s, account))
             if fault := next(impossibilities(workflow, uploaded_by), None):
                 faults[runs[-1]] = fault
     return runs, faults
@@ -101,7 +112,7 @@ def _sweep_pool() -> None:
     whole_runs = Trace.objects.filter(pooled=True, status="succeeded", resumed=False).order_by("pk")
     rows = whole_runs.filter(pk__gt=sweep.swept_until or uuid.UUID(int=0))
     runs = [
-        _Run(*row) for row in rows.values_list("pk", "contributor", "fingerprint", "runtime_s")[:_PORTION]
+        _Run(*row) for row in rows.values_list("pk", "fingerprint", "runtime_s", "contributor")[:_PORTION]
     ]
     doubts = list(_by_account(Flag.Kind.OUTLIER, _outliers(runs)))
     with transaction.atomic():

@@ -95,6 +95,9 @@ class Inspection(models.Model):
     """Traces that the automatic checks have yet to see. The row is deleted as their flags are written."""
 
     trace_ids = models.BinaryField(null=True, help_text="16 bytes each. None: the pool, for new clusters.")
+    screened = models.BinaryField(
+        null=True, help_text="More traces, with no impossible value: the id, plan and runtime of each."
+    )
     swept_until = models.UUIDField(null=True, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -19,7 +19,8 @@ MAX_TAGS = 20
 MAX_TAG_LENGTH = 50
 _ROWS_AT_A_TIME = 2000
 
-# Sent inside the transaction, with the traces' `ids` and the ids of their `contributors`.
+# Sent inside the transaction, with the traces' `ids` and the ids of their `contributors`. `at_hand` has the
+# fingerprint and the workflow of each that was just written.
 entered_pool = Signal()
 
 
@@ -116,7 +117,8 @@ def _update_group(rows: QuerySet[Trace], changes: Mapping[str, object]) -> int:
     _record_withdrawal(before - after)
     _record_addition(len(after - before))
     if entered := after - before:
-        entered_pool.send(Trace, ids=entered, contributors=set(rows.values_list("contributor", flat=True)))
+        contributors = set(rows.values_list("contributor", flat=True))
+        entered_pool.send(Trace, ids=entered, contributors=contributors, at_hand={})
     return updated
 
 

@@ -22,7 +22,7 @@ from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow
 
 MAX_PROBLEMS = 1000
-_BATCH_RUNS = 1000
+_BATCH_RUNS = 2000
 _BATCH_BYTES = 8 * 2**20
 _LISTED_TRACES = 50
 

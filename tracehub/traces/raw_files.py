@@ -8,7 +8,7 @@ from functools import partial
 from typing import IO, cast
 
 from tracehub.core.sealing import read_sealed, save_sealed
-from tracehub.formats.sources import Source, natural_order
+from tracehub.formats.sources import Source, sent_together
 
 # A relative name, and the content.
 NamedFile = tuple[str, IO[bytes]]
@@ -39,11 +39,7 @@ def open_raw(name: str) -> Iterator[list[Source]]:
             bundle.write(piece)
         bundle.seek(0)
         with tarfile.open(fileobj=bundle, mode="r:") as archive:
-            # Sent together, files are as if found in a folder, where others may lie beside a run's own.
-            members = sorted(archive, key=lambda member: natural_order(member.name))
-            yield [
-                Source(each.name, partial(_open_member, archive, each), len(members) > 1) for each in members
-            ]
+            yield sent_together([(each.name, partial(_open_member, archive, each)) for each in archive])
 
 
 def _open_member(archive: tarfile.TarFile, member: tarfile.TarInfo) -> IO[bytes]:

@@ -45,8 +45,10 @@ class _Description(NamedTuple):
     body: bytes
 
 
-def write_rows(upload: Upload, runs: Sequence[Written], known: Mapping[str, Trace]) -> None:
-    """Workers that all write in order of run key cannot deadlock."""
+def write_rows(
+    upload: Upload, runs: Sequence[Written], known: Mapping[str, Trace]
+) -> dict[uuid.UUID, tuple[int, Workflow]]:
+    """Returns each trace's fingerprint and workflow. Workers that write in order of run key cannot deadlock."""
     alike = {
         "workspace_id": upload.workspace_id,
         "contributor_id": upload.contributor_id,
@@ -57,6 +59,7 @@ def write_rows(upload: Upload, runs: Sequence[Written], known: Mapping[str, Trac
         "created_at": timezone.now(),
     }
     name_sets: dict[int, frozenset[int]] = {}
+    written = {}
 
     def described(*, new: bool) -> Iterator[tuple[uuid.UUID, str, Metadata, _Description]]:
         for trace_id, key, workflow in runs:
@@ -65,6 +68,7 @@ def write_rows(upload: Upload, runs: Sequence[Written], known: Mapping[str, Trac
                 description = _describe(workflow, name_set(names) if names else None)
                 if description.name_set is not None:
                     name_sets[description.name_set] = names
+                written[trace_id] = description.fingerprint, workflow
                 yield trace_id, key, workflow.metadata, description
 
     updated = []
@@ -80,6 +84,7 @@ def write_rows(upload: Upload, runs: Sequence[Written], known: Mapping[str, Trac
     _index_tools(runs)
     if runs:
         advance_revision()
+    return written
 
 
 def _describe(workflow: Workflow, its_name_set: int | None) -> _Description:

@@ -36,14 +36,14 @@ def store(upload: Upload, runs: Sequence[tuple[str, Workflow]]) -> Stored:
     new_keys = sorted(changed.keys() - known.keys())
     new_ids = sorted((new_trace_id() for _ in new_keys), key=attrgetter("int"))
     ids = {key: trace.id for key, trace in known.items()} | dict(zip(new_keys, new_ids, strict=True))
-    write_rows(upload, [(ids[key], key, changed[key]) for key in sorted(changed)], known)
+    written = write_rows(upload, [(ids[key], key, changed[key]) for key in sorted(changed)], known)
 
     if upload.visibility == Visibility.PRIVATE:
         # Of two wishes for one run the more careful holds, so private data never joins a shared trace.
         set_visibility(Trace.objects.filter(pk__in=[ids[key] for key in known]), Visibility.PRIVATE)
     elif shared := [ids[key] for key in changed if key not in known or known[key].pooled]:
         PoolChange.objects.create(traces=len(shared))
-        entered_pool.send(Trace, ids=shared, contributors=[upload.contributor_id])
+        entered_pool.send(Trace, ids=shared, contributors=[upload.contributor_id], at_hand=written)
     return Stored([ids[key] for key in dict(runs)], accepted, faults)
 
 
