@@ -1,42 +1,100 @@
-"""`tracehub upload` of synthetic Alibaba jobs into PostgreSQL, beside a plain serializer; then the lists."""
+"""`tracehub upload` of synthetic Alibaba jobs into PostgreSQL, beside a plain serializer; then the lists.
 
-import json
-import statistics
+`TRACEHUB_BENCHMARK_DIR` keeps the input between runs, and `python -m benchmarks.speed.ingest JOBS` makes it ahead.
+"""
+
+import multiprocessing
+import os
+import sys
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
+import psycopg
+
+from benchmarks.speed import listing
 from benchmarks.speed.bench import Bench, production_bench
+from tracehub.demo.batch_jobs import batch_jobs, batch_task_rows
 from tracehub.demo.simulator import simulate
 from tracehub.workflow.types import Requested
 
 _PLAIN_JOBS = 3_000
 _JOBS_A_REQUEST = 500
-_FILTERS = (
-    "",
-    "mine=true",
-    "engine=alibaba",
-    "min_tasks=40",
-    "min_runtime_s=3000",
-    "status=failed",
-    "workflow=none",
-)
+_FEW_JOBS = 10_000
+_JOBS_A_SEED = 100_000
+_NEW_PLANS = 0.65  # small plans coincide, and among millions of jobs a third must still be distinct
+_LAST_TENTH = """
+    SELECT (sum(accepted) / extract(epoch FROM max(finished_at) - min(previous)))::float
+    FROM (
+        SELECT accepted, finished_at, lag(finished_at) OVER by_end AS previous, cume_dist() OVER by_end AS share
+        FROM traces_upload WINDOW by_end AS (ORDER BY finished_at)
+    ) AS uploads
+    WHERE share > 0.9
+"""
+_SIZES = """
+    SELECT count(*), count(DISTINCT fingerprint), pg_table_size('traces_trace'), pg_indexes_size('traces_trace')
+    FROM traces_trace
+"""
 
 
 def run(jobs: int = 200_000) -> Iterator[dict]:
-    with production_bench() as bench:
-        plain = _plain_rate(bench)
-        for seed, size in enumerate((jobs // 20, jobs)):
-            table = bench.write_jobs(str(size), simulate(size, seed, shape="alibaba"))
-            with bench.sampling("ingest") as worker:
-                timed = bench.tracehub("upload", table, "--wait")
-            yield {
-                "name": f"`tracehub upload`, {size:,} jobs",
-                "jobs_per_s": size / timed.seconds,
-                "plain_jobs_per_s": plain,
-                "times_plain": size / timed.seconds / plain,
-                "command_mb": timed.peak_mb,
-                "worker_mb": worker.peak_mb,
+    # As the sizing guide says: 1 GB of buffers for each million traces.
+    settings = (f"shared_buffers={max(128, jobs // 1000)}MB", "max_wal_size=16GB", "checkpoint_timeout=15min")
+    with tempfile.TemporaryDirectory() as scratch:
+        table = _table_of(jobs, Path(os.environ.get("TRACEHUB_BENCHMARK_DIR", scratch)))
+        with (
+            production_bench(*settings) as bench,
+            psycopg.connect(bench.hub.environment["DATABASE_URL"], autocommit=True) as database,
+        ):
+            plain = _plain_rate(bench)
+            few = bench.write_jobs("few", simulate(_FEW_JOBS, seed=0, shape="alibaba"))
+            yield _upload(bench, few, _FEW_JOBS, plain)
+            yield _upload(bench, table, jobs, plain) | {
+                "last_tenth_jobs_per_s": next(database.execute(_LAST_TENTH))[0]
             }
-        yield from _listing(bench)
+            visitor = listing.add_a_visitor(bench)
+            bench.wait_until_idle()
+            # What autovacuum does by itself, in a while.
+            database.execute("VACUUM ANALYZE traces_trace")
+            traces, plans, rows, indexes = next(database.execute(_SIZES))
+            yield {
+                "name": f"The database, with {traces:,} traces",
+                "distinct_plans": plans / traces,
+                "row_bytes_a_trace": rows // traces,
+                "index_bytes_a_trace": indexes // traces,
+            }
+            yield from listing.measure({"owner": bench.user, "visitor": visitor})
+
+
+def _upload(bench: Bench, table: Path, jobs: int, plain: float) -> dict:
+    with bench.sampling("ingest") as worker:
+        timed = bench.tracehub("upload", table, "--wait")
+    return {
+        "name": f"`tracehub upload`, {jobs:,} jobs",
+        "seconds": timed.seconds,
+        "jobs_per_s": jobs / timed.seconds,
+        "plain_jobs_per_s": plain,
+        "times_plain": jobs / timed.seconds / plain,
+        "command_mb": timed.peak_mb,
+        "worker_mb": worker.peak_mb,
+    }
+
+
+def _table_of(jobs: int, folder: Path) -> Path:
+    table = folder / f"batch_task_{jobs}.csv"
+    if not table.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        sizes = [min(_JOBS_A_SEED, jobs - start) for start in range(0, jobs, _JOBS_A_SEED)]
+        draft = table.with_suffix(".draft")
+        with multiprocessing.Pool() as pool, draft.open("w") as file:
+            file.writelines(pool.imap(_rows, enumerate(sizes, 1)))
+        draft.rename(table)
+    return table
+
+
+def _rows(part: tuple[int, int]) -> str:
+    seed, jobs = part
+    return "".join(row for job in batch_jobs(jobs, seed, 1, _NEW_PLANS) for row in batch_task_rows(job))
 
 
 def _plain_rate(bench: Bench) -> float:
@@ -54,11 +112,5 @@ def _plain_rate(bench: Bench) -> float:
     return 1000 * len(jobs) / milliseconds
 
 
-def _listing(bench: Bench) -> Iterator[dict]:
-    caller = bench.connect()
-    for filters in _FILTERS:
-        route, times = f"/api/v1/traces/?{filters}", []
-        for _ in range(9):
-            times.append(caller.hub(route))
-            route = json.loads(caller.last_body)["next"] or route
-        yield {"name": f"Paging through /api/v1/traces/?{filters}", "median_ms": statistics.median(times)}
+if __name__ == "__main__":
+    print(_table_of(int(sys.argv[1]), Path(os.environ["TRACEHUB_BENCHMARK_DIR"])))

@@ -70,6 +70,9 @@ class _Server:
 class Postgres(_Server):
     user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
 
+    def __init__(self, *settings):
+        self.settings = [f"--{setting}" for setting in settings]
+
     @property
     def url(self):
         return f"postgres://tracehub@127.0.0.1:{self.port}/postgres"
@@ -84,7 +87,7 @@ class Postgres(_Server):
         assert setup.wait() == 0, (self.folder / "log").read_text()
 
     def command(self):
-        return [_POSTGRES, "-D", "data", "-p", str(self.port), "-h", "127.0.0.1", "-k", ""]
+        return [_POSTGRES, "-D", "data", "-p", str(self.port), "-h", "127.0.0.1", "-k", "", *self.settings]
 
     def ping(self):
         psycopg.connect(self.url).close()

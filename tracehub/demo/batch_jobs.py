@@ -11,7 +11,6 @@ _FIRST_START = 86_400  # a time of 0 means unknown in the trace
 _PERIOD_S = 7 * 86_400
 _REMEMBERED_PLANS = 20_000  # bounds the memory, however many jobs are made
 _NEW_FAMILY_SHARE = 0.15
-_NEW_PLAN_SHARE = 0.5  # a new family, or a known one on other data
 _MEMORY_REQUESTS = (0.2, 0.2, 0.2, 0.3, 0.3, 0.39, 0.39, 0.49, 0.49, 0.59)
 
 
@@ -23,7 +22,8 @@ class _Step(NamedTuple):
     seconds: float  # on one instance's worth of data
 
 
-def batch_jobs(count: int, seed: int, min_tasks: int) -> Iterator[Workflow]:
+def batch_jobs(count: int, seed: int, min_tasks: int, new_plans: float = 0.5) -> Iterator[Workflow]:
+    """`new_plans` is the share that are of a new family, or of a known one on other data."""
     random = Random(seed)
     plans: list[list[_Step]] = []
     for number in range(count):
@@ -32,7 +32,7 @@ def batch_jobs(count: int, seed: int, min_tasks: int) -> Iterator[Workflow]:
             plan = _new_family(random, min_tasks)
         else:
             plan = random.choice(plans)
-            if draw < _NEW_PLAN_SHARE:
+            if draw < new_plans:
                 plan = _on_other_data(plan, random)
         # Each run is remembered, so a plan that ran often is the likelier to run again.
         if len(plans) < _REMEMBERED_PLANS:
