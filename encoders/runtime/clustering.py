@@ -13,7 +13,7 @@ class Neighbourhoods:
 
     def __init__(self, points: np.ndarray, largest_radius: float) -> None:
         self._distances, self._others = KDTree(points).query(
-            points, _LINKS, distance_upper_bound=largest_radius
+            points, _LINKS, distance_upper_bound=largest_radius, workers=-1
         )
 
     def clusters(self, radius: float, runs: np.ndarray, least_runs: int = 2) -> np.ndarray:
