@@ -127,14 +127,15 @@ def sampled(processes: Callable[[], list[psutil.Process]], word: str) -> Iterato
     timed, over = Timed(), threading.Event()
 
     def sample() -> None:
-        while not over.wait(0.25):
+        # Less often as time goes on, since each look takes the cores for some milliseconds.
+        while not over.wait(min(0.25 + (time.perf_counter() - started) / 100, 2)):
             for process in processes():
                 with contextlib.suppress(psutil.Error):
                     if word in process.cmdline():
                         timed.peak_mb = max(timed.peak_mb, process.memory_info().rss / 1e6)
 
-    threading.Thread(target=sample, daemon=True).start()
     started = time.perf_counter()
+    threading.Thread(target=sample, daemon=True).start()
     try:
         yield timed
     finally:

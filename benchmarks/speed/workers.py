@@ -40,7 +40,7 @@ def run() -> Iterator[dict]:
 def _compare(bench: Bench, queue: str, table: str, fill: Callable[[int], None]) -> dict:
     [first] = [each for each in psutil.Process(bench.hub.process.pid).children() if queue in each.cmdline()]
     seconds = {}
-    with _second_worker(bench, queue) as second:
+    with second_worker(bench, queue) as second:
         # The first round warms both up.
         for seed, working in enumerate([[first, second], [first], [first, second]]):
             bench.wait_until_idle()
@@ -62,7 +62,7 @@ def _compare(bench: Bench, queue: str, table: str, fill: Callable[[int], None]) 
 
 
 @contextlib.contextmanager
-def _second_worker(bench: Bench, queue: str) -> Iterator[psutil.Process]:
+def second_worker(bench: Bench, queue: str) -> Iterator[psutil.Process]:
     apart = {
         "TRACEHUB_DATA_DIR": str(bench.hub.folder / "elsewhere"),
         "TRACEHUB_KEYS_FILE": str(bench.hub.data_dir / "keys.json"),
