@@ -41,6 +41,13 @@ def test_a_saved_token_goes_to_no_other_address(tracehub, hub, user, monkeypatch
         assert other.seen == []
 
 
+@pytest.mark.parametrize("name", ["TRACEHUB_URL", "TRACEHUB_TOKEN", "TRACEHUB_KEY_FILE"])
+def test_an_empty_variable_does_not_fall_back_on_the_saved_login(tracehub, hub, user, monkeypatch, name):
+    tracehub("login", hub.url, "--token", user.token)
+    monkeypatch.setenv(name, "")
+    assert f"{name} is set but empty" in tracehub("traces", "list", exit_code=1).stderr
+
+
 def test_a_hub_on_this_machine_is_not_reached_through_the_sites_proxy(tracehub, hub, user, monkeypatch):
     with Proxy(hub.url) as site_proxy:
         site_proxy.fault = lambda _: (403, {})

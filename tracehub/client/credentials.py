@@ -22,8 +22,7 @@ class Login:
 
 def find_login(url: str | None = None, token: str | None = None) -> Login:
     """From the arguments, else the environment, else what `tracehub login` saved."""
-    url = url or os.environ.get("TRACEHUB_URL")
-    token = token or os.environ.get("TRACEHUB_TOKEN")
+    url, token = url or _variable("TRACEHUB_URL"), token or _variable("TRACEHUB_TOKEN")
     if url and token:
         return Login(check_url(url), _check_token(token))
     saved = _saved_login()
@@ -59,7 +58,7 @@ def check_url(text: str) -> str:
 
 def read_key(path: str | os.PathLike[str] | None) -> bytes | None:
     """The key in the named file or in TRACEHUB_KEY_FILE; `None` where the workspace's key is to be used."""
-    path = path or os.environ.get("TRACEHUB_KEY_FILE")
+    path = path or _variable("TRACEHUB_KEY_FILE")
     if not path:
         return None
     digits = Path(path).read_bytes().strip()
@@ -68,6 +67,13 @@ def read_key(path: str | os.PathLike[str] | None) -> bytes | None:
             f"{path}: a key file holds {2 * KEY_BYTES} hex digits, as `openssl rand -hex {KEY_BYTES}` prints"
         )
     return bytes.fromhex(digits.decode())
+
+
+def _variable(name: str) -> str | None:
+    """An empty one is a script's slip, and to go on without it would use another hub, workspace or key."""
+    if (value := os.environ.get(name)) == "":
+        raise NotLoggedIn(f"{name} is set but empty: give it a value, or unset it")
+    return value
 
 
 def _check_token(token: str) -> str:
