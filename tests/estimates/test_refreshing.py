@@ -71,12 +71,12 @@ def test_a_clearly_worse_snapshot_is_kept_but_not_published(owner, verdict):
     assert owner.estimate(run())["model_version"] == good.version
 
 
-def test_a_refresh_fails_if_it_holds_back_the_only_snapshot_which_staff_may_still_publish(owner, verdict):
+def test_a_refresh_says_so_if_it_holds_back_the_only_snapshot_which_staff_may_still_publish(owner, verdict):
     owner.upload(run())
     verdict.objection = "Twice the error."
     held = refresh()
-    assert held.status == "failed"
-    assert "Twice the error. With no snapshot" in held.error
+    assert held.status == "done"
+    assert "Twice the error. With no snapshot" in held.message
     publish(held.snapshot)
     assert owner.estimate(run())["model_version"] == held.snapshot.version
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-# It imports torch: seconds, and hundreds of megabytes, which a process with no models to run is spared.
+# It imports LightGBM: a second, and much memory, which a process with no models to run is spared.
 _MODELS_MODULE = "tracehub.estimates.methods.snapshot"
 _WATCH_PAUSE_S = 0.25
 _RETRY_PAUSE_S = 10

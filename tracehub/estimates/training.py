@@ -91,8 +91,7 @@ def run_refresh(refresh: Refresh) -> None:
 
 
 def _conclude(refresh: Refresh, snapshot: Snapshot | None) -> None:
-    """Fails if there were traces to learn from, and yet the hub is left without models."""
-    published, error = published_snapshot(), ""
+    published = published_snapshot()
     if not snapshot:
         message = "There is no shared trace to learn from."
     elif published == snapshot:
@@ -102,12 +101,12 @@ def _conclude(refresh: Refresh, snapshot: Snapshot | None) -> None:
     elif published:
         message = f"{snapshot} was not published: {snapshot.objection} {published} goes on answering."
     else:
-        message = error = (
+        message = (
             f"{snapshot} was not published: {snapshot.objection} With no snapshot, estimates come from matching "
             "runs alone, and have no cluster or class. Refresh when there are more traces, or publish it all "
             "the same under Snapshots in the admin."
         )
-    finish(refresh, snapshot=snapshot, message=message, error=error)
+    finish(refresh, snapshot=snapshot, message=message)
 
 
 def _wait_for_uploads(refresh: Refresh) -> None:
