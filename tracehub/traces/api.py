@@ -50,7 +50,9 @@ class TracePagination(Pagination):
         return self._link(self._found.previous, reverse=True)
 
     def _link(self, cursor: listing.Cursor | None, *, reverse: bool) -> str | None:
-        return self.encode_cursor(pagination.Cursor(0, reverse, str(cursor.id))) if cursor else None
+        if cursor is None:
+            return None
+        return self.encode_cursor(pagination.Cursor(0, reverse, str(cursor.id)))  # type: ignore[arg-type]
 
 
 class TraceViewSet(viewsets.GenericViewSet):

@@ -10,6 +10,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from tracehub.accounts.models import Member
+from tracehub.core.bulk import groups_of
 from tracehub.core.claims import requeue
 from tracehub.core.queues import wake_after_commit
 from tracehub.core.storage import delete_after_commit, delete_orphans
@@ -21,6 +22,7 @@ from tracehub.workflow.types import Metadata
 FOLDER = "uploads"
 PREVIEW_LIFETIME = timedelta(hours=1)
 RECORD_LIFETIME = timedelta(days=30)
+_UPLOADS_AT_A_TIME = 2000
 
 
 def accept_upload(
@@ -90,8 +92,8 @@ def tidy_uploads() -> None:
         Upload.objects.filter(pk=upload.pk).update(file="")
         delete_after_commit(upload.file)
     # A worker that is killed just after it records a file as read has not yet deleted it.
-    for file in default_storage.listdir(FOLDER)[1]:
-        upload_id, _, stage = file.partition(".")
-        if stage == "raw" and Upload.objects.filter(pk=upload_id, is_read=True).exists():
-            default_storage.delete(f"{FOLDER}/{file}")
+    raw = [file.removesuffix(".raw") for file in default_storage.listdir(FOLDER)[1] if file.endswith(".raw")]
+    for ids in groups_of(raw, _UPLOADS_AT_A_TIME):
+        for pk in Upload.objects.filter(pk__in=ids, is_read=True).values_list("pk", flat=True):
+            default_storage.delete(f"{FOLDER}/{pk}.raw")
     delete_orphans(FOLDER, set(Upload.objects.exclude(file="").values_list("file", flat=True)))

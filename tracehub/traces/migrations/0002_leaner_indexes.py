@@ -1,6 +1,8 @@
 from contextlib import suppress
 
+from django.apps.registry import Apps
 from django.db import DatabaseError, migrations, models, transaction
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.models import Q
 
 # Both only save time, and a server may lack LZ4 or pg_trgm.
@@ -14,15 +16,15 @@ FOR_POSTGRESQL = (
 )
 
 
-def use_postgresqls_extras(apps, schema_editor):
+def use_postgresqls_extras(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     if schema_editor.connection.vendor == "postgresql":
         for statement in FOR_POSTGRESQL:
             with suppress(DatabaseError), transaction.atomic(using=schema_editor.connection.alias):
                 schema_editor.execute(statement)
 
 
-def add_index(name, *fields, condition=None):
-    return migrations.AddIndex("trace", models.Index(fields=fields, name=name, condition=condition))
+def add_index(name: str, *fields: str, condition: Q | None = None) -> migrations.AddIndex:
+    return migrations.AddIndex("trace", models.Index(fields=list(fields), name=name, condition=condition))
 
 
 class Migration(migrations.Migration):
