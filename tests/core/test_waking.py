@@ -1,9 +1,12 @@
+import os
+
 import pytest
 from celery import Celery
 
 from tests.faults.servers import INSTALLED, Redis
 from tests.plans import run
 from tracehub.core import queues
+from tracehub.core.broker import Channel
 from tracehub.core.claims import drain, finish
 from tracehub.traces.models import Upload
 from workers.app import app
@@ -48,3 +51,11 @@ def test_a_worker_that_finds_a_backlog_wakes_another(owner, uploads, passed_on):
     assert take_messages("ingest") == 1
     drain(Upload, finish)
     assert take_messages("ingest") == passed_on
+
+
+@pytest.mark.skipif("CELERY_BROKER_URL" in os.environ, reason="the pool is the embedded broker's")
+def test_waking_a_queue_that_holds_a_message_gives_its_connection_back():
+    for _ in range(3):
+        queues.wake("train")
+    assert {engine.pool.checkedout() for engine, _ in Channel._engines.values()} == {0}
+    assert take_messages("train") == 1

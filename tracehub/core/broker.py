@@ -30,6 +30,10 @@ class Channel(sqlalchemy.Channel):
         with self.session:  # kombu leaves it open, which holds a connection of the pool
             super()._new_queue(queue, **options)
 
+    def _size(self, queue: str) -> int:
+        with self.session:  # likewise
+            return super()._size(queue)
+
 
 class Transport(sqlalchemy.Transport):
     Channel = Channel
