@@ -28,8 +28,3 @@ class Limits:
 # The whole Alibaba trace expands to about 110 GB.
 LOCAL_LIMITS = Limits(expanded_bytes=1024 * GIB)
 HUB_LIMITS = Limits(expanded_bytes=2 * GIB)
-
-
-def size_text(size: int) -> str:
-    unit, name = next(pair for pair in ((GIB, "GiB"), (MIB, "MiB"), (1, "bytes")) if size >= pair[0])
-    return f"{size / unit:,g} {name}"
