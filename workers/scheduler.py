@@ -15,4 +15,4 @@ class Scheduler(beat.Scheduler):
         )
 
     def apply_entry(self, entry: beat.ScheduleEntry, producer: Any = None) -> None:
-        wake(entry.task)
+        wake(str(entry.task))

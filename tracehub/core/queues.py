@@ -3,6 +3,7 @@
 import logging
 from datetime import timedelta
 from functools import cache
+from typing import Any
 
 from celery import Celery
 from django.conf import settings
@@ -37,7 +38,8 @@ def wake(queue: str) -> None:
     try:
         with producer.connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
-            if not producer.amqp.queues[queue](connection.default_channel).queue_declare().message_count:
+            state: Any = producer.amqp.queues[queue](connection.default_channel).queue_declare()
+            if not state.message_count:
                 producer.send_task(queue, queue=queue, connection=connection, retry=False, ignore_result=True)
     except Exception as error:
         # The work is recorded, and the scheduler wakes every queue in a while anyway.

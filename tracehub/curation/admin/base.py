@@ -80,7 +80,7 @@ class RecordAdmin(admin.ModelAdmin):
         title = str(self.opts.verbose_name_plural).capitalize()
         return super().changelist_view(request, {"title": title} | (extra_context or {}))
 
-    def response_action(self, request: HttpRequest, queryset: QuerySet) -> Any:
+    def response_action(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         # Django hands the selection to the database unchecked.
         try:
             for pk in request.POST.getlist(ACTION_CHECKBOX_NAME):
@@ -88,7 +88,7 @@ class RecordAdmin(admin.ModelAdmin):
         except ValidationError:
             messages.error(request, "The selection holds something that is no id. Nothing was changed.")
             return None
-        return super().response_action(request, queryset)
+        return super().response_action(request, *args, **kwargs)
 
     def page(self, request: HttpRequest, template: str, **context: Any) -> HttpResponse:
         context |= self.admin_site.each_context(request) | {"opts": self.opts}

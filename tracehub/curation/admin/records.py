@@ -36,7 +36,9 @@ admin.site.register(
     list_select_related=["flag"],
     visible=_of_shared_trace,
 )
-admin.site.register(Inspection, LedgerAdmin, list_display=["id", "created_at"], bulky=["trace_ids", "screened"])
+admin.site.register(
+    Inspection, LedgerAdmin, list_display=["id", "created_at"], bulky=["trace_ids", "screened"]
+)
 admin.site.register(
     ToolUse, LedgerAdmin, list_display=["tool", "trace_id"], bulky=["task"], visible=_of_shared_trace
 )
