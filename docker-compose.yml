@@ -54,7 +54,7 @@ services:
     image: postgres:17
     restart: unless-stopped
     shm_size: 256mb
-    # Trace ids are random, so uploads stay fast only while the indexes, 0.55 kB a trace, fit the buffers.
+    # Trace ids are random, so uploads stay fast only while the indexes, 0.7 kB a trace, fit the buffers.
     command: postgres -c shared_buffers=2GB -c max_wal_size=16GB -c checkpoint_timeout=15min
     environment:
       POSTGRES_USER: tracehub
