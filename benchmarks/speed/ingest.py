@@ -11,14 +11,16 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
+import msgspec
 import psycopg
 
 from benchmarks.speed import listing
 from benchmarks.speed.bench import Bench, production_bench
+from benchmarks.speed.latency import documents
 from benchmarks.speed.workers import second_worker
 from tracehub.demo.batch_jobs import batch_jobs, batch_task_rows
 from tracehub.demo.simulator import simulate
-from tracehub.workflow.types import Requested
+from tracehub.workflow.types import Requested, Workflow
 
 _PLAIN_JOBS = 3_000
 _JOBS_A_REQUEST = 500
@@ -34,6 +36,7 @@ _LAST_TENTH = """
     ) AS uploads
     WHERE share > 0.9
 """
+_COMMONEST = "SELECT fingerprint, count(*) FROM traces_trace GROUP BY 1 ORDER BY 2 DESC LIMIT 1"
 _SIZES = """
     SELECT count(*), count(DISTINCT fingerprint), pg_table_size('traces_trace'), pg_indexes_size('traces_trace')
     FROM traces_trace
@@ -47,7 +50,7 @@ def run(jobs: int = 200_000) -> Iterator[dict]:
         table = _table_of(jobs, Path(os.environ.get("TRACEHUB_BENCHMARK_DIR", scratch)))
         with (
             production_bench(*settings) as bench,
-            psycopg.connect(bench.hub.environment["DATABASE_URL"], autocommit=True) as database,
+            bench.database() as database,
         ):
             plain = _plain_rate(bench)
             few = bench.write_jobs("few", batch_jobs(jobs // 20, 0, 1, _NEW_PLANS))
@@ -70,7 +73,21 @@ def run(jobs: int = 200_000) -> Iterator[dict]:
                 "row_bytes_a_trace": rows // traces,
                 "index_bytes_a_trace": indexes // traces,
             }
+            yield _commonest_plan(bench, database)
             yield from listing.measure({"owner": bench.user, "visitor": visitor})
+
+
+def _commonest_plan(bench: Bench, database: psycopg.Connection) -> dict:
+    """Its first estimate after a change ranks all its runs, to find the newest."""
+    [(plan, runs)] = database.execute(_COMMONEST)
+    [(body,)] = database.execute("SELECT body FROM traces_trace WHERE fingerprint = %s LIMIT 1", [plan])
+    [document], caller = documents([msgspec.msgpack.decode(body, type=Workflow)]), bench.connect()
+    first, again = (caller.hub("/api/v1/estimates/", document) for _ in range(2))
+    return {
+        "name": f"An estimate for the commonest plan, of {runs:,} runs",
+        "first_ms": first,
+        "again_ms": again,
+    }
 
 
 def _upload(bench: Bench, table: Path, jobs: int, plain: float) -> dict:

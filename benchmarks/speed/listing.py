@@ -59,6 +59,7 @@ def add_a_visitor(bench: Bench) -> HubUser:
 def measure(users: Mapping[str, HubUser]) -> Iterator[dict]:
     """Each figure is the median over the first pages, or over the same one if there is no other."""
     browsers = {name: _signed_in(user) for name, user in users.items()}
+    yield {"name": "The home page"} | {f"{name}_ms": _paging_ms(each, "/") for name, each in browsers.items()}
     for query in (*_FILTERS, *_SORTED):
         on_page, in_api = f"/traces/?{query.format(s='s')}", f"traces/?{query.format(s='')}"
         times = {f"page_{name}_ms": _paging_ms(browser, on_page) for name, browser in browsers.items()}

@@ -1,3 +1,9 @@
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from django.core.cache import cache
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST, require_safe
@@ -13,19 +19,23 @@ from tracehub.traces.showing import summarize
 
 _RECENT = 6
 _ENGINES = 8
+_MANY_TRACES = 200_000
+_LAG_S = 300
+
+_T = TypeVar("_T")
 
 
 @require_safe
 @member_page
 def home(request: HttpRequest, member: Member) -> HttpResponse:
-    engines = listing.pool_by_engine()
+    engines = _lagging("pool", listing.pool_by_engine, size=Counter.total)
     snapshot = published_snapshot()
     recent = Trace.objects.owned_by(member).without_tasks().order_by("-pk")[:_RECENT]
     context = {
-        "shared": sum(engines.values()),
-        "engines": list(engines.items())[:_ENGINES],
+        "shared": engines.total(),
+        "engines": engines.most_common(_ENGINES),
         "more_engines": max(len(engines) - _ENGINES, 0),
-        "own": listing.own_count(member),
+        "own": _lagging(f"own-{member.workspace_id}", partial(listing.own_count, member), size=int),
         "recent": [summarize(trace, member) for trace in recent],
         "snapshot": snapshot,
         "clusters": snapshot.clusters.count() if snapshot else None,
@@ -44,3 +54,10 @@ def switch_workspace(request: HttpRequest, _member: Member) -> HttpResponse:
             enter_workspace(request, member)
             return redirect("home")
     raise Http404
+
+
+def _lagging(key: str, count: Callable[[], _T], size: Callable[[_T], int]) -> _T:
+    """Counting reads a whole index, so a large count is kept for a few minutes."""
+    if (counted := cache.get(key)) is None and size(counted := count()) >= _MANY_TRACES:
+        cache.set(key, counted, _LAG_S)
+    return counted

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from django.core.cache import cache
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -43,6 +44,15 @@ def addresses(owner):
 def test_an_empty_hub_shows_the_next_step(mine):
     for address in ("/", "/traces/", "/clusters/", "/estimate/"):
         assert "Upload a run" in mine.get(address).text
+
+
+def test_home_counts_again_only_what_is_quick_to_count(mine, owner, monkeypatch, request):
+    monkeypatch.setattr("frontend.views.home._MANY_TRACES", 3)
+    request.addfinalizer(cache.clear)
+    owner.upload(*runs(3), options="visibility=private")
+    assert "Shared traces 0 In this workspace 3" in mine.get("/").text
+    owner.upload(run("shared"))
+    assert "Shared traces 1 In this workspace 3" in mine.get("/").text
 
 
 def test_home_and_a_cluster_show_the_live_pool(theirs, addresses):

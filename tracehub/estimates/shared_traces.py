@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from django.db.models import Case, Count, F, When
+from django.db.models import Case, F, When
 from django.db.models.functions import Length
 from django.db.models.lookups import LessThanOrEqual
 
@@ -16,10 +16,6 @@ _SMALL_BODY_BYTES = 128 * 2**10
 _COLUMNS = ("pk", "contributor_id", "workspace_id", "fingerprint", "metadata", "format_version")
 # The usage model learns from the newest runs alone, and spends nothing on one that comes too late to count.
 _NEWEST_FIRST = F("started_at").desc(nulls_last=True)
-
-
-def pool_by_engine() -> Counter[str]:
-    return Counter(dict(Trace.objects.filter(pooled=True).values_list("engine").annotate(size=Count("*"))))
 
 
 class SharedTraces:

@@ -18,7 +18,7 @@ from tracehub.estimates.methods.runtime.packed_plans import PackedPlans
 from tracehub.estimates.methods.snapshot import Models, train
 from tracehub.estimates.models import Refresh, Snapshot
 from tracehub.estimates.refreshes import LONGEST_WAIT, forget
-from tracehub.estimates.shared_traces import SharedTraces, pool_by_engine
+from tracehub.estimates.shared_traces import SharedTraces
 from tracehub.estimates.snapshot_files import (
     DamagedSnapshot,
     delete_files,
@@ -27,6 +27,7 @@ from tracehub.estimates.snapshot_files import (
     write_files,
 )
 from tracehub.estimates.snapshots import prune, published_snapshot, switch_to
+from tracehub.traces.listing import pool_by_engine
 from tracehub.traces.models import PoolChange, Upload, Withdrawal
 from tracehub.traces.uploads import on_their_way_to_the_pool
 

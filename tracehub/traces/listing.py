@@ -4,6 +4,7 @@ Every order rests on what all of a trace's viewers may see: the start counts by 
 """
 
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -78,11 +79,9 @@ def each_trace(traces: QuerySet[Trace]) -> Iterator[Trace]:
     return chain.from_iterable(pages_by_pk(traces, _ROWS_AT_A_TIME, descending=True))
 
 
-def pool_by_engine() -> dict[str, int]:
-    counts = (
-        Trace.objects.filter(pooled=True).values_list("engine").annotate(traces=Count("*")).order_by("engine")
-    )
-    return dict(sorted(counts, key=lambda count: -count[1]))
+def pool_by_engine() -> Counter[str]:
+    sizes = Trace.objects.filter(pooled=True).values_list("engine").annotate(size=Count("*"))
+    return Counter(dict(sizes.order_by("engine")))
 
 
 def own_count(member: Member) -> int:
