@@ -84,6 +84,9 @@ def test_a_killed_job_is_submitted_again_with_more_of_what_ran_out(submit):
         ("--mem-per-gpu=4G", "-c 3 -t 30"),
         ("-N 1 -n16", "--mem 1000M -t 30"),
         ("--ntasks-per-node=8 --mem-per-cpu 1G", "-t 30"),
+        ("--mem=4G  # not --mem-per-cpu, and not -n 4", "-c 3 --mem 1000M -t 30"),
+        ("-n 1\n\n  # Next:\n#SBATCH --mem-per-cpu=4G", "-c 3 --mem-per-cpu 334M -t 30"),
+        ("-n 1\nsbatch <<END\n#SBATCH -n 8 --mem-per-cpu=4G\nEND", "-c 3 --mem 1000M -t 30"),
     ],
 )
 def test_the_limits_suit_the_way_that_the_job_s_script_asks(submit, directive, limits):
@@ -95,6 +98,20 @@ def test_the_limits_suit_the_way_that_the_job_s_script_asks(submit, directive, l
 def test_another_failure_or_a_fourth_kill_ends_the_retries(submit, failures, attempts):
     status, submissions = submit(config("slurm", sized("align")), "align", *failures)
     assert (status, len(submissions)) == (1, attempts)
+
+
+@pytest.mark.parametrize(
+    ("states", "expected"),
+    [
+        ("1|OUT_OF_MEMORY", (1, [None])),
+        ("1|TIMEOUT", (0, [None, None])),
+        ("1_0|OUT_OF_MEMORY\n1_1|TIMEOUT", (1, [None, "1"])),
+    ],
+)
+def test_a_job_whose_memory_cannot_be_raised_runs_again_only_for_time(submit, states, expected):
+    script = config("slurm", sized("solve"), metadata={"process_count": 64}, engine="slurm")
+    status, submissions = submit(script, "solve", states)
+    assert (status, option(submissions, "--array")) == expected
 
 
 @pytest.mark.parametrize(("other", "expected"), [("COMPLETED", 0), ("FAILED", 1)])

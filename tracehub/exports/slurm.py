@@ -24,13 +24,16 @@ _HEADER = f"""\
 _SUBMIT = f"""\
   *) echo "usage: bash $0 JOB_NAME SCRIPT [ARGUMENT...], with a job name from this file" >&2; exit 2 ;;
 esac
-directives=$(grep '^#SBATCH' -- "$2")
+# As sbatch reads them: up to the first command, and without their comments.
+directives=$(sed -nE '/^\\s*[^#[:space:]]/q; s/\\s#.*//; /^#SBATCH/p' -- "$2")
 # The cores are the whole job's, and --cpus-per-task would give them to each of the script's tasks.
 grep -qE '\\s(-n|--ntasks[a-z-]*)[= ]*([2-9]|1[0-9])' <<<"$directives" && cores=
 # sbatch refuses --mem beside a script's --mem-per-cpu or --mem-per-gpu.
 option=--mem shares=1
 [[ $directives == *--mem-per-cpu* ]] && option=--mem-per-cpu shares=$cores
 [[ $directives == *--mem-per-gpu* || ! $shares ]] && mib=()
+# Where the job keeps its own memory request, it would only run out again.
+kills="${{mib:+OUT_OF_MEMORY|}}TIMEOUT"
 elements= failed=0 starved=0 late=0
 for ((attempt = 0; attempt < {ATTEMPTS}; attempt++)); do
   memory=${{mib:+$option $(((mib[starved] + shares - 1) / shares))M}}
@@ -42,10 +45,10 @@ for ((attempt = 0; attempt < {ATTEMPTS}; attempt++)); do
   # Accounting can lag behind the job's end.
   while states=$(sacct -nPX -o JobID,State ${{cluster:+-M "$cluster"}} -j "$job")
     [[ $states =~ PENDING|RUNNING ]]; do sleep 5; done
-  killed=$(grep -E 'OUT_OF_MEMORY|TIMEOUT' <<<"$states") || exit 1
+  killed=$(grep -E "$kills" <<<"$states") || exit 1
   [[ $killed == *OUT_OF_MEMORY* ]] && starved=$((attempt + 1))
   [[ $killed == *TIMEOUT* ]] && late=$((attempt + 1))
-  grep -qvE 'OUT_OF_MEMORY|TIMEOUT|COMPLETED' <<<"$states" && failed=1
+  grep -qvE "$kills|COMPLETED" <<<"$states" && failed=1
   elements=$(sed -nE 's/^[0-9]+_([0-9]+).*/\\1/p' <<<"$killed" | paste -sd, -)
 done
 exit 1"""
