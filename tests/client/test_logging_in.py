@@ -3,6 +3,12 @@ import pytest
 from tests.client.proxy import Proxy
 
 
+@pytest.fixture
+def plan(tmp_path):
+    (path := tmp_path / "plan.json").write_text('{"tasks": [{"id": "only"}]}')
+    return str(path)
+
+
 @pytest.mark.parametrize("route", ["option", "environment", "standard input"])
 def test_a_login_is_saved_for_its_owner_alone_and_then_used(tracehub, hub, user, home, monkeypatch, route):
     with monkeypatch.context() as during_login:
@@ -42,10 +48,19 @@ def test_a_saved_token_goes_to_no_other_address(tracehub, hub, user, monkeypatch
 
 
 @pytest.mark.parametrize("name", ["TRACEHUB_URL", "TRACEHUB_TOKEN", "TRACEHUB_KEY_FILE"])
-def test_an_empty_variable_does_not_fall_back_on_the_saved_login(tracehub, hub, user, monkeypatch, name):
+def test_an_empty_variable_does_not_fall_back_on_the_saved_login(
+    tracehub, hub, user, plan, monkeypatch, name
+):
     tracehub("login", hub.url, "--token", user.token)
     monkeypatch.setenv(name, "")
-    assert f"{name} is set but empty" in tracehub("traces", "list", exit_code=1).stderr
+    for command in (["traces", "list"], ["report", plan], ["upload", plan, "--dry-run"]):
+        assert f"{name} is set but empty" in tracehub(*command, exit_code=1).stderr
+
+
+def test_empty_variables_with_no_saved_login_are_no_hub(tracehub, plan, monkeypatch):
+    monkeypatch.setenv("TRACEHUB_URL", "")
+    monkeypatch.setenv("TRACEHUB_TOKEN", "")
+    assert "no hub is known" in tracehub("report", plan).stderr
 
 
 def test_a_hub_on_this_machine_is_not_reached_through_the_sites_proxy(tracehub, hub, user, monkeypatch):

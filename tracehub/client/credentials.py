@@ -22,19 +22,14 @@ class Login:
 
 def find_login(url: str | None = None, token: str | None = None) -> Login:
     """From the arguments, else the environment, else what `tracehub login` saved."""
-    url, token = url or _variable("TRACEHUB_URL"), token or _variable("TRACEHUB_TOKEN")
-    if url and token:
-        return Login(check_url(url), _check_token(token))
+    url = check_url(url or os.environ.get("TRACEHUB_URL") or _saved_url())
+    if token := token or _variable("TRACEHUB_TOKEN"):
+        return Login(url, _check_token(token))
     saved = _saved_login()
-    if url:
-        url = check_url(url)
-        # A saved token goes only to the hub that it was saved for.
-        if saved is None or saved.url != url:
-            raise ClientError(f"no token for {url}: run `tracehub login {url}`, or set TRACEHUB_TOKEN")
-        return saved
-    if saved is None:
-        raise NotLoggedIn("no hub is known: run `tracehub login URL`, or set TRACEHUB_URL and TRACEHUB_TOKEN")
-    return Login(saved.url, _check_token(token)) if token else saved
+    # A saved token goes only to the hub that it was saved for.
+    if saved is None or saved.url != url:
+        raise ClientError(f"no token for {url}: run `tracehub login {url}`, or set TRACEHUB_TOKEN")
+    return saved
 
 
 def save_login(login: Login) -> Path:
@@ -72,7 +67,7 @@ def read_key(path: str | os.PathLike[str] | None) -> bytes | None:
 def _variable(name: str) -> str | None:
     """An empty one is a script's slip, and to go on without it would use another hub, workspace or key."""
     if (value := os.environ.get(name)) == "":
-        raise NotLoggedIn(f"{name} is set but empty: give it a value, or unset it")
+        raise ClientError(f"{name} is set but empty: give it a value, or unset it")
     return value
 
 
@@ -80,6 +75,12 @@ def _check_token(token: str) -> str:
     if not re.fullmatch(r"[!-~]+", token.strip()):
         raise ClientError("this is not an API token: a token is one word, in ASCII")
     return token.strip()
+
+
+def _saved_url() -> str:
+    if (saved := _saved_login()) is None:
+        raise NotLoggedIn("no hub is known: run `tracehub login URL`, or set TRACEHUB_URL and TRACEHUB_TOKEN")
+    return _variable("TRACEHUB_URL") or saved.url
 
 
 def _saved_login() -> Login | None:
