@@ -21,6 +21,17 @@ def test_a_trace_is_listed_shown_changed_and_withdrawn(tracehub, proxy, write, r
     assert tracehub(*listing, "--json").records == []
 
 
+def test_parents_are_counted_where_their_names_would_push_the_figures_off_the_screen(tracehub, proxy):
+    long = "NFCORE_RNASEQ:RNASEQ:FASTQ_FASTQC_UMITOOLS_TRIMGALORE:TRIMGALORE"
+    tasks = [{"id": long}, {"id": "align", "parents": [long]}, {"id": "sort", "parents": ["align"]}]
+    with Client() as client:
+        trace = {"metadata": {"workflow": "long names"}, "tasks": tasks}
+        client.upload(trace, private=True, task_names=True, wait=True)
+        (stored,) = client.traces(workflow="long names", mine=True)
+    rows = [line.split()[:3] for line in tracehub("traces", "show", stored["id"]).stdout.splitlines()]
+    assert rows[-2:] == [["align", "1", "task"], ["sort", "align", "1"]]
+
+
 def test_a_listing_follows_pages_and_says_where_it_stops(tracehub, proxy, runs):
     five = runs(5)
     workflow = five[0].metadata["workflow"]

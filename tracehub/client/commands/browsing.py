@@ -9,13 +9,13 @@ import msgspec
 from tracehub.client.client import Client
 from tracehub.client.commands.display import print_json, print_line, print_table
 from tracehub.client.commands.files import parse_metadata
-from tracehub.client.commands.messages import say
+from tracehub.client.commands.messages import counted, say
 from tracehub.client.errors import ClientError, HubRefused
 from tracehub.workflow.types import Measured, MemoryUnit, Requested, Task
 from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory, format_start
 
 _LARGEST_PAGE = 1_000
-_NAMED_PARENTS = 2
+_PARENTS_WIDTH = 42  # two pseudonyms
 
 
 def list_traces(filters: dict[str, Any], limit: int, *, as_json: bool) -> None:
@@ -118,9 +118,10 @@ def _print_trace(trace: dict[str, Any]) -> None:
 
 def _task_row(task: Task, unit: MemoryUnit) -> list[str]:
     requested, measured = task.requested or Requested(), task.measured or Measured()
+    parents = ", ".join(task.parents)
     return [
         task.id,
-        ", ".join(task.parents) if len(task.parents) <= _NAMED_PARENTS else f"{len(task.parents):,} tasks",
+        parents if len(parents) <= _PARENTS_WIDTH else counted(len(task.parents), "task"),
         f"{task.instances:,}",
         format_duration(task.runtime_s),
         format_cores(requested.cpu_cores),
