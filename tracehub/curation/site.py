@@ -1,4 +1,4 @@
-"""The admin site. Its first page leads to whatever needs a curator."""
+"""The admin site. Its first page leads to whatever needs staff."""
 
 from functools import wraps
 from typing import Any, NamedTuple
