@@ -1,5 +1,7 @@
 """A process keeps the evidence that it has read, and no answer is the older for it."""
 
+import gc
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -79,6 +81,40 @@ def test_evidence_past_the_limit_of_memory_is_dropped(owner, monkeypatch):
     owner.upload(*runs(3))
     owner.estimate(run())
     assert reads_traces(owner, run())
+
+
+def fanning_out(instances):
+    plan = run()
+    plan["tasks"][0] = {"id": "trim", "instances": instances, "input_bytes": [1e9] * instances}
+    return plan
+
+
+@pytest.mark.parametrize(
+    "nth_plan",
+    [
+        lambda n: fanning_out(2 + n),
+        lambda n: fanning_out(5000 + n),
+        lambda n: run(metadata={f"key_{n}_{each}": 1 for each in range(60)}),
+    ],
+    ids=["small", "wide", "new-keys"],
+)
+def test_what_is_kept_for_ever_new_plans_counts_towards_the_limit(owner, nth_plan):
+    owner.upload(run())
+    owner.estimate(nth_plan(0))
+    tally, before = evidence_cache.current_cache().tally, evidence_cache.current_cache().tally.bytes
+    tracemalloc.start()
+    try:
+        for n in range(1, 5):
+            owner.estimate(nth_plan(n))
+        gc.collect()
+        held = tracemalloc.get_traced_memory()[0]
+        advance_revision()
+        evidence_cache.current_cache()
+        gc.collect()
+        held -= tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert held <= 1.5 * (tally.bytes - before) + 5000
 
 
 def test_the_revision_never_returns_to_an_earlier_value(transactional_db):

@@ -4,16 +4,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from tracehub.core.revision import current_revision
-from tracehub.estimates.methods.inputs import Evidence
+from tracehub.estimates.methods.inputs import Evidence, Tally
 
 MAX_BYTES = 128 * 2**20
-
-
-@dataclass
-class Tally:
-    """A rough count, to which a run adds when it is read and again when it is unpacked."""
-
-    bytes: int = 0
 
 
 @dataclass

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tracehub.accounts.models import Workspace
-from tracehub.estimates.evidence_cache import EvidenceCache, Tally, current_cache
-from tracehub.estimates.methods.inputs import Evidence, Query
+from tracehub.estimates.evidence_cache import EvidenceCache, current_cache
+from tracehub.estimates.methods.inputs import Evidence, Query, Tally
 from tracehub.estimates.stored_runs import StoredRun, StoredRuns, name_sets_with, tool_names, tool_runs
 from tracehub.traces.changes import workflow_name
 from tracehub.traces.name_sets import hashed_names
@@ -96,10 +96,8 @@ def _read(
     )
     tools = tool_runs(workspace_id, {tool for identity in asked for tool in identity.tools}, tally)
     for identity, (query, *_) in asked.items():
-        evidence, unit = (
-            _gather(query, matches[identity.names, identity.outline], stored),
-            query.workflow.memory_unit,
-        )
+        evidence = _gather(query, matches[identity.names, identity.outline], stored)
+        evidence.tally, unit = tally, query.workflow.memory_unit
         evidence.tools = {
             tool: runs for tool in identity.tools if (runs := tools.get((tool.casefold(), unit)))
         }

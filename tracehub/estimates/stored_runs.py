@@ -12,8 +12,7 @@ from typing import Any
 import msgspec
 
 from tracehub.core.sql import select, select_by_keys
-from tracehub.estimates.evidence_cache import Tally
-from tracehub.estimates.methods.inputs import PastRun, ToolRun
+from tracehub.estimates.methods.inputs import PastRun, Tally, ToolRun
 from tracehub.traces.models import FORMAT_VERSION, unpack_body
 from tracehub.workflow.types import Metadata, Task, Workflow
 
@@ -22,7 +21,7 @@ MAX_RUNS = 1000
 MAX_TOOL_RUNS = 5
 _MAX_TOOL_ACCOUNTS = 40
 # Small bodies come with their rows, for as many runs as are usually unpacked.
-_INLINE_BODY_BYTES, _INLINE_MEASURED, _INLINE_UNMEASURED = 4096, 100, 12
+_INLINE_BODY_BYTES, _INLINE_MEASURED, _INLINE_UNMEASURED = 16_384, 100, 3
 _BODIES_AT_A_TIME = 200
 _BODY_BYTES_AT_A_TIME = 16 * 2**20
 _BYTES_OF_A_RUN = 800

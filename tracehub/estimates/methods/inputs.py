@@ -1,12 +1,12 @@
 """What the methods are given: plans, the runs that match them, and the runs to train on."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
 from tracehub.workflow.dag import Dag, build_dag
-from tracehub.workflow.fingerprints import Fingerprint, fingerprint, shape_fingerprint
+from tracehub.workflow.fingerprints import Fingerprint, fingerprint, shape_fingerprint, spelling
 from tracehub.workflow.types import Metadata, Task, Workflow
 
 _T = TypeVar("_T")
@@ -83,6 +83,13 @@ class ToolRun:
 
 
 @dataclass
+class Tally:
+    """A rough count of what a process keeps: runs as they are read and unpacked, and the work on them."""
+
+    bytes: int = 0
+
+
+@dataclass
 class Evidence:
     """The stored runs that match a plan, read live, newest first, all in the plan's memory unit.
 
@@ -98,10 +105,14 @@ class Evidence:
     # The other visible runs with the plan's fingerprint, at most a fixed number from each account.
     shared: Sequence[PastRun] = ()
     tools: Mapping[str, Sequence[ToolRun]] = field(default_factory=dict)
+    tally: Tally = field(default_factory=Tally, repr=False, compare=False)
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def derived(self, key: Hashable, make: Callable[[], _T]) -> _T:
-        """What `make` works out from these runs alone, kept for as long as they are."""
+        """What `make` works out from these runs, kept for as long as they are.
+
+        Whoever keeps something that grows with the plans asked about adds it to `tally`.
+        """
         if key not in self._derived:
             self._derived[key] = make()
         return self._derived[key]
@@ -123,3 +134,10 @@ class Query(Graph):
     def tasks_in_place(self, index: int, run: PastRun) -> Sequence[Task]:
         """The same, for any run with the plan's fingerprint."""
         return run.tasks_by_place.get(self.fingerprint.tasks[index], ())
+
+    def lend_structure(self, runs: Iterable[PastRun]) -> None:
+        """Spares each run whose tasks are listed just as the plan's are the work on its DAG and fingerprint."""
+        listed = spelling(self.workflow)
+        for run in runs:
+            if run.fingerprint == self.fingerprint.plan and spelling(run.graph.workflow) == listed:
+                run.graph.dag, run.graph.fingerprint = self.dag, self.fingerprint

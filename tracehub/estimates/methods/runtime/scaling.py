@@ -68,6 +68,7 @@ class Scaling:
         self._hash = hash(self._seen)
         self._runs = max(1, round(sum(each.runs for each in self._seen)))
         self.settings = [dict(each.settings) for each in self._seen]
+        self._keys = set[str]().union(*self.settings)
         self._values: dict[str, set[MetadataValue | None]] = {}
 
     def __hash__(self) -> int:
@@ -80,11 +81,13 @@ class Scaling:
         """Those of a plan's settings that may set it apart from some of the runs."""
         chosen = []
         for key, value in settings:
+            if key == NAME or key not in self._keys:
+                continue
             if key not in self._values:
                 self._values[key] = {each.get(key) for each in self.settings}
             values = self._values[key]
             is_label = not is_number(value) and value not in values and len(values) == self._runs > 1
-            if key != NAME and values != {None} and values != {value} and not is_label:
+            if values != {value} and not is_label:
                 chosen.append((key, value))
         # The best filled first, so that stray keys cannot crowd out the others.
         chosen.sort(key=lambda item: (item[0] not in _EXPONENTS, None in self._values[item[0]]))

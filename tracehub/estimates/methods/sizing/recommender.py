@@ -17,6 +17,7 @@ from tracehub.workflow.types import Requested
 
 _NO_REQUEST = Requested()
 _REMEMBERED_PLANS = 8  # for each `Evidence`
+_BYTES_OF_A_TASK, _BYTES_OF_AN_INSTANCE = 4000, 32  # once sized, with the task's history
 
 
 def recommend(queries: Sequence[Query], estimates: Sequence[Estimate]) -> None:
@@ -55,6 +56,8 @@ def _from_runs(query: Query, answers: list[TaskEstimate]) -> None:
         if len(remembered) >= _REMEMBERED_PLANS:
             remembered.clear()
         remembered[key] = sized
+        instances = sum(len(each.memory.recommended_per_instance or ()) for each in sized)
+        evidence.tally.bytes += _BYTES_OF_A_TASK * len(sized) + _BYTES_OF_AN_INSTANCE * instances
     for source, answer in zip(sized, answers, strict=True):
         answer.cpu.recommended = source.cpu.recommended
         answer.memory.recommended = source.memory.recommended
