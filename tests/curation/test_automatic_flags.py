@@ -11,6 +11,8 @@ from tracehub.curation.impossible import impossibilities
 from tracehub.curation.models import Flag, Inspection
 from tracehub.demo.simulator import simulate
 from tracehub.formats import native
+from tracehub.traces.changes import withdraw
+from tracehub.traces.models import Trace
 
 
 def impossible(run_id="odd"):
@@ -133,6 +135,8 @@ def test_far_outliers_are_found_after_a_refresh_and_as_they_come(owner, staff, m
 def test_a_flood_within_a_bulk_upload_is_flagged_once_the_upload_is_over(owner, staff, monkeypatch):
     monkeypatch.setattr(inspection, "_BULK", 100)
     owner.upload(*runs(FLOOD_RUNS), impossible())
+    [last] = owner.upload(run("last"))["trace_ids"]
     assert [flag["kind"] for flag in open_flags(staff)] == ["impossible"]
+    withdraw(Trace.objects.filter(pk=last))
     assert {flag["kind"]: flag["trace_count"] for flag in open_flags(staff)}["flood"] == FLOOD_RUNS
     assert not Inspection.objects.exists()

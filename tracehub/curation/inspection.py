@@ -80,8 +80,9 @@ def _inspect_new_traces() -> None:
     with transaction.atomic():
         _raise(doubts)
         if is_put_off and common:
-            stays_owed = b"".join(one_run[plan].bytes for plan in common)
-            Inspection.objects.filter(pk=taken.pop(0).pk).update(trace_ids=stays_owed, screened=None)
+            # As screened runs, which keep their plan even if the trace is withdrawn meanwhile.
+            stays_owed = msgspec.msgpack.encode([_Run(one_run[plan], plan, None) for plan in common])
+            Inspection.objects.filter(pk=taken.pop(0).pk).update(trace_ids=b"", screened=stays_owed)
         Inspection.objects.filter(pk__in=[owed.pk for owed in taken]).delete()
 
 
