@@ -107,6 +107,7 @@ def _store_batch(upload: Upload, batch: list[Run]) -> None:
                 advance(upload, attempts=1)
                 stored = store(upload, runs)
                 problems = [Problem("invalid", cause) for cause in faults + stored.faults]
+                listed = stored.trace_ids[: _LISTED_TRACES - len(upload.trace_ids)]
                 advance(
                     upload,
                     batches_stored=upload.batches_stored + 1,
@@ -114,9 +115,7 @@ def _store_batch(upload: Upload, batch: list[Run]) -> None:
                     rejected=upload.rejected + len(problems),
                     duplicates=upload.duplicates + len(batch) - stored.accepted - len(problems),
                     sealed_problems=seal(msgspec.json.encode((upload.problems + problems)[:MAX_PROBLEMS])),
-                    trace_ids=[*upload.trace_ids, *map(str, stored.trace_ids[:_LISTED_TRACES])][
-                        :_LISTED_TRACES
-                    ],
+                    trace_ids=[*upload.trace_ids, *map(str, listed)],
                 )
             return
         except IntegrityError:
