@@ -32,13 +32,18 @@ def fingerprint(workflow: Workflow, dag: Dag) -> Fingerprint:
 
 def plan_fingerprint(workflow: Workflow) -> int:
     """`fingerprint(...).plan`. Plans recur, and recognizing one takes a tenth of the time."""
-    tasks = [(task.id, task.parents, task.instances, task.requested) for task in workflow.tasks]
-    spelling = blake2b(_pack((workflow.engine, workflow.memory_unit, tasks)), digest_size=16).digest()
-    if (plan := _recent_plans.get(spelling)) is None:
+    key = blake2b(spelling(workflow), digest_size=16).digest()
+    if (plan := _recent_plans.get(key)) is None:
         if len(_recent_plans) >= _REMEMBERED_PLANS:
             _recent_plans.clear()
-        plan = _recent_plans[spelling] = fingerprint(workflow, build_dag(workflow.tasks)).plan
+        plan = _recent_plans[key] = fingerprint(workflow, build_dag(workflow.tasks)).plan
     return plan
+
+
+def spelling(workflow: Workflow) -> bytes:
+    """All that the DAG and the fingerprint follow from, under the tasks' names and in their order."""
+    tasks = [(task.id, task.parents, task.instances, task.requested) for task in workflow.tasks]
+    return _pack((workflow.engine, workflow.memory_unit, tasks))
 
 
 def shape_fingerprint(workflow: Workflow, dag: Dag) -> Fingerprint:

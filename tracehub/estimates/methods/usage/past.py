@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from encoders.usage.arrays import sum_into
 from encoders.usage.columns import COLUMNS, INPUT_BYTES, INSTANCES
 from tracehub.estimates.methods.input_sizes import is_counted, total_input
-from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query
+from tracehub.estimates.methods.inputs import Graph, PastRun, Query
 from tracehub.estimates.methods.usage.rows import as_array, digest, task_rows
 
 # Reading a run means unpacking it, so only the newest are read.
@@ -93,10 +93,11 @@ def past_usage(query: Query, spans_too: bool) -> tuple[PastUsage | None, PastUsa
     """The workspace's own, and the other accounts'. `spans_too` admits runs that timed only whole tasks."""
     evidence = query.evidence
     limit = max(_LEAST_RUNS, min(_MAX_RUNS, _MAX_TASKS // len(query.workflow.tasks)))
-    return evidence.derived((PastUsage, limit, spans_too), lambda: _choose(evidence, limit, spans_too))
+    return evidence.derived((PastUsage, limit, spans_too), lambda: _choose(query, limit, spans_too))
 
 
-def _choose(evidence: Evidence, limit: int, spans_too: bool) -> tuple[PastUsage | None, PastUsage | None]:
+def _choose(query: Query, limit: int, spans_too: bool) -> tuple[PastUsage | None, PastUsage | None]:
+    evidence = query.evidence
     own = _newest(evidence.own, limit, spans_too) + _newest(evidence.own_partial, _LEAST_RUNS, spans_too)
     by_account = defaultdict(list)
     for run in evidence.shared:
@@ -105,6 +106,8 @@ def _choose(evidence: Evidence, limit: int, spans_too: bool) -> tuple[PastUsage 
     accounts = sorted(by_account.values(), key=lambda runs: not any(run.measured for run in runs))
     accounts = accounts[: min(_MAX_ACCOUNTS, 2 * limit)]
     shared = [_newest(runs, max(limit // len(accounts), limit // 4, 1), spans_too) for runs in accounts]
+    # The others' runs are seldom read where there are own ones.
+    query.lend_structure(own or chain(*shared))
     return (
         PastUsage([own], evidence.by_name) if own else None,
         PastUsage(shared, by_name=False) if shared else None,

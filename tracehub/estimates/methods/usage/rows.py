@@ -6,7 +6,7 @@ from math import nan
 
 import numpy as np
 
-from encoders.usage.columns import COLUMNS, USAGE_COLUMNS
+from encoders.usage.columns import COLUMNS
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.workflow.types import Column, Measured, MemoryUnit, Task, Workflow
 
@@ -16,7 +16,6 @@ Row = tuple[float, ...]
 
 MEMORY_FLOORS: dict[MemoryUnit, float] = {"bytes": 2.0**20, "machine_percent": 0.01}
 
-_NO_USAGE = (nan,) * USAGE_COLUMNS
 _NO_REQUEST = (nan,) * 3
 _NOTHING = [nan]
 _GOOD = frozenset([None, "succeeded"])
@@ -61,9 +60,10 @@ def _requests(task: Task) -> Row:
 
 def _usage(task: Task) -> Row:
     """In the order of `encoders.usage.columns`."""
-    if task.measured is None and task.runtime_s is None:
-        return _NO_USAGE
-    measured, span = task.measured or Measured(), nan if task.runtime_s is None else task.runtime_s
+    measured, span = task.measured, nan if task.runtime_s is None else task.runtime_s
+    if measured is None:
+        time = span if task.instances == 1 else nan
+        return nan, nan, nan, nan, time, time, time, time, nan, nan, span
     outcomes = measured.outcome
     # An attempt that failed was cut short, and says little of what the task uses.
     kept = [end in _GOOD for end in outcomes] if outcomes and not _GOOD.issuperset(outcomes) else None
