@@ -19,7 +19,7 @@ _PLANS_A_BATCH = 1_000
 
 
 def run() -> Iterator[dict]:
-    with production_bench() as bench:
+    with production_bench(estimate_workers=1) as bench:
 
         def upload(seed: int) -> None:
             bench.tracehub("upload", bench.write_jobs(str(seed), simulate(_JOBS, seed, shape="alibaba")))

@@ -40,5 +40,7 @@ def find(ascending: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Each wanted key's position, or -1."""
     if not len(ascending):
         return np.full(wanted.shape, -1)
-    positions = np.minimum(ascending.searchsorted(wanted), len(ascending) - 1)
+    # In ascending order, each search finds most of its path in the processor's cache.
+    order, positions = wanted.argsort(axis=None), np.empty(wanted.shape, np.intp)
+    positions.flat[order] = np.minimum(ascending.searchsorted(wanted.take(order)), len(ascending) - 1)
     return np.where(ascending[positions] == wanted, positions, -1)

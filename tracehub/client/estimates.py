@@ -1,5 +1,6 @@
 """Asking about plans: a few one by one, and many in batches that the hub's workers answer."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from http import HTTPStatus
@@ -38,6 +39,7 @@ class Asker:
         self._connection = connection
         self._pseudonymizer = pseudonymizer
         self._tool_names = tool_names
+        self._polling = threading.Lock()  # batches are answered in order, so one poller is enough
 
     def ask_one(self, plan: Workflow) -> Estimate:
         return restore_names(self._request_one(self._question(plan).document), plan)
@@ -78,7 +80,8 @@ class Asker:
         body = b'{"plans":[%b]}' % b",".join(documents)
         batch = self._connection.request("POST", "estimate-batches/", Batch, body=body)
         route = f"estimate-batches/{batch.id}/"
-        batch = self._connection.wait(route, Batch)
+        with self._polling:
+            batch = self._connection.wait(route, Batch)
         # The hub would forget it anyway, when it expires.
         with suppress(HubRefused):
             self._connection.request("DELETE", route, type(None))

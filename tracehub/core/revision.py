@@ -40,6 +40,6 @@ def tidy_revision() -> None:
     """Leaves one token in place of all those that are not being written."""
     if RevisionToken.objects.count() != 1:
         with transaction.atomic():
-            idle = RevisionToken.objects.select_for_update(skip_locked=True).values_list("pk", flat=True)
-            RevisionToken.objects.filter(pk__in=list(idle)).delete()
             advance_revision()
+            idle = RevisionToken.objects.exclude(pk=_writer.id).select_for_update(skip_locked=True)
+            RevisionToken.objects.filter(pk__in=list(idle.values_list("pk", flat=True))).delete()

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tracehub.exports.critical_path import critical_path
 from tracehub.workflow.estimate import Estimate, TaskEstimate
+from tracehub.workflow.outcomes import without_peaks
 from tracehub.workflow.types import Column, Measured, MemoryUnit, Requested, Task, Workflow
 from tracehub.workflow.units import GIB, MIB, format_cores, format_duration, format_memory
 
@@ -72,8 +73,8 @@ class Report(Struct):
 
 def build_report(trace: Workflow, estimate: Estimate | None) -> Report:
     """`estimate` is that of the trace as a plan, under the same ids. Without it nothing is recommended."""
-    if trace.engine.lower() == "slurm" and "process_count" in trace.metadata:
-        trace = replace(trace, tasks=list(map(_without_peaks, trace.tasks)))
+    if trace.has_partial_peaks:
+        trace = replace(trace, tasks=list(map(without_peaks, trace.tasks)))
     by_id = {answer.id: answer for answer in estimate.tasks} if estimate else {}
     answers = [by_id.get(task.id) or TaskEstimate(task.id) for task in trace.tasks]
     path = [trace.tasks[index].id for index in critical_path(trace)]
@@ -95,11 +96,6 @@ def build_report(trace: Workflow, estimate: Estimate | None) -> Report:
         unusual=[found for task, answer in compared for found in _unusual(task, answer, trace.memory_unit)],
         tasks=tasks,
     )
-
-
-def _without_peaks(task: Task) -> Task:
-    """Slurm's peak is that of the largest process, which says little about a job of several."""
-    return replace(task, measured=task.measured and replace(task.measured, memory_peak=None))
 
 
 def _task_report(task: Task, answer: TaskEstimate, unit: MemoryUnit, critical: bool) -> TaskReport:

@@ -16,7 +16,7 @@ from django.core.management import CommandError, call_command
 from django.db import DatabaseError, connections
 
 from tracehub.core.schema import migrate
-from tracehub.server.processes import hub_processes
+from tracehub.server.processes import hub_processes, worker
 from tracehub.server.supervisor import Supervisor
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -43,7 +43,8 @@ def serve(arguments: list[str]) -> None:
     demo = _demo_account() if options.demo else None
     connections.close_all()
 
-    with Supervisor(hub_processes(f"{options.host}:{options.port}")) as supervisor:
+    spare = {f"estimate {number}": worker("estimate") for number in range(2, settings.ESTIMATE_WORKERS + 1)}
+    with Supervisor(hub_processes(f"{options.host}:{options.port}") | spare) as supervisor:
         while not _is_ready(url):
             if broken := supervisor.watch(0.2):
                 sys.exit(f"The {broken[0]} process could not start. The log above has the cause.")

@@ -37,6 +37,10 @@ def _is_under_way(task: Task) -> bool:
     return len({number for number, outcome in attempts if outcome in (None, "succeeded")}) < task.instances
 
 
+def without_peaks(task: Task) -> Task:
+    return replace(task, measured=replace(task.measured, memory_peak=None)) if task.measured else task
+
+
 def merge(stored: Workflow, sent: Workflow) -> Workflow:
     """The run that both describe. The one that is further along leads, and the other fills its gaps.
 

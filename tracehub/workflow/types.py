@@ -98,6 +98,11 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
         return self.runtime_s is not None or any(task.has_outcome for task in self.tasks)
 
     @property
+    def has_partial_peaks(self) -> bool:
+        """Slurm records the peak of a job's largest process, which is not that of a job with several."""
+        return self.engine.lower() == "slurm" and "process_count" in self.metadata
+
+    @property
     def full_runtime_s(self) -> float | None:
         """The runtime, if it is that of a whole and successful run."""
         return self.runtime_s if self.status == "succeeded" and not self.resumed else None

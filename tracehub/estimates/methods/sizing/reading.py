@@ -3,11 +3,10 @@
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from tracehub.estimates.methods.input_sizes import summed_sizes, total_input
 from tracehub.estimates.methods.inputs import Evidence, PastRun, Query
 from tracehub.estimates.methods.sizing.history import History
+from tracehub.workflow.outcomes import without_peaks
 from tracehub.workflow.types import Task
 
 # The newest runs are read until one of these is reached, but never fewer than the least.
@@ -100,13 +99,8 @@ def _history(matches: Iterable[tuple[PastRun, Sequence[Task]]]) -> History:
     history = History()
     for run, tasks in matches:
         workflow = run.graph.workflow
-        if "process_count" in run.metadata and workflow.engine.lower() == "slurm":
-            tasks = [_without_peaks(task) for task in tasks]
+        if workflow.has_partial_peaks:
+            tasks = [without_peaks(task) for task in tasks]
         history.add_run(tasks, workflow.sampled_peaks, total_input(run.metadata))
     history.close()
     return history
-
-
-def _without_peaks(task: Task) -> Task:
-    """Slurm records the peak of a job's largest process, which says too little of all of them together."""
-    return replace(task, measured=task.measured and replace(task.measured, memory_peak=None))
