@@ -10,6 +10,7 @@ setup: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "TraceHub needs Python 3.11 or newer: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[server,dev]'
+	$(BIN)/python -m compileall -q tracehub encoders workers frontend
 	touch $@
 
 # Snakemake and Spark, which the examples and some tests really run. Their dependencies clash with the hub's.

@@ -151,7 +151,7 @@ PAGES = [
 
 ADMIN_MODELS = [
     *(f"accounts/{name}" for name in ("auditentry", "invitation", "member", "token", "user", "workspace")),
-    *(f"core/{name}" for name in ("filechunk", "heartbeat", "ratewindow")),
+    *(f"core/{name}" for name in ("filechunk", "heartbeat", "ratewindow", "revisiontoken")),
     *(f"curation/{name}" for name in ("finding", "flag", "inspection", "notice")),
     *(f"estimates/{name}" for name in ("cluster", "clusterlabel", "clusterplan", "estimatebatch")),
     *(f"estimates/{name}" for name in ("refresh", "snapshot")),

@@ -96,7 +96,11 @@ def test_a_best_effort_never_fails_a_pipeline(tracehub, proxy, write, runs, monk
 def test_ctrl_c_does_not_wait_for_a_silent_hub(proxy, write, runs):
     proxy.spoil("uploads", STALL)
     with subprocess.Popen(
-        [TRACEHUB, "upload", write(runs(1))], env=os.environ, stderr=subprocess.PIPE
+        [TRACEHUB, "upload", write(runs(1))],
+        env=os.environ,
+        stderr=subprocess.PIPE,
+        # A suite that runs in the background would pass on its deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         wait_for(lambda: proxy.posts("uploads"))
         process.send_signal(signal.SIGINT)

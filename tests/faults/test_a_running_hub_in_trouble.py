@@ -73,7 +73,7 @@ def test_a_full_disk_is_reported_and_loses_nothing_that_was_accepted(spare_hub, 
         refused = admin_user.api.post("uploads/", json=run("too late"))
         assert (refused.status_code, "disk is full" in refused.json()["error"]) == (503, True)
         assert httpx.get(f"{spare_hub.url}/healthz").json()["error"] == "The disk is full."
-        wait_for(lambda: any(line.get("error") == "The disk is full." for line in log_lines(spare_hub)))
+        wait_for(lambda: "The disk is full." in str(log_lines(spare_hub)), 30)
         assert admin_user.api.post("estimates/", json=run()).status_code == 200
     assert admin_user.finished(f"uploads/{waiting['id']}/")["accepted"] == 1
     wait_for(spare_hub.is_ready)

@@ -1,10 +1,11 @@
 """Who is calling the API, and whether they may."""
 
 import json
+from contextlib import suppress
 from datetime import UTC
 from typing import Any, TypeVar, cast
 
-from django.db import DEFAULT_DB_ALIAS
+from django.db import DEFAULT_DB_ALIAS, OperationalError
 from django.db.models import Model
 from drf_spectacular.authentication import TokenScheme
 from rest_framework.authentication import TokenAuthentication
@@ -94,7 +95,11 @@ class AccountThrottle(BaseThrottle):
     """Limits an account's POST requests to the view's `rate`."""
 
     def allow_request(self, request: Request, view: Any) -> bool:
-        self.seconds = seconds_to_wait(view.rate, request.user.pk) if request.method == "POST" else 0
+        self.seconds = 0
+        if request.method == "POST":
+            # On a full disk nothing can be counted, and estimates should go on.
+            with suppress(OperationalError):
+                self.seconds = seconds_to_wait(view.rate, request.user.pk)
         return not self.seconds
 
     def wait(self) -> int:
