@@ -65,7 +65,7 @@ class RunningHub:
             inherited
             | ({} if "DATABASE_URL" in environment else _own_servers())
             | {"TRACEHUB_DATA_DIR": str(self.data_dir), "TRACEHUB_REFRESH_QUIET_SECONDS": "3600"}
-            | {"TRACEHUB_ESTIMATE_WORKERS": "1"}  # tests stop and kill "the" worker
+            | {"TRACEHUB_WORKERS": "1"}  # so that a test can stop a queue's only worker
             | {f"XDG_{kind}_HOME": str(self.folder / "home") for kind in ("CONFIG", "CACHE", "STATE", "DATA")}
             | environment
         )

@@ -109,13 +109,13 @@ class Caller:
 
 
 @contextlib.contextmanager
-def production_bench(*postgres_settings: str, estimate_workers: int = 2) -> Iterator[Bench]:
+def production_bench(*postgres_settings: str, workers: int = 2) -> Iterator[Bench]:
     with tempfile.TemporaryDirectory() as scratch, Postgres(*postgres_settings) as postgres, Redis() as redis:
         settings = {
             "DJANGO_SETTINGS_MODULE": "benchmarks.speed.reference.settings",
             "DATABASE_URL": postgres.url,
             "CELERY_BROKER_URL": redis.url,
-            "TRACEHUB_ESTIMATE_WORKERS": str(estimate_workers),
+            "TRACEHUB_WORKERS": str(workers),
             "PYTHONPATH": str(Path(__file__).parents[2]),
         }
         with RunningHub(scratch, **settings) as hub:

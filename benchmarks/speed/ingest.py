@@ -8,7 +8,6 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import nullcontext
 from pathlib import Path
 
 import msgspec
@@ -17,15 +16,12 @@ import psycopg
 from benchmarks.speed import listing
 from benchmarks.speed.bench import Bench, production_bench
 from benchmarks.speed.latency import documents
-from benchmarks.speed.workers import second_worker
 from tracehub.demo.batch_jobs import batch_jobs, batch_task_rows
 from tracehub.demo.simulator import simulate
 from tracehub.workflow.types import Requested, Workflow
 
 _PLAIN_JOBS = 3_000
 _JOBS_A_REQUEST = 500
-# A worker waits while PostgreSQL writes its batch, and longer as the indexes grow. A second one fills the gaps.
-_TWO_WORKERS_FROM = 1_000_000
 _JOBS_A_SEED = 100_000
 _NEW_PLANS = 0.65  # small plans coincide, and among millions of jobs a third must still be distinct
 _LAST_TENTH = """
@@ -54,14 +50,9 @@ def run(jobs: int = 200_000) -> Iterator[dict]:
         ):
             plain = _plain_rate(bench)
             few = bench.write_jobs("few", batch_jobs(jobs // 20, 0, 1, _NEW_PLANS))
-            yield _upload(bench, few, jobs // 20, plain) | {"workers": 1}
-            workers = 1 if jobs < _TWO_WORKERS_FROM else 2
-            with second_worker(bench, "ingest") if workers == 2 else nullcontext():
-                result = _upload(bench, table, jobs, plain)
-            yield result | {
-                "workers": workers,
-                "last_tenth_jobs_per_s": next(database.execute(_LAST_TENTH))[0],
-            }
+            yield _upload(bench, few, jobs // 20, plain)
+            result = _upload(bench, table, jobs, plain)
+            yield result | {"last_tenth_jobs_per_s": next(database.execute(_LAST_TENTH))[0]}
             visitor = listing.add_a_visitor(bench)
             bench.wait_until_idle()
             # What autovacuum does by itself, in a while.

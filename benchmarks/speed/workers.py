@@ -19,7 +19,7 @@ _PLANS_A_BATCH = 1_000
 
 
 def run() -> Iterator[dict]:
-    with production_bench(estimate_workers=1) as bench:
+    with production_bench(workers=1) as bench:
 
         def upload(seed: int) -> None:
             bench.tracehub("upload", bench.write_jobs(str(seed), simulate(_JOBS, seed, shape="alibaba")))
@@ -40,7 +40,7 @@ def run() -> Iterator[dict]:
 def _compare(bench: Bench, queue: str, table: str, fill: Callable[[int], None]) -> dict:
     [first] = [each for each in psutil.Process(bench.hub.process.pid).children() if queue in each.cmdline()]
     seconds = {}
-    with second_worker(bench, queue) as second:
+    with _second_worker(bench, queue) as second:
         # The first round warms both up.
         for seed, working in enumerate([[first, second], [first], [first, second]]):
             bench.wait_until_idle()
@@ -62,7 +62,7 @@ def _compare(bench: Bench, queue: str, table: str, fill: Callable[[int], None]) 
 
 
 @contextlib.contextmanager
-def second_worker(bench: Bench, queue: str) -> Iterator[psutil.Process]:
+def _second_worker(bench: Bench, queue: str) -> Iterator[psutil.Process]:
     apart = {
         "TRACEHUB_DATA_DIR": str(bench.hub.folder / "elsewhere"),
         "TRACEHUB_KEYS_FILE": str(bench.hub.data_dir / "keys.json"),

@@ -13,7 +13,7 @@ from tests.running_hub import HubUser, RunningHub
 
 def test_two_hubs_started_at_once_share_a_new_data_folder_and_ctrl_c_stops_one_whole(tmp_path):
     shared = {"DATABASE_URL": "", "CELERY_BROKER_URL": "", "TRACEHUB_DATA_DIR": str(tmp_path / "data")}
-    first = RunningHub(tmp_path / "first", **shared, TRACEHUB_ESTIMATE_WORKERS="2")
+    first = RunningHub(tmp_path / "first", **shared, TRACEHUB_WORKERS="2")
     second = RunningHub(tmp_path / "second", **shared)
     with ExitStack() as running, ThreadPoolExecutor() as pool:
         creating = pool.submit(first.create_user)

@@ -43,8 +43,7 @@ def serve(arguments: list[str]) -> None:
     demo = _demo_account() if options.demo else None
     connections.close_all()
 
-    spare = {f"estimate {number}": worker("estimate") for number in range(2, settings.ESTIMATE_WORKERS + 1)}
-    with Supervisor(hub_processes(f"{options.host}:{options.port}") | spare) as supervisor:
+    with Supervisor(hub_processes(f"{options.host}:{options.port}") | _further_workers()) as supervisor:
         while not _is_ready(url):
             if broken := supervisor.watch(0.2):
                 sys.exit(f"The {broken[0]} process could not start. The log above has the cause.")
@@ -61,6 +60,14 @@ def serve(arguments: list[str]) -> None:
         sys.stdout.flush()
         while True:
             supervisor.watch(0.5)
+
+
+def _further_workers() -> dict[str, list[str]]:
+    # SQLite has one writer at a time, so there a second worker would store nothing sooner.
+    queues = ["estimate"] if settings.EMBEDDED else ["estimate", "ingest"]
+    return {
+        f"{queue} {number}": worker(queue) for queue in queues for number in range(2, settings.WORKERS + 1)
+    }
 
 
 def _stop(_number: int, _frame: object) -> None:
