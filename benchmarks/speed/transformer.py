@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from encoders.graphs import Graphs, GraphsBuilder
 from encoders.usage.classes import ResourceClasses
@@ -34,6 +35,7 @@ _ONE_BY_ONE = 40
 
 def run() -> list[dict]:
     torch.set_num_threads(1)
+    threadpool_limits(1)  # NumPy too, as in the hub's processes
     jobs = _jobs_with_usage()
     classes = ResourceClasses.fit(jobs.nodes[:, USAGE], MEMORY_FLOORS["machine_percent"])
     _train(jobs, classes, Settings(), passes=0.01)  # loads what torch loads on first use

@@ -1,4 +1,4 @@
-"""Plain SQL for the few queries before every answer, which the ORM takes longer to compose than to run."""
+"""Plain SQL, for the few queries on which the ORM would spend more time than the database."""
 
 from collections.abc import Collection, Iterator
 from typing import Any

@@ -13,6 +13,7 @@ from django.core.files.storage import FileSystemStorage, Storage, default_storag
 from django.db import transaction
 from django.utils import timezone
 
+from tracehub.core.bulk import insert_rows
 from tracehub.core.drafts import private_file
 from tracehub.core.locks import locked
 from tracehub.core.models import FileChunk
@@ -55,9 +56,11 @@ class DatabaseStorage(Storage):
     """Every host reaches the database already, so none needs another's disk."""
 
     def _save(self, name: str, content: File) -> str:
+        chunks = content.chunks(_CHUNK_BYTES) if content.size else [b""]
         with transaction.atomic():
-            for position, data in enumerate(content.chunks(_CHUNK_BYTES) if content.size else [b""]):
-                FileChunk.objects.create(name=name, position=position, data=data)
+            for position, data in enumerate(chunks):
+                row = name, position, data, timezone.now()
+                insert_rows(FileChunk, ["name", "position", "data", "created_at"], [row])
         return name
 
     def _open(self, name: str, mode: str = "rb") -> File:

@@ -3,19 +3,24 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from django.db.models import Case, F, When
-from django.db.models.functions import Length
-from django.db.models.lookups import LessThanOrEqual
+import msgspec
 
 from tracehub.core.bulk import groups_of
+from tracehub.core.sql import select, select_by_keys
 from tracehub.estimates.methods.inputs import TrainingRun
-from tracehub.traces.models import Trace, require_known_format, unpack_body
+from tracehub.traces.models import require_known_format, unpack_body
 
 _ROWS_AT_A_TIME = 500
 _SMALL_BODY_BYTES = 128 * 2**10
-_COLUMNS = ("pk", "contributor_id", "workspace_id", "fingerprint", "metadata", "format_version")
 # The usage model learns from the newest runs alone, and spends nothing on one that comes too late to count.
-_NEWEST_FIRST = F("started_at").desc(nulls_last=True)
+_NEWEST_FIRST = "SELECT CAST(id AS text) FROM traces_trace WHERE pooled ORDER BY started_at DESC NULLS LAST"
+_COLUMNS = "CAST(id AS text), contributor_id, workspace_id, fingerprint, metadata, format_version"
+# By id alone: after a bulk upload, PostgreSQL would also scan the pool's whole index for each group.
+_GROUP = f"""
+    SELECT pooled, {_COLUMNS}, CASE WHEN length(body) <= %s THEN body END
+    FROM traces_trace WHERE id IN ({{keys}})
+"""
+_WHOLE_ROW = f"SELECT {_COLUMNS}, body FROM traces_trace WHERE pooled AND id = %s"
 
 
 class SharedTraces:
@@ -30,23 +35,19 @@ class SharedTraces:
         for count, (pk, account, workspace, plan, metadata, version, body) in enumerate(_rows(), 1):
             require_known_format(version)
             workflow = unpack_body(body)
-            workflow.metadata = metadata
-            self.ids += pk.bytes
+            workflow.metadata = msgspec.json.decode(metadata)
+            self.ids += bytes.fromhex(pk.replace("-", ""))
             self.engines[workflow.engine] += 1
             yield TrainingRun(workflow, account, workspace, plan)
             on_read(count)
 
 
 def _rows() -> Iterator[tuple]:
-    pool = Trace.objects.filter(pooled=True)
-    small_body = Case(When(LessThanOrEqual(Length("body"), _SMALL_BODY_BYTES), then=F("body")))
-    for ids in groups_of(pool.order_by(_NEWEST_FIRST).values_list("pk", flat=True), _ROWS_AT_A_TIME):
-        # By id alone: after a bulk upload, PostgreSQL would also scan the pool's whole index for each group.
-        group = Trace.objects.filter(pk__in=ids).values_list("pooled", *_COLUMNS, small_body)
-        rows = {row[1]: row[1:] for row in group if row[0]}
+    for ids in groups_of((pk for (pk,) in select(_NEWEST_FIRST)), _ROWS_AT_A_TIME):
+        rows = {row[1]: row[1:] for row in select_by_keys(_GROUP, ids, _SMALL_BODY_BYTES) if row[0]}
         for row in filter(None, map(rows.get, ids)):
             if row[-1] is None:
                 # The whole row again: by now the run may have advanced, or left the pool.
-                yield from pool.filter(pk=row[0]).values_list(*_COLUMNS, "body")
+                yield from select(_WHOLE_ROW, row[0])
             else:
                 yield row

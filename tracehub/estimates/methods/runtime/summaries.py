@@ -18,19 +18,24 @@ def summarize(atlas: Atlas, memory_unit: str) -> Iterator[ClusterSummary]:
     axes = np.linalg.eigh((points - middle).T @ (points - middle))[1][:, :-3:-1]
     for engine, region in atlas.regions.items():
         plan_map = region.map
-        order = plan_map.clusters.argsort(kind="stable")
-        members = np.split(order, np.bincount(plan_map.clusters + 1).cumsum())[1:-1]
-        for cluster, (rows, levels) in enumerate(zip(members, plan_map.quantiles.tolist(), strict=True)):
-            centre = np.average(plan_map.points[rows], axis=0, weights=plan_map.runs[rows] + 1e-3)
-            typical = rows[np.linalg.norm(plan_map.points[rows] - centre, axis=1).argsort(kind="stable")]
-            x, y = ((centre - middle) @ axes).round(4).tolist()
+        rows = np.flatnonzero(plan_map.clusters >= 0)
+        clusters, weights = plan_map.clusters[rows], plan_map.runs[rows] + 1e-3
+        sums = [np.bincount(clusters, weights * column) for column in plan_map.points[rows].T]
+        centres = np.transpose(sums / np.bincount(clusters, weights))
+        distances = np.linalg.norm(plan_map.points[rows] - centres[clusters], axis=1)
+        typical_first = plan_map.fingerprints[rows[np.lexsort((distances, clusters))]]
+        members = np.split(typical_first, np.bincount(clusters).cumsum())[:-1]
+        places = ((centres - middle) @ axes).round(4).tolist()
+        for cluster, (plans, levels, (x, y)) in enumerate(
+            zip(members, plan_map.quantiles.tolist(), places, strict=True)
+        ):
             yield ClusterSummary(
                 id=atlas.cluster_offsets[engine] + cluster,
                 engine=engine,
                 memory_unit=memory_unit,
                 size=int(plan_map.sizes[cluster]),
                 runtime_s=None if isnan(levels[1]) else Quantiles(*map(seconds, levels)),
-                plans=plan_map.fingerprints[typical].tolist(),
+                plans=plans.tolist(),
                 x=x,
                 y=y,
             )
