@@ -8,12 +8,12 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tracehub.server.settings")
 # `migrate` runs Django's checks; repeating them would load every page into every worker.
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
-TRAINING_ENVIRONMENT = dict(os.environ)
+GIVEN_ENVIRONMENT = dict(os.environ)
 # A batch is many small steps, for which a pool of threads would only contend with the other processes.
 # NumPy reads this when it is imported.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-app = Celery("tracehub", include=["workers.tasks"])
+app = Celery("tracehub", include=["workers.tasks", "workers.watchdog"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.conf.beat_scheduler = "workers.scheduler:Scheduler"
 

@@ -22,7 +22,7 @@ from tracehub.estimates.snapshots import tidy_snapshots
 from tracehub.traces.ingest import ingest as ingest_upload
 from tracehub.traces.models import Upload
 from tracehub.traces.uploads import tidy_uploads
-from workers.app import TRAINING_ENVIRONMENT, app
+from workers.app import GIVEN_ENVIRONMENT, app
 
 
 @signals.worker_ready.connect
@@ -69,7 +69,7 @@ def _train_in_new_process(refresh: Refresh) -> None:
     command = [sys.executable, "-P", "-m", "tracehub.server", "train_snapshot", str(refresh.claim)]
     try:
         status = subprocess.run(
-            command, env=TRAINING_ENVIRONMENT, timeout=settings.TRAINING_TIMEOUT_SECONDS
+            command, env=GIVEN_ENVIRONMENT, timeout=settings.TRAINING_TIMEOUT_SECONDS
         ).returncode
     except subprocess.TimeoutExpired as timeout:
         raise WorkFailed(f"Training was stopped after {timeout.timeout:.0f} s.") from None

@@ -9,6 +9,7 @@ from tracehub.core import queues
 from tracehub.core.broker import Channel
 from tracehub.core.claims import drain, finish
 from tracehub.traces.models import Upload
+from workers import watchdog
 from workers.app import app
 from workers.scheduler import Scheduler
 
@@ -59,3 +60,21 @@ def test_waking_a_queue_that_holds_a_message_gives_its_connection_back():
         queues.wake("train")
     assert {engine.pool.checkedout() for engine, _ in Channel._engines.values()} == {0}
     assert take_messages("train") == 1
+
+
+def test_a_worker_is_deaf_only_once_it_leaves_a_message_waiting_while_it_is_idle(broker):
+    take_messages("train")
+    # Two looks with no message, four at a task, one just after it, and three while idle.
+    events = iter([None, None, watchdog.note_start, None, None, None, watchdog.note_end, None, None, None])
+    looks = []
+
+    def is_called():
+        if event := next(events):
+            queues.wake("train")
+            event()
+        looks.append(queues.holds_wake_up("train"))
+        return looks[-1]
+
+    watchdog.await_deafness(is_called, pause_s=0)
+    assert looks == [False] * 2 + [True] * 8
+    take_messages("train")

@@ -1,6 +1,8 @@
 """Waking workers, and knowing whether they are alive."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
 from typing import Any
@@ -34,16 +36,32 @@ def wake(queue: str) -> None:
 
     So a message that still waits will do, and none pile up while a worker is busy or away.
     """
-    producer = _producer()
     try:
-        with producer.connection_for_write() as connection:
-            connection.ensure_connection(max_retries=0)
-            state: Any = producer.amqp.queues[queue](connection.default_channel).queue_declare()
-            if not state.message_count:
-                producer.send_task(queue, queue=queue, connection=connection, retry=False, ignore_result=True)
+        with _connected() as connection:
+            if not _waiting(connection, queue):
+                _producer().send_task(
+                    queue, queue=queue, connection=connection, retry=False, ignore_result=True
+                )
     except Exception as error:
         # The work is recorded, and the scheduler wakes every queue in a while anyway.
         logger.warning("Could not wake the %s queue: %s", queue, describe(error))
+
+
+def holds_wake_up(queue: str) -> bool:
+    with _connected() as connection:
+        return bool(_waiting(connection, queue))
+
+
+@contextmanager
+def _connected() -> Iterator[Any]:
+    with _producer().connection_for_write() as connection:
+        connection.ensure_connection(max_retries=0)
+        yield connection
+
+
+def _waiting(connection: Any, queue: str) -> int:
+    state: Any = _producer().amqp.queues[queue](connection.default_channel).queue_declare()
+    return state.message_count
 
 
 def record_heartbeat(queue: str) -> None:
