@@ -1,13 +1,17 @@
 import os
+import subprocess
+import sys
 
 import pytest
 from celery import Celery
 
 from tests.faults.servers import INSTALLED, Redis
 from tests.plans import run
+from tests.running_hub import wait_for
 from tracehub.core import queues
 from tracehub.core.broker import Channel
 from tracehub.core.claims import drain, finish
+from tracehub.server.processes import worker
 from tracehub.traces.models import Upload
 from workers import watchdog
 from workers.app import app
@@ -78,3 +82,33 @@ def test_a_worker_is_deaf_only_once_it_leaves_a_message_waiting_while_it_is_idle
     watchdog.await_deafness(is_called, pause_s=0)
     assert looks == [False] * 2 + [True] * 8
     take_messages("train")
+
+
+# In its first life, this worker never asks Redis for a message.
+_DEAF_AT_FIRST = """
+import pathlib, runpy, sys
+from kombu.transport.redis import Channel
+if not (mark := pathlib.Path(sys.argv.pop(1))).exists():
+    mark.touch()
+    Channel._brpop_start = lambda *_, **__: None
+runpy.run_module("celery", run_name="__main__")
+"""
+
+
+@pytest.mark.skipif(not INSTALLED, reason="Redis is not installed")
+def test_a_deaf_worker_starts_anew_and_takes_the_waiting_message(tmp_path):
+    with Redis() as redis, Celery(set_as_current=False).connection(redis.url) as connection:
+        settings = {"CELERY_BROKER_URL": redis.url, "DATABASE_URL": "", "TRACEHUB_CLAIM_SECONDS": "0.5"}
+        settings |= {"TRACEHUB_DATA_DIR": str(tmp_path), "DJANGO_SETTINGS_MODULE": "tracehub.server.settings"}
+        Celery(set_as_current=False).send_task(
+            "ingest", queue="ingest", connection=connection, ignore_result=True
+        )
+        command = [sys.executable, "-c", _DEAF_AT_FIRST, tmp_path / "mark", *worker("ingest")[1:]]
+        with subprocess.Popen(
+            command, env=os.environ | settings, stderr=subprocess.PIPE, text=True
+        ) as process:
+            try:
+                wait_for(lambda: not connection.default_channel.client.llen("ingest"), 60)
+            finally:
+                process.kill()
+            assert "This worker takes no messages" in process.stderr.read()
