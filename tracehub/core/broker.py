@@ -1,11 +1,12 @@
 """kombu's SQL transport, suited to an embedded hub's own SQLite file."""
 
+from contextlib import suppress
 from queue import Empty
 from typing import Any
 
 from kombu.transport import sqlalchemy
 from sqlalchemy import text
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import IntegrityError, OperationalError
 
 _WAITING = text(
     "SELECT 1 FROM kombu_message JOIN kombu_queue ON queue_id = kombu_queue.id WHERE name = :name AND visible LIMIT 1"
@@ -27,11 +28,13 @@ class Channel(sqlalchemy.Channel):
                 raise Empty from None
 
     def _new_queue(self, queue: str, **options: Any) -> None:
-        with self.session:  # kombu leaves it open, which holds a connection of the pool
+        # kombu leaves the session open, which holds a connection of the pool. Its lock against making a
+        # queue twice holds in one process only.
+        with suppress(IntegrityError), self.session:
             super()._new_queue(queue, **options)
 
     def _size(self, queue: str) -> int:
-        with self.session:  # likewise
+        with self.session:  # kombu leaves it open here too
             return super()._size(queue)
 
 
