@@ -26,6 +26,8 @@ def check(workflow: Workflow) -> Dag:
         raise InvalidWorkflow("an engine's name is 1 to 40 letters, digits, spaces or ._+-", field="engine")
     if workflow.run_id is not None:
         _check_name(workflow.run_id, None, "run_id")
+    if workflow.job_key is not None:
+        _check_name(workflow.job_key, None, "job_key")
     _check_amount(workflow.runtime_s, None, "runtime_s")
     _check_start(workflow)
     check_metadata(workflow.metadata)
@@ -87,6 +89,7 @@ def _check_task(task: Task, index: int) -> int:
         _check_amount(requested.cpu_cores, index, "requested.cpu_cores")
         _check_amount(requested.memory, index, "requested.memory")
         _check_amount(requested.runtime_s, index, "requested.runtime_s")
+        _check_amount(requested.gpus, index, "requested.gpus")
     if task.input_bytes is not None:
         if len(task.input_bytes) != task.instances:
             cause = f"needs one entry an instance: {len(task.input_bytes)} for {task.instances}"
@@ -131,8 +134,8 @@ def _check_amounts(values: Iterable[float | None], task_index: int, field: str) 
 
 def _check_pseudonyms(workflow: Workflow) -> None:
     cause = "pseudonym_key_id is set, but this is not a pseudonym"
-    for field, name in (("pseudonym_key_id", workflow.pseudonym_key_id), ("run_id", workflow.run_id)):
-        if name is not None and not is_pseudonym(name):
+    for field in ("pseudonym_key_id", "run_id", "job_key"):
+        if (name := getattr(workflow, field)) is not None and not is_pseudonym(name):
             raise InvalidWorkflow(cause, field=field)
     for index, task in enumerate(workflow.tasks):
         if not is_pseudonym(task.id):

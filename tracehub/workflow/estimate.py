@@ -4,10 +4,11 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from tracehub.workflow.types import MemoryUnit
+from tracehub.workflow.types import MemoryUnit, Requested
 
 ResourceClass = Literal["low", "medium", "high"]
 RESOURCE_CLASSES: tuple[ResourceClass, ...] = ("low", "medium", "high")
+EvidenceKind = Literal["own", "tool", "structure", "model"]
 
 
 class Quantiles(Struct, gc=False):
@@ -31,6 +32,8 @@ class TimeEstimate(Struct, gc=False):
     p50: float | None = None
     p90: float | None = None
     recommended: float | None = None
+    kept: bool = False  # `recommended` is the plan's request, as no evidence may change it
+    retry: float | None = None  # the least that the first retry should get
 
 
 class ResourceEstimate(Struct, gc=False):
@@ -41,6 +44,8 @@ class ResourceEstimate(Struct, gc=False):
     expected: float | None = None
     recommended: float | None = None
     recommended_per_instance: list[float] | None = None
+    kept: bool = False
+    retry: float | None = None
 
 
 class TaskEstimate(Struct, gc=False):
@@ -49,7 +54,8 @@ class TaskEstimate(Struct, gc=False):
     runtime_s: TimeEstimate = field(default_factory=TimeEstimate)
     cpu: ResourceEstimate = field(default_factory=ResourceEstimate)
     memory: ResourceEstimate = field(default_factory=ResourceEstimate)
-    # The evidence behind the recommendations, in words; `None` where the task keeps its request.
+    evidence: EvidenceKind | None = None
+    # The evidence behind the recommendations, in words; `None` where there is none.
     basis: str | None = None
 
 
@@ -58,10 +64,15 @@ class Estimate(Struct, kw_only=True, gc=False):
     model_version: int | None = None
     runtime_s: Quantiles | None = None
     remaining_s: Quantiles | None = None
+    core_hours: Quantiles | None = None
+    memory_gib_hours: Quantiles | None = None
     novel: bool = True
     basis: str = ""
+    warnings: list[str] = []
     cluster: NearestCluster | None = None
     memory_unit: MemoryUnit = "bytes"
+    # The most of each resource that any task of the workspace's matching runs was granted.
+    largest_grant: Requested | None = None
     next_tasks: list[str] = []
     tasks: list[TaskEstimate]
 

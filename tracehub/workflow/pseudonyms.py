@@ -49,6 +49,7 @@ class Pseudonymizer:
         return replace(
             workflow,
             run_id=workflow.run_id and self.pseudonym("run", workflow.run_id),
+            job_key=workflow.job_key and self.pseudonym("job", workflow.job_key),
             pseudonym_key_id=self.key_id,
             positional_ids=workflow.positional_ids or all(_is_positional(task.id) for task in tasks),
             task_names={self.task_id(task.id): task.id for task in tasks} if keep_names else None,

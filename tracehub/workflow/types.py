@@ -19,6 +19,7 @@ class Requested(Struct, omit_defaults=True, frozen=True, gc=False):
     cpu_cores: float | None = None
     memory: float | None = None
     runtime_s: float | None = None
+    gpus: float | None = None
 
 
 class Measured(Struct, omit_defaults=True, gc=False):
@@ -34,6 +35,8 @@ class Measured(Struct, omit_defaults=True, gc=False):
     instance: list[int | None] | None = None
     execution_id: list[str | None] | None = None
     cached: list[bool | None] | None = None
+    start_offset_s: Column | None = None  # from the start of the run
+    read_bytes: Column | None = None
 
     @property
     def columns(self) -> dict[str, list]:
@@ -78,6 +81,10 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
     resumed: bool = False
     edges_known: bool = True
     sampled_peaks: bool = False
+    # Whether the engine says that it ran on its test profile's toy input.
+    test_profile: bool = False
+    # A digest of who submitted a job together with its name. It tells two users' `run.sh` apart.
+    job_key: str | None = None
     pseudonym_key_id: str | None = None
     # Whether the ids merely numbered the tasks (`M1`, `stage 0`) before they became pseudonyms.
     positional_ids: bool = False
