@@ -14,6 +14,7 @@ from tracehub.formats import native, read_paths
 from tracehub.workflow.checks import check, check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.estimate import Refusal
+from tracehub.workflow.metadata import with_typed
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.resizing import resized
 from tracehub.workflow.types import Metadata, Workflow
@@ -109,12 +110,14 @@ class Reading:
             yield item
 
     def _with_metadata(self, workflow: Workflow) -> Workflow | Problem:
-        metadata = workflow.metadata | self._metadata
+        if self._resize_inputs:
+            workflow = resized(workflow, workflow.metadata | self._metadata)
+        workflow = with_typed(workflow, self._metadata)
         try:
-            check_metadata(metadata)
+            check_metadata(workflow.metadata)
         except InvalidWorkflow as error:
             return Problem("invalid", error.cause, error.place, run_id=workflow.run_id)
-        return resized(workflow, metadata) if self._resize_inputs else replace(workflow, metadata=metadata)
+        return workflow
 
 
 def _is_path(item: object) -> bool:

@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
+from tracehub.formats import native
 from tracehub.formats.errors import PastLimit, UnreadableFile
 from tracehub.formats.found import Placed
 from tracehub.formats.limits import LOCAL_LIMITS, Limits
@@ -12,6 +13,7 @@ from tracehub.formats.recognition import Group, Recognizer
 from tracehub.formats.sources import Source, from_paths
 from tracehub.workflow.checks import check
 from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.metadata import as_derived
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow
 
@@ -45,10 +47,10 @@ def _read_group(group: Group) -> Iterator[Workflow | Problem]:
             if isinstance(found, Problem):
                 found.file = found.file or name
                 yield found
-            elif isinstance(found, Placed):
-                yield _checked(found.workflow, found.place, found.file or name)
             else:
-                yield _checked(found, "", name)
+                placed = found if isinstance(found, Placed) else Placed(found, "")
+                workflow = placed.workflow if group.engine is native else as_derived(placed.workflow)
+                yield _checked(workflow, placed.place, placed.file or name)
     except PastLimit as error:
         error.file = name
         raise

@@ -18,6 +18,7 @@ from tracehub.traces.storing import store
 from tracehub.traces.uploads import FOLDER
 from tracehub.workflow.checks import check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.metadata import with_typed
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow
 
@@ -132,7 +133,7 @@ def _as_confirmed(upload: Upload, batch: list[Run]) -> tuple[list[Run], list[str
             for task in workflow.tasks:
                 task.tool = None
         if upload.metadata:
-            workflow = replace(workflow, metadata=workflow.metadata | upload.metadata)
+            workflow = with_typed(workflow, upload.metadata)
             try:
                 check_metadata(workflow.metadata)
             except InvalidWorkflow as fault:

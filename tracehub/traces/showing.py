@@ -109,6 +109,7 @@ def shared_form(workflow: Workflow) -> Workflow:
         workflow,
         run_id=None,
         started_at=_start_of_day(workflow.start_time),
+        derived_keys=[],
         job_key=None,
         pseudonym_key_id=None,
         positional_ids=True,

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tracehub.workflow.dag import build_dag
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.limits import MAX_EDGES
+from tracehub.workflow.metadata import with_merged_metadata
 from tracehub.workflow.types import Measured, MemoryUnit, Task, Workflow
 
 _STATUS_RANK = {"planned": 0, "running": 1, "failed": 2, "succeeded": 3}
@@ -50,11 +51,10 @@ def merge(stored: Workflow, sent: Workflow) -> Workflow:
     lead, rest = (sent, stored) if sent_progress > stored_progress else (stored, sent)
     same_stage = stored_progress[0] == sent_progress[0]
     tasks = _merge_tasks(lead, rest, keep_unfinished=same_stage)
-    return replace(
+    merged = replace(
         _fill(lead, rest),
         runtime_s=rest.runtime_s if lead.runtime_s is None and same_stage else lead.runtime_s,
         memory_unit=_memory_unit(lead, rest),
-        metadata=sent.metadata | stored.metadata,
         edges_known=lead.edges_known or rest.edges_known,
         resumed=lead.resumed or rest.resumed,
         sampled_peaks=lead.sampled_peaks or rest.sampled_peaks,
@@ -62,6 +62,7 @@ def merge(stored: Workflow, sent: Workflow) -> Workflow:
         task_names=(rest.task_names or {}) | (lead.task_names or {}) or None,
         tasks=tasks,
     )
+    return with_merged_metadata(merged, stored, sent, sent_is_fuller=lead is sent)
 
 
 def _progress(workflow: Workflow, other: Workflow) -> tuple[int, int]:

@@ -66,7 +66,8 @@ class Pseudonymizer:
             return self.pseudonym("run key", f"{anonymized.engine}\0{anonymized.run_id}")
         # Tools, names and the order of tasks vary with the route by which the same run arrives.
         tasks = [replace(task, tool=None, parents=sorted(task.parents)) for task in anonymized.tasks]
-        content = replace(anonymized, task_names=None, tasks=sorted(tasks, key=lambda task: task.id))
+        tasks.sort(key=lambda task: task.id)
+        content = replace(anonymized, derived_keys=[], task_names=None, tasks=tasks)
         # Decoding spells every amount as a float, whichever reader made it.
         content = msgspec.msgpack.decode(msgspec.msgpack.encode(content), type=Workflow)
         return self.pseudonym("content", msgspec.json.encode(content, order="deterministic"))

@@ -78,6 +78,8 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
     runtime_s: float | None = None
     memory_unit: MemoryUnit = field(default_factory=lambda: "bytes")
     metadata: Metadata = {}
+    # The keys of `metadata` whose values a reader derived. A user typed the others.
+    derived_keys: list[str] = []
     resumed: bool = False
     edges_known: bool = True
     sampled_peaks: bool = False
