@@ -5,32 +5,17 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from encoders.parts import TrainingReport
 from tests.people import refresh, work_off_queues
 from tests.plans import run, runs
 from tracehub.core.claims import ClaimLost, advance, claim_next
 from tracehub.core.queues import record_heartbeat
 from tracehub.estimates import refreshes, training
 from tracehub.estimates.clusters import label_cluster
-from tracehub.estimates.methods.snapshot import Models
 from tracehub.estimates.models import Cluster, Refresh, Snapshot
 from tracehub.estimates.refreshes import refresh_if_due, request_refresh
 from tracehub.estimates.snapshots import NotPublishable, publish
 from tracehub.traces.changes import withdraw
 from tracehub.traces.models import PoolChange, Trace, Withdrawal, new_trace_id
-
-
-@pytest.fixture
-def verdict(monkeypatch):
-    """Skips the training itself, where a test is about what happens around it."""
-    report = TrainingReport()
-
-    def train(runs, **options):
-        list(runs)
-        return Models(None, None), {"runtime": report, "usage": TrainingReport()}
-
-    monkeypatch.setattr(training, "train", train)
-    return report
 
 
 def age(model, **span):

@@ -33,8 +33,8 @@ def throttled(view: View, *, rate: str = "sign_in", account_field: str | None = 
     return guarded
 
 
-def too_many_tries(request: HttpRequest, seconds: int) -> HttpResponse:
-    response = render(request, "429.html", {"seconds": seconds}, status=429)
+def too_many_tries(request: HttpRequest, seconds: int, *, cause: str = "") -> HttpResponse:
+    response = render(request, "429.html", {"seconds": seconds, "cause": cause}, status=429)
     response["Retry-After"] = seconds
     return response
 

@@ -35,7 +35,7 @@ class WorkFailed(Exception):
 
 
 def drain(model: type[_W], process: Callable[[_W], None]) -> None:
-    """Claims and processes, oldest first, whatever is owed."""
+    """Claims and processes, in the model's `queue_order`, whatever is owed."""
     record_heartbeat(model.queue)
     work = claim_next(model)
     # One message can stand for a whole backlog, so each worker that finds one wakes the next.
@@ -52,7 +52,7 @@ def claim_next(model: type[_W]) -> _W | None:
     rows = model._default_manager
     due = Q(status=Work.Status.QUEUED) | Q(status=Work.Status.PROCESSING, claimed_until__lt=timezone.now())
     for pk, attempts, error in (
-        rows.filter(due).order_by("created_at").values_list("pk", "attempts", "error")[:20]
+        rows.filter(due).order_by(*model.queue_order).values_list("pk", "attempts", "error")[:20]
     ):
         row = rows.filter(due, pk=pk)
         if attempts >= MAX_ATTEMPTS:

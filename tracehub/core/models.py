@@ -16,6 +16,7 @@ class Work(models.Model):
 
     OPEN = (Status.QUEUED, Status.PROCESSING)
     queue: ClassVar[str]
+    queue_order: ClassVar[tuple[str, ...]] = ("created_at",)
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)

@@ -9,9 +9,9 @@ from rest_framework import viewsets
 from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from tracehub.accounts.access import AccountThrottle, caller
+from tracehub.accounts.large_requests import OneLargeBodyAtATime
 from tracehub.accounts.models import Scope
 from tracehub.core.bodies import TooLarge, read_body
 from tracehub.core.openapi import struct_schema
@@ -62,7 +62,7 @@ class _BatchState(msgspec.Struct):
     error: str
 
 
-class _Estimating(APIView):
+class _Estimating(OneLargeBodyAtATime):
     write_scopes = [Scope.READ]
     throttle_classes = [AccountThrottle]
     rate = "estimate"

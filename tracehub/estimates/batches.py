@@ -33,6 +33,7 @@ class _Identified(msgspec.Struct):
 def submit_batch(*, workspace: Workspace, plans: Sequence[msgspec.Raw]) -> EstimateBatch:
     batch = EstimateBatch(workspace=workspace)
     batch.file = save_sealed(f"{FOLDER}/{batch.id}.plans", map(msgspec.json.encode, _in_groups(plans)))
+    batch.backlog = _backlog(workspace)
     batch.save(force_insert=True)
     wake_after_commit(batch.queue)
     return batch
@@ -60,6 +61,12 @@ def tidy_batches() -> None:
     for batch in EstimateBatch.objects.filter(created_at__lt=timezone.now() - LIFETIME):
         forget_batch(batch)
     delete_orphans(FOLDER, set(EstimateBatch.objects.values_list("file", flat=True)))
+
+
+def _backlog(workspace: Workspace) -> int:
+    """Whoever has batches waiting, in whichever workspace, goes after those who have fewer."""
+    theirs = Workspace.objects.filter(members__user__memberships__workspace=workspace)
+    return EstimateBatch.objects.filter(status__in=EstimateBatch.OPEN, workspace__in=theirs).count()
 
 
 def _in_groups(plans: Sequence[msgspec.Raw]) -> Iterator[list[msgspec.Raw]]:

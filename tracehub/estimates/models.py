@@ -96,6 +96,9 @@ class Refresh(Work):
     progress = models.FloatField(default=0)
     snapshot = models.ForeignKey(Snapshot, models.SET_NULL, null=True, blank=True, related_name="+")
     message = models.TextField(blank=True)
+    forgot_for = models.JSONField(
+        default=list, blank=True, help_text="The accounts whose withdrawals it took."
+    )
 
     class Meta:
         verbose_name_plural = "refreshes"
@@ -115,9 +118,11 @@ class EstimateBatch(Work):
     """`file` is sealed: the plans until they are answered, the results after."""
 
     queue = "estimate"
+    queue_order = ("backlog", "created_at")
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
     file = models.CharField(max_length=200)
+    backlog = models.PositiveIntegerField(default=0, help_text="Its members' open batches when it came.")
 
     class Meta:
         verbose_name_plural = "estimate batches"

@@ -13,6 +13,7 @@ from tracehub.accounts.models import User
 from tracehub.core.bulk import groups_of
 from tracehub.core.claims import requeue
 from tracehub.core.queues import wake_after_commit
+from tracehub.estimates.forgetting import LONGEST_WAIT, due_withdrawals
 from tracehub.estimates.models import Refresh, Snapshot
 from tracehub.estimates.snapshot_files import holds_any
 from tracehub.traces.models import PoolChange, Withdrawal
@@ -20,10 +21,7 @@ from tracehub.traces.uploads import on_their_way_to_the_pool
 
 ENOUGH_TRACES = 20
 ENOUGH_GROWTH = 0.05
-# Under a steady stream of changes the hub never falls quiet, so a refresh waits no longer than this.
-LONGEST_WAIT = timedelta(minutes=30)
 SCHEDULE = timedelta(days=1)
-WITHDRAWALS_GATHER = timedelta(seconds=5)
 PAUSE_AFTER_FAILURE = timedelta(minutes=5)
 RECORD_LIFETIME = timedelta(days=90)
 _ROWS_AT_A_TIME = 1000
@@ -84,18 +82,37 @@ def _changed_since(start: datetime | None) -> bool:
 
 
 def _withdrawal_reason(now: datetime) -> str | None:
-    if not Withdrawal.objects.filter(created_at__lt=now - WITHDRAWALS_GATHER).exists():
+    if not (withdrawals := due_withdrawals(now)):
         return None
-    withdrawals = dict(Withdrawal.objects.values_list("pk", "trace_id"))
     if any(holds_any(snapshot, withdrawals.values()) for snapshot in Snapshot.objects.defer("reports")):
-        return "Traces left the pool"
-    forget(Withdrawal, list(withdrawals))
+        return "Traces or their values left the pool"
+    with transaction.atomic():
+        forget(Withdrawal, list(withdrawals))
+        _write_off(len(withdrawals))
     return None
+
+
+def _write_off(traces: int) -> None:
+    """Traces that came and went between two refreshes are no reason for another."""
+    spent = []
+    for pk, added in PoolChange.objects.order_by("-pk").values_list("pk", "traces")[:traces]:
+        if added > traces:
+            PoolChange.objects.filter(pk=pk).update(traces=added - traces)
+            break
+        spent.append(pk)
+        traces -= added
+    forget(PoolChange, spent)
 
 
 def _damage_reason() -> str | None:
     newest = Snapshot.objects.order_by("-version").values_list("damage", flat=True).first()
     return "The newest snapshot is damaged" if newest else None
+
+
+def _recent_withdrawals() -> int:
+    """To change a value, or to hide a trace and share it again, does not make the pool grow."""
+    start = Refresh.objects.filter(status=Refresh.Status.DONE).aggregate(last=Max("started_at"))["last"]
+    return (Withdrawal.objects.filter(created_at__gte=start) if start else Withdrawal.objects).count()
 
 
 def _growth_reason(now: datetime) -> str | None:
@@ -105,7 +122,7 @@ def _growth_reason(now: datetime) -> str | None:
     if not changes["traces"]:
         return None
     known = Snapshot.objects.order_by("-version").values_list("trace_count", flat=True).first() or 0
-    enough = changes["traces"] >= max(ENOUGH_TRACES, ENOUGH_GROWTH * known)
+    enough = changes["traces"] - _recent_withdrawals() >= max(ENOUGH_TRACES, ENOUGH_GROWTH * known)
     quiet = now - changes["last"] >= timedelta(seconds=settings.REFRESH_QUIET_SECONDS)
     waited = now - changes["first"]
     if waited >= SCHEDULE or (enough and (quiet or waited >= LONGEST_WAIT)):

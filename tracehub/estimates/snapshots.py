@@ -8,9 +8,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from tracehub.core.storage import delete_orphans
+from tracehub.estimates.forgetting import withdrawn_ids
 from tracehub.estimates.models import Snapshot
 from tracehub.estimates.snapshot_files import FOLDER, DamagedSnapshot, delete_files, holds_any, read_parts
-from tracehub.traces.models import Withdrawal
 
 KEPT_SNAPSHOTS = 5
 
@@ -21,10 +21,6 @@ class NotPublishable(Exception):
 
 def published_snapshot() -> Snapshot | None:
     return Snapshot.objects.filter(published=True).first()
-
-
-def withdrawn_ids() -> set[uuid.UUID]:
-    return set(Withdrawal.objects.values_list("trace_id", flat=True))
 
 
 def publish(snapshot: Snapshot) -> None:

@@ -13,6 +13,7 @@ from tracehub.core.claims import WorkFailed, advance, finish
 from tracehub.core.queues import live_queues
 from tracehub.estimates.clusters import save_clusters
 from tracehub.estimates.foresight import score_on_new_runs
+from tracehub.estimates.forgetting import take_withdrawals
 from tracehub.estimates.loading import load_models
 from tracehub.estimates.methods.runtime.packed_plans import PackedPlans
 from tracehub.estimates.methods.snapshot import Models, train
@@ -45,7 +46,7 @@ def run_refresh(refresh: Refresh) -> None:
     started = time.monotonic()
     advance(refresh, started_at=timezone.now(), stage="Reading traces", progress=0)
     changes = dict(PoolChange.objects.values_list("pk", "traces"))
-    withdrawals = dict(Withdrawal.objects.values_list("pk", "trace_id"))
+    withdrawals = take_withdrawals(refresh)
     sizes = pool_by_engine()
     previous = published_snapshot()
     current = _models_of(previous) if previous and not holds_any(previous, withdrawals.values()) else None

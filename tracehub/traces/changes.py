@@ -132,7 +132,10 @@ def _pooled_ids(rows: QuerySet[Trace]) -> set[uuid.UUID]:
 
 
 def _record_withdrawal(ids: Collection[uuid.UUID]) -> None:
-    Withdrawal.objects.bulk_create(Withdrawal(trace_id=pk) for pk in ids)
+    rows = Trace.objects.filter(pk__in=ids).values_list("pk", "contributor", "quarantined")
+    Withdrawal.objects.bulk_create(
+        Withdrawal(trace_id=pk, account=None if by_staff else account) for pk, account, by_staff in rows
+    )
 
 
 def _record_addition(traces: int) -> None:

@@ -227,9 +227,12 @@ class PoolChange(models.Model):
 
 
 class Withdrawal(models.Model):
-    """A trace that left the pool. The row stays until no snapshot holds the trace."""
+    """A trace that left the pool, or lost a value. The row stays until no snapshot holds the trace as it was."""
 
     trace_id = models.UUIDField()
+    account = models.BigIntegerField(
+        null=True, blank=True, help_text="Its contributor, unless in quarantine."
+    )
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
