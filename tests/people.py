@@ -38,7 +38,7 @@ def trace_queries():
 
 def refresh():
     """Trains in this process, and returns the finished refresh."""
-    from tracehub.estimates.training import run_refresh  # loads torch, which most tests do without
+    from tracehub.estimates.training.refresh import run_refresh  # loads torch, which most tests do without
 
     requested = request_refresh()
     run_refresh(claim_next(Refresh))

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy.figures import Figure, show
-from encoders.graphs import Graphs, GraphsBuilder
+from encoders.data import Graphs, GraphsBuilder
 from encoders.usage.classes import UNKNOWN, ResourceClasses
 from encoders.usage.columns import COLUMNS, USAGE
 from encoders.usage.settings import PUBLISHED_FORM, PUBLISHED_SIZE, Settings

@@ -67,7 +67,7 @@ class Hub:
         withdraw(Trace.objects.owned_by(self.member(user)))
 
     def refresh(self) -> Refresh:
-        from tracehub.estimates.training import run_refresh  # loads torch
+        from tracehub.estimates.training.refresh import run_refresh  # loads torch
 
         request_refresh()
         refresh = claim_next(Refresh)

@@ -8,7 +8,7 @@ from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query, TrainingRun
 from tracehub.estimates.methods.runtime.model import RuntimeModel, RuntimeTrainer
 from tracehub.estimates.methods.runtime.recipe import Recipe
-from tracehub.estimates.methods.snapshot import Models
+from tracehub.estimates.training.fit import Models
 from tracehub.workflow.estimate import Estimate, Quantiles
 
 SHARES = np.array([0.1, 0.5, 0.9])

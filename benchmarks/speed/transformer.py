@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from encoders.graphs import Graphs, GraphsBuilder
+from encoders.data import Graphs, GraphsBuilder
 from encoders.usage.classes import ResourceClasses
 from encoders.usage.columns import COLUMNS, USAGE, USAGE_COLUMNS
 from encoders.usage.network import DagTransformer

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from encoders.parts import Part
+from encoders.checkpoint import StateDict
 from encoders.runtime.kin import PLAN_KINDS, SAME_PLAN, SAME_REQUESTS
-from encoders.runtime.statistics import quantile
+from encoders.statistics import quantile
 
 OPINIONS = ("kin trees", "plain trees", "encoder", "neighbours", "cluster")
 _USUAL_WEIGHTS = np.array(
@@ -81,12 +81,12 @@ class Blend:
         expected = _expected_error(opinions.signs_of_doubt(middle), self.doubt)
         return np.column_stack([middle, self.reaches[opinions.bands(middle)] * expected[:, None]])
 
-    def to_part(self) -> Part:
-        return Part(arrays=asdict(self))
+    def state_dict(self) -> StateDict:
+        return StateDict(arrays=asdict(self))
 
     @classmethod
-    def from_part(cls, part: Part) -> "Blend":
-        return cls(**part.arrays)
+    def from_state_dict(cls, state: StateDict) -> "Blend":
+        return cls(**state.arrays)
 
 
 def _best_mix(opinions: np.ndarray, levels: np.ndarray, weights: np.ndarray, usual: np.ndarray) -> np.ndarray:

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from encoders.graphs import Graphs
-from encoders.parts import Part
+from encoders.checkpoint import StateDict
+from encoders.data import Graphs
 from encoders.runtime.features import Features
 
 _FEW_TASKS = 64  # up to here, a sparse matrix takes longer to build than it saves
@@ -123,15 +123,17 @@ class Encoder:
             states = _elu(outputs) if self.form.published or not layer else states + _elu(outputs)
         return states[batch.places]
 
-    def to_part(self) -> Part:
-        scalings = {name: Part(arrays=asdict(getattr(self, name))) for name in ("tasks", "plans", "output")}
-        return Part.joined(network=Part(asdict(self.form), self.weights), **scalings)
+    def state_dict(self) -> StateDict:
+        scalings = {
+            name: StateDict(arrays=asdict(getattr(self, name))) for name in ("tasks", "plans", "output")
+        }
+        return StateDict.joined(network=StateDict(asdict(self.form), self.weights), **scalings)
 
     @classmethod
-    def from_part(cls, part: Part) -> "Encoder":
-        network = part.child("network")
-        scalings = [Scaling(**part.child(name).arrays) for name in ("tasks", "plans", "output")]
-        return cls(Form(**network.settings), network.arrays, *scalings)
+    def from_state_dict(cls, state: StateDict) -> "Encoder":
+        network = state.child("network")
+        scalings = [Scaling(**state.child(name).arrays) for name in ("tasks", "plans", "output")]
+        return cls(Form(**network.config), network.arrays, *scalings)
 
 
 def _elu(values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from encoders.graphs import Graphs
+from encoders.data import Graphs
 
 PLAN_COLUMNS = 4
 TASK_FEATURES = (

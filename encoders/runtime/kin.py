@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from encoders.graphs import Graphs, ragged_rows
-from encoders.parts import Part
-from encoders.runtime.statistics import find
+from encoders.checkpoint import StateDict
+from encoders.data import Graphs, ragged_rows
+from encoders.statistics import find
 
 # Columns of `Keys.plans`, and of the counts with which `KinTable.describe` begins.
 SAME_PLAN, SAME_SHAPE, SAME_REQUESTS = 0, 1, 2
@@ -78,12 +78,12 @@ class KinTable:
         """[plans, features]: weights, means and deviations by kind of plan key, then summaries of tasks."""
         return _summarize(self.statistics, find(self.keys, keys.plans), find(self.keys, keys.tasks), keys)
 
-    def to_part(self) -> Part:
-        return Part(arrays={"keys": self.keys, "statistics": self.statistics})
+    def state_dict(self) -> StateDict:
+        return StateDict(arrays={"keys": self.keys, "statistics": self.statistics})
 
     @classmethod
-    def from_part(cls, part: Part) -> "KinTable":
-        return cls(**part.arrays)
+    def from_state_dict(cls, state: StateDict) -> "KinTable":
+        return cls(**state.arrays)
 
 
 class KinIndex:

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, elu
 
+from encoders.data import Graphs
 from encoders.device import mixed_precision
-from encoders.graphs import Graphs
 from encoders.runtime.encoder import ByDegree, Form
 
 _HIDDEN = 128

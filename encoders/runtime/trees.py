@@ -3,7 +3,7 @@
 import lightgbm
 import numpy as np
 
-from encoders.parts import Part
+from encoders.checkpoint import StateDict
 
 
 class Trees:
@@ -32,9 +32,9 @@ class Trees:
     def predict(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray(self._booster.predict(rows, num_threads=1))
 
-    def to_part(self) -> Part:
-        return Part(arrays={"text": np.frombuffer(self._booster.model_to_string().encode(), np.uint8)})
+    def state_dict(self) -> StateDict:
+        return StateDict(arrays={"text": np.frombuffer(self._booster.model_to_string().encode(), np.uint8)})
 
     @classmethod
-    def from_part(cls, part: Part) -> "Trees":
-        return cls(part.arrays["text"].tobytes().decode())
+    def from_state_dict(cls, state: StateDict) -> "Trees":
+        return cls(state.arrays["text"].tobytes().decode())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from encoders.graphs import Graphs
+from encoders.data import Graphs
 from encoders.usage.arrays import Array
 from encoders.usage.classes import ResourceClasses
 from encoders.usage.columns import DEPTH, INSTANCES, USAGE, log_usage

@@ -6,7 +6,7 @@ work over that time. The finished tasks show whether this is such a job, so many
 
 import numpy as np
 
-from encoders.graphs import Graphs, ragged_rows
+from encoders.data import Graphs, ragged_rows
 from encoders.usage import columns
 from encoders.usage.arrays import sum_into
 from encoders.usage.batches import Encoding

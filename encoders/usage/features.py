@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from encoders.graphs import Graphs
+from encoders.data import Graphs
 from encoders.usage.arrays import clip, sum_into
 from encoders.usage.columns import DEPTH, INSTANCES, PLAN
 

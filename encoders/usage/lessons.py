@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from encoders.graphs import Graphs
+from encoders.data import Graphs
 from encoders.usage.batches import Batch, Encoding, Outcomes
 from encoders.usage.columns import (
     CPU_MEAN,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from encoders.graphs import Graphs
+from encoders.data import Graphs
 from encoders.usage.columns import DEPTH, INSTANCES, REQUESTS
 
 LEVELS = 3

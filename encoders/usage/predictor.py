@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from encoders.graphs import Graphs
-from encoders.parts import Part
+from encoders.checkpoint import StateDict
+from encoders.data import Graphs
 from encoders.usage.answers import Answers, Calibration
 from encoders.usage.arrays import NUMPY
 from encoders.usage.batches import Encoding, in_parts
@@ -80,26 +80,26 @@ class Predictor:
         outcomes = self.encoding.outcomes(graphs, keys)
         return Predecessors.of(NUMPY, outcomes, outcomes.known)
 
-    def to_part(self) -> Part:
+    def state_dict(self) -> StateDict:
         encoding = self.encoding
-        return Part.joined(
-            facts=Part({"settings": asdict(encoding.settings), "shapes": self.shapes}),
-            network=Part(arrays=self.weights),
-            memory=Part(arrays=vars(self.table)),  # as snapshots name it
-            index=Part(arrays=vars(self.index)),
-            plan_scale=Part(arrays=vars(encoding.plan_scale)),
-            usage_scale=Part(arrays=vars(encoding.usage_scale)),
-            calibration=Part(arrays=vars(self.calibration)),
-            usual=Part(arrays=vars(self.usual)),
-            trees=self.trees.to_part() if self.trees else Part(),
+        return StateDict.joined(
+            facts=StateDict({"settings": asdict(encoding.settings), "shapes": self.shapes}),
+            network=StateDict(arrays=self.weights),
+            memory=StateDict(arrays=vars(self.table)),  # as snapshots name it
+            index=StateDict(arrays=vars(self.index)),
+            plan_scale=StateDict(arrays=vars(encoding.plan_scale)),
+            usage_scale=StateDict(arrays=vars(encoding.usage_scale)),
+            calibration=StateDict(arrays=vars(self.calibration)),
+            usual=StateDict(arrays=vars(self.usual)),
+            trees=self.trees.state_dict() if self.trees else StateDict(),
         )
 
     @classmethod
-    def from_part(cls, part: Part, classes: ResourceClasses) -> "Predictor":
+    def from_state_dict(cls, state: StateDict, classes: ResourceClasses) -> "Predictor":
         def arrays(name: str) -> dict[str, np.ndarray]:
-            return part.child(name).arrays
+            return state.child(name).arrays
 
-        facts = part.child("facts").settings
+        facts = state.child("facts").config
         settings = Settings(**facts["settings"])
         return cls(
             Encoding(settings, classes, Scale(**arrays("plan_scale")), Scale(**arrays("usage_scale"))),
@@ -109,5 +109,5 @@ class Predictor:
             Calibration(**arrays("calibration")),
             Answers(**arrays("usual")),
             facts["shapes"],
-            ClassTrees.from_part(part.child("trees")) or None,
+            ClassTrees.from_state_dict(state.child("trees")) or None,
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from encoders.graphs import Graphs
+from encoders.data import Graphs
 from encoders.usage.arrays import NUMPY, Array, Library
 from encoders.usage.batches import Encoding, in_parts
 from encoders.usage.classes import CLASSES

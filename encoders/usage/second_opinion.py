@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from encoders.graphs import Graphs, ragged_rows
+from encoders.data import Graphs, ragged_rows
 from encoders.usage.clues import next_tasks
 from encoders.usage.columns import USAGE
 from encoders.usage.precedents import precedent_keys

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from encoders.graphs import Graphs, ragged_rows
+from encoders.data import Graphs, ragged_rows
 from encoders.usage.columns import DEPTH
 
 # What the attended task is to the attending one.

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from encoders.data import Graphs, ragged_rows
 from encoders.device import mixed_precision, seeded, training_device
-from encoders.graphs import Graphs, ragged_rows
 from encoders.usage.answers import Answers, Calibration
 from encoders.usage.batches import Encoding
 from encoders.usage.classes import ResourceClasses

@@ -3,7 +3,7 @@
 import lightgbm
 import numpy as np
 
-from encoders.parts import Part
+from encoders.checkpoint import StateDict
 from encoders.usage.classes import CLASSES, UNKNOWN
 
 # With fewer examples, trees would only learn them by heart.
@@ -54,11 +54,11 @@ class ClassTrees:
             ours[:, resource] = booster.predict(clues, num_threads=1)
         return probabilities + _SHARE_OF_THE_ANSWER * (ours - probabilities)
 
-    def to_part(self) -> Part:
-        return Part(
+    def state_dict(self) -> StateDict:
+        return StateDict(
             arrays={str(key): np.frombuffer(text.encode(), np.uint8) for key, text in self._texts.items()}
         )
 
     @classmethod
-    def from_part(cls, part: Part) -> "ClassTrees":
-        return cls({int(key): array.tobytes().decode() for key, array in part.arrays.items()})
+    def from_state_dict(cls, state: StateDict) -> "ClassTrees":
+        return cls({int(key): array.tobytes().decode() for key, array in state.arrays.items()})

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from encoders.graphs import Graphs
+from encoders.data import Graphs
 from encoders.usage.answers import Answers
 from encoders.usage.classes import UNKNOWN, ResourceClasses
 from encoders.usage.columns import RUNTIME_P50, RUNTIME_QUANTILES, USAGE, log_usage

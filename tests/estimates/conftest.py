@@ -1,8 +1,8 @@
 import pytest
 
-from encoders.parts import TrainingReport
-from tracehub.estimates import training
-from tracehub.estimates.methods.snapshot import Models
+from tracehub.estimates.training import refresh as training
+from tracehub.estimates.training.fit import Models
+from tracehub.estimates.training.report import TrainingReport
 
 
 @pytest.fixture

@@ -9,11 +9,12 @@ from tests.people import refresh, work_off_queues
 from tests.plans import run, runs
 from tracehub.core.claims import ClaimLost, advance, claim_next
 from tracehub.core.queues import record_heartbeat
-from tracehub.estimates import refreshes, training
+from tracehub.estimates import refreshes
 from tracehub.estimates.clusters import label_cluster
 from tracehub.estimates.models import Cluster, Refresh, Snapshot
 from tracehub.estimates.refreshes import refresh_if_due, request_refresh
 from tracehub.estimates.snapshots import NotPublishable, publish
+from tracehub.estimates.training import refresh as training
 from tracehub.traces.changes import withdraw
 from tracehub.traces.models import PoolChange, Trace, Withdrawal, new_trace_id
 

@@ -5,11 +5,12 @@ import pytest
 from django.core.files.storage import default_storage
 
 from tests.people import refresh
-from tracehub.estimates import shared_traces, training
 from tracehub.estimates.methods.runtime import packed_plans
 from tracehub.estimates.models import Snapshot
-from tracehub.estimates.shared_traces import SharedTraces
 from tracehub.estimates.snapshot_files import read_plans
+from tracehub.estimates.training import refresh as training
+from tracehub.estimates.training import shared_traces
+from tracehub.estimates.training.shared_traces import SharedTraces
 from tracehub.traces.changes import enrich, withdraw
 from tracehub.traces.models import Trace
 

@@ -109,7 +109,7 @@ def test_however_a_snapshot_is_damaged_the_last_good_one_answers(owner, staff, m
         raise MemoryError
 
     monkeypatch.setattr(loading, "_loaded", {})
-    monkeypatch.setattr(loading, "read_parts", run_out_of_memory)
+    monkeypatch.setattr(loading, "read_state_dicts", run_out_of_memory)
     answer = owner.estimate(run())
     assert (answer["model_version"], answer["runtime_s"]["p50"]) == (None, pytest.approx(600, rel=0.05))
     assert Snapshot.objects.get(published=True) == good

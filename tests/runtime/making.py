@@ -3,7 +3,7 @@
 from itertools import count
 from random import Random
 
-from encoders.parts import from_files, to_files
+from encoders.checkpoint import from_files, to_files
 from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query, TrainingRun
 from tracehub.estimates.methods.runtime import estimate_runtimes
 from tracehub.estimates.methods.runtime.model import RuntimeModel, RuntimeTrainer
@@ -69,7 +69,9 @@ def train(*by_account, current=None, warm_start=False, recipe=QUICK):
         for workflow in workflows:
             trainer.add(TrainingRun(workflow, account, account))
     model, report = trainer.fit(current, warm_start, lambda stage, done: None)
-    return model and RuntimeModel.from_part(from_files(to_files({"it": model.to_part()}))["it"]), report
+    return model and RuntimeModel.from_state_dict(
+        from_files(to_files({"it": model.state_dict()}))["it"]
+    ), report
 
 
 def ask_all(plans, model=None, *, own=(), shared=()):

@@ -48,8 +48,8 @@ def test_runs_that_took_no_time_are_answered():
 
 def test_the_order_of_the_runs_does_not_change_the_model():
     history = jobs(60) + [chain(100 + size, input_bytes=size) for size in range(1, 9)]
-    forwards, backwards = (train(runs)[0].to_part() for runs in (history, history[::-1]))
-    assert forwards.settings == backwards.settings
+    forwards, backwards = (train(runs)[0].state_dict() for runs in (history, history[::-1]))
+    assert forwards.config == backwards.config
     assert {key: array.tobytes() for key, array in forwards.arrays.items()} == {
         key: array.tobytes() for key, array in backwards.arrays.items()
     }

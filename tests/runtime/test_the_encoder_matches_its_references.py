@@ -7,7 +7,7 @@ from pytorch_metric_learning.miners import MultiSimilarityMiner
 from sklearn.cluster import DBSCAN
 from torch_geometric.nn import MFConv
 
-from encoders.graphs import Graphs
+from encoders.data import Graphs
 from encoders.runtime.clustering import Neighbourhoods
 from encoders.runtime.encoder import PUBLISHED_FORM, ByDegree, Encoder, Form, Scaling
 from encoders.runtime.features import CANDIDATE_TARGETS

@@ -1,6 +1,6 @@
 """Small runs of our own making, and the usage estimate without a hub around it."""
 
-from encoders.parts import from_files, to_files
+from encoders.checkpoint import from_files, to_files
 from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query, TrainingRun
 from tracehub.estimates.methods.usage import estimate_usage
 from tracehub.estimates.methods.usage.model import UsageModel, UsageTrainer
@@ -49,11 +49,11 @@ def train(runs, current=None, warm_start=False):
     for run in runs:
         trainer.add(run if isinstance(run, TrainingRun) else TrainingRun(run))
     model, report = trainer.fit(current, warm_start, lambda stage, done: None)
-    return model and UsageModel.from_part(from_files(files_of(model))["usage"]), report
+    return model and UsageModel.from_state_dict(from_files(files_of(model))["usage"]), report
 
 
 def files_of(model):
-    return to_files({"usage": model.to_part()})
+    return to_files({"usage": model.state_dict()})
 
 
 def ask_all(plans, model=None, evidence=None):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from encoders.graphs import GraphsBuilder
+from encoders.data import GraphsBuilder
 from encoders.usage.arrays import NUMPY
 from encoders.usage.batches import Encoding
 from encoders.usage.classes import ResourceClasses
@@ -58,7 +58,7 @@ def test_a_process_that_only_answers_never_loads_torch(model, tmp_path):
 import pathlib, sys
 from tests.usage.making import UsageModel, ask, chain, from_files
 files = {{file.name: file.read_bytes() for file in pathlib.Path({str(tmp_path)!r}).iterdir()}}
-model = UsageModel.from_part(from_files(files)["usage"])
+model = UsageModel.from_state_dict(from_files(files)["usage"])
 print(ask(chain(None, None, None), model)[1].cpu.resource_class, "torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["medium", "False"]

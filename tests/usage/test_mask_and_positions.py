@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from encoders.graphs import GraphsBuilder
+from encoders.data import GraphsBuilder
 from encoders.usage.arrays import NUMPY
 from encoders.usage.attention import masked_attention
 from encoders.usage.columns import DEPTH

@@ -79,7 +79,7 @@ def test_thousands_of_finished_and_next_tasks_get_answers_in_any_order(with_tree
 def test_a_warm_start_keeps_the_trees(with_trees, jobs):
     warm, _ = train(jobs, with_trees, warm_start=True)
     assert files_of(warm) != files_of(with_trees)
-    old, new = (predictor_of(each).trees.to_part().arrays["0"].tobytes() for each in (with_trees, warm))
+    old, new = (predictor_of(each).trees.state_dict().arrays["0"].tobytes() for each in (with_trees, warm))
     assert old == new
 
 

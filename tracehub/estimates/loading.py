@@ -13,17 +13,17 @@ from tracehub.core.sql import select
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.models import Snapshot
-from tracehub.estimates.snapshot_files import DamagedSnapshot, read_parts
+from tracehub.estimates.snapshot_files import DamagedSnapshot, read_state_dicts
 from tracehub.estimates.snapshots import set_aside
 from tracehub.workflow.types import MemoryUnit, Task, Workflow
 
 if TYPE_CHECKING:
-    from tracehub.estimates.methods.snapshot import Models
+    from tracehub.estimates.training.fit import Models
 
 logger = logging.getLogger(__name__)
 
 # It imports LightGBM: a second, and much memory, which a process with no models to run is spared.
-_MODELS_MODULE = "tracehub.estimates.methods.snapshot"
+_MODELS_MODULE = "tracehub.estimates.training.fit"
 _WATCH_PAUSE_S = 0.25
 _RETRY_PAUSE_S = 10
 # These say more about this process than about the snapshot, which the others may go on using.
@@ -63,7 +63,7 @@ def keep_models_loaded() -> None:
 def load_models(snapshot: Snapshot) -> "Models":
     """Models that have answered a trial plan, which also warms them up. Raises `DamagedSnapshot`."""
     try:
-        models = import_module(_MODELS_MODULE).Models.from_parts(read_parts(snapshot))
+        models = import_module(_MODELS_MODULE).Models.from_state_dicts(read_state_dicts(snapshot))
         tasks = [Task("first"), Task("second", ["first"])]
         engine = next(iter(snapshot.engines), "custom")
         plans = [Workflow(engine=engine, memory_unit=unit, tasks=tasks) for unit in get_args(MemoryUnit)]

@@ -8,7 +8,7 @@ import numpy as np
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from encoders.parts import Part, from_files, to_files
+from encoders.checkpoint import StateDict, from_files, to_files
 from tracehub.core.errors import NewerFormat
 from tracehub.core.storage import delete_after_commit
 from tracehub.estimates.models import FORMAT_VERSION, Snapshot
@@ -24,10 +24,10 @@ class DamagedSnapshot(Exception):
 
 def write_files(
     snapshot: Snapshot,
-    parts: Mapping[str, Part],
+    parts: Mapping[str, StateDict],
     *,
     trace_ids: bytes,
-    plans: Part,
+    plans: StateDict,
     started_from: Snapshot | None,
 ) -> None:
     """`trace_ids` has 16 bytes for each trace. The snapshot itself is left to be saved."""
@@ -35,7 +35,7 @@ def write_files(
     if started_from:
         # Its weights also remember a trace that was withdrawn just before the pool was read.
         ids = np.union1d(ids, _trace_ids(started_from))
-    files = to_files({**parts, _PLANS: plans, _TRACES: Part(arrays={"ids": ids.view(np.uint8)})})
+    files = to_files({**parts, _PLANS: plans, _TRACES: StateDict(arrays={"ids": ids.view(np.uint8)})})
     snapshot.prefix = f"{FOLDER}/{uuid.uuid4()}"
     snapshot.digests = {file: hashlib.sha256(content).hexdigest() for file, content in files.items()}
     try:
@@ -46,12 +46,12 @@ def write_files(
         raise
 
 
-def read_parts(snapshot: Snapshot) -> dict[str, Part]:
+def read_state_dicts(snapshot: Snapshot) -> dict[str, StateDict]:
     """All but the plans, which no answer needs. Raises `DamagedSnapshot`."""
     return _read(snapshot, snapshot.digests.keys() - _files_of(snapshot, _PLANS))
 
 
-def read_plans(snapshot: Snapshot) -> Part | None:
+def read_plans(snapshot: Snapshot) -> StateDict | None:
     """They only save work, so it is no harm if they are damaged, or the snapshot is too old to have them."""
     try:
         return _read(snapshot, _files_of(snapshot, _PLANS)).get(_PLANS)
@@ -84,7 +84,7 @@ def _files_of(snapshot: Snapshot, part: str) -> set[str]:
     return {file for file in snapshot.digests if file.startswith(f"{part}.")}
 
 
-def _read(snapshot: Snapshot, files: Iterable[str]) -> dict[str, Part]:
+def _read(snapshot: Snapshot, files: Iterable[str]) -> dict[str, StateDict]:
     if snapshot.format_version > FORMAT_VERSION:
         raise DamagedSnapshot(NewerFormat("It", snapshot.format_version, FORMAT_VERSION))
     contents = {}

@@ -10,7 +10,13 @@ from django.utils import timezone
 from tracehub.core.storage import delete_orphans
 from tracehub.estimates.forgetting import withdrawn_ids
 from tracehub.estimates.models import Snapshot
-from tracehub.estimates.snapshot_files import FOLDER, DamagedSnapshot, delete_files, holds_any, read_parts
+from tracehub.estimates.snapshot_files import (
+    FOLDER,
+    DamagedSnapshot,
+    delete_files,
+    holds_any,
+    read_state_dicts,
+)
 
 KEPT_SNAPSHOTS = 5
 
@@ -26,7 +32,7 @@ def published_snapshot() -> Snapshot | None:
 def publish(snapshot: Snapshot) -> None:
     """Also rolls back, to an earlier snapshot. Raises `NotPublishable`."""
     try:
-        read_parts(snapshot)
+        read_state_dicts(snapshot)
     except DamagedSnapshot as damage:
         Snapshot.objects.filter(pk=snapshot.pk).update(damage=str(damage))
         raise NotPublishable(f"{snapshot} is damaged: {damage}") from None

@@ -10,7 +10,7 @@ from tracehub.estimates.methods.usage import estimate_usage
 from tracehub.workflow.estimate import Estimate, TaskEstimate
 
 if TYPE_CHECKING:
-    from tracehub.estimates.methods.snapshot import Models
+    from tracehub.estimates.training.fit import Models
 
 
 def estimate(queries: Sequence[Query], models: "Models | None") -> list[Estimate]:

@@ -7,7 +7,7 @@ from django.core.management.base import BaseCommand, CommandParser
 from tracehub.core.claims import recording_failure
 from tracehub.core.errors import PASSING
 from tracehub.estimates.models import Refresh
-from tracehub.estimates.training import run_refresh
+from tracehub.estimates.training.refresh import run_refresh
 
 
 class Command(BaseCommand):

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from encoders.parts import Part
+from encoders.checkpoint import StateDict
 from encoders.runtime.encoder import Encoder
 from encoders.runtime.neighbours import Index
 from tracehub.estimates.methods.runtime.beliefs import Belief, seconds
@@ -91,14 +91,16 @@ class Atlas:
         points = np.concatenate([each.points for each in maps])
         return np.concatenate([each.fingerprints for each in maps]), Index(points, np.ones(len(points), bool))
 
-    def to_part(self) -> Part:
-        regions = {str(position): region.to_part() for position, region in enumerate(self.regions.values())}
-        own = Part({"engines": list(self.regions)}, {"seen": self.seen})
-        return Part.joined(own=own, encoder=self.encoder.to_part(), **regions)
+    def state_dict(self) -> StateDict:
+        regions = {
+            str(position): region.state_dict() for position, region in enumerate(self.regions.values())
+        }
+        own = StateDict({"engines": list(self.regions)}, {"seen": self.seen})
+        return StateDict.joined(own=own, encoder=self.encoder.state_dict(), **regions)
 
     @classmethod
-    def from_part(cls, part: Part) -> "Atlas":
-        own = part.child("own")
-        engines = enumerate(own.settings["engines"])
-        regions = {engine: Region.from_part(part.child(str(position))) for position, engine in engines}
-        return cls(Encoder.from_part(part.child("encoder")), regions, own.arrays["seen"])
+    def from_state_dict(cls, state: StateDict) -> "Atlas":
+        own = state.child("own")
+        engines = enumerate(own.config["engines"])
+        regions = {engine: Region.from_state_dict(state.child(str(position))) for position, engine in engines}
+        return cls(Encoder.from_state_dict(state.child("encoder")), regions, own.arrays["seen"])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from encoders.runtime.statistics import quantile
+from encoders.statistics import quantile
 from tracehub.workflow.estimate import Quantiles
 
 Z90 = 1.2816  # standard deviations from a normal distribution's median to its p90

@@ -8,8 +8,8 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 
-from encoders.parts import Part
-from encoders.runtime.statistics import find, ranks_within
+from encoders.checkpoint import StateDict
+from encoders.statistics import find, ranks_within
 from tracehub.estimates.methods.pooling import account_weights
 from tracehub.estimates.methods.runtime.pool import Pool, Runs
 from tracehub.estimates.methods.runtime.scaling import (
@@ -73,12 +73,12 @@ class Families:
         """Each key's family, or -1."""
         return find(self._arrays["keys"], keys)
 
-    def to_part(self) -> Part:
-        return Part(arrays=self._arrays)
+    def state_dict(self) -> StateDict:
+        return StateDict(arrays=self._arrays)
 
     @classmethod
-    def from_part(cls, part: Part) -> "Families":
-        return cls(**part.arrays)
+    def from_state_dict(cls, state: StateDict) -> "Families":
+        return cls(**state.arrays)
 
 
 def _write(pool: Pool, runs: Runs, weights: np.ndarray) -> bytes:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from encoders.parts import Progress
 from encoders.runtime.blend import Blend
 from encoders.runtime.clustering import Neighbourhoods
 from encoders.runtime.encoder import Encoder, Scaling
@@ -19,6 +18,7 @@ from tracehub.estimates.methods.runtime.pool import Pool
 from tracehub.estimates.methods.runtime.recipe import Recipe
 from tracehub.estimates.methods.runtime.region import Question, Region
 from tracehub.estimates.methods.runtime.scores import Scores, validation_sample
+from tracehub.estimates.training.report import Progress
 
 _RADII = (10**-3.5, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.08, 0.16)
 _USUAL_RADIUS = 3e-3

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from encoders.parts import Part
+from encoders.checkpoint import StateDict
 from encoders.runtime.blend import Blend
 from encoders.runtime.kin import KinIndex, KinTable
 from encoders.runtime.trees import Trees
@@ -77,18 +77,20 @@ class Learned:
         kin = self.kin.describe(plans.keys)
         return self.kin_trees.predict(np.hstack([plain, kin])), self.plain_trees.predict(plain), kin
 
-    def to_part(self) -> Part:
-        parts = {name: getattr(self, name).to_part() for name in ("kin", "kin_trees", "plain_trees", "blend")}
-        return Part.joined(own=Part({"head": self.head, "columns": self.columns.keys}), **parts)
+    def state_dict(self) -> StateDict:
+        parts = {
+            name: getattr(self, name).state_dict() for name in ("kin", "kin_trees", "plain_trees", "blend")
+        }
+        return StateDict.joined(own=StateDict({"head": self.head, "columns": self.columns.keys}), **parts)
 
     @classmethod
-    def from_part(cls, part: Part) -> "Learned":
-        own = part.settings["own"]
+    def from_state_dict(cls, state: StateDict) -> "Learned":
+        own = state.config["own"]
         return cls(
             own["head"],
-            KinTable.from_part(part.child("kin")),
+            KinTable.from_state_dict(state.child("kin")),
             MetadataColumns(own["columns"]),
-            Trees.from_part(part.child("kin_trees")),
-            Trees.from_part(part.child("plain_trees")),
-            Blend.from_part(part.child("blend")),
+            Trees.from_state_dict(state.child("kin_trees")),
+            Trees.from_state_dict(state.child("plain_trees")),
+            Blend.from_state_dict(state.child("blend")),
         )

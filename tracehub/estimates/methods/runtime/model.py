@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from encoders.parts import Part, Progress, TrainingReport
+from encoders.checkpoint import StateDict
 from tracehub.estimates.methods.clusters import ClusterSummary
 from tracehub.estimates.methods.inputs import Graph, TrainingRun
 from tracehub.estimates.methods.runtime.atlas import Atlas
@@ -17,6 +17,7 @@ from tracehub.estimates.methods.runtime.recall import Recall
 from tracehub.estimates.methods.runtime.recipe import Recipe
 from tracehub.estimates.methods.runtime.settings import Settings
 from tracehub.estimates.methods.runtime.summaries import summarize
+from tracehub.estimates.training.report import Progress, TrainingReport
 
 
 class RuntimeModel:
@@ -54,12 +55,12 @@ class RuntimeModel:
         atlas = self.atlases.get(graph.workflow.memory_unit)
         return atlas.nearest_plans(Plans.of([graph]), count) if atlas and count > 0 else []
 
-    def to_part(self) -> Part:
-        return Part.joined(**{unit: atlas.to_part() for unit, atlas in self.atlases.items()})
+    def state_dict(self) -> StateDict:
+        return StateDict.joined(**{unit: atlas.state_dict() for unit, atlas in self.atlases.items()})
 
     @classmethod
-    def from_part(cls, part: Part) -> "RuntimeModel":
-        return cls({unit: Atlas.from_part(part.child(unit)) for unit in part.settings})
+    def from_state_dict(cls, state: StateDict) -> "RuntimeModel":
+        return cls({unit: Atlas.from_state_dict(state.child(unit)) for unit in state.config})
 
 
 class RuntimeTrainer:

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from encoders.graphs import Graphs, GraphsBuilder
-from encoders.parts import Part
+from encoders.checkpoint import StateDict
+from encoders.data import Graphs, GraphsBuilder
 from encoders.runtime.features import PLAN_COLUMNS
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.runtime.plans import pack
 
 
 class PackedPlans:
-    def __init__(self, earlier: Part | None = None) -> None:
+    def __init__(self, earlier: StateDict | None = None) -> None:
         self._graphs = GraphsBuilder(PLAN_COLUMNS)
         self._positions: dict[int, int] = {}
         self._added: set[int] = set()
@@ -31,9 +31,9 @@ class PackedPlans:
             np.array([self._positions[plan] for plan in plans.tolist()], np.int64)
         )
 
-    def to_part(self) -> Part:
+    def state_dict(self) -> StateDict:
         """Without the earlier plans that no run has any more."""
         plans = np.array(sorted(self._added), np.int64)
         graphs = self.graphs(plans)
         edges = {"parents": graphs.parents.astype(np.int32), "children": graphs.children.astype(np.int32)}
-        return Part(arrays={"plans": plans, "nodes": graphs.nodes, "offsets": graphs.offsets, **edges})
+        return StateDict(arrays={"plans": plans, "nodes": graphs.nodes, "offsets": graphs.offsets, **edges})

@@ -4,9 +4,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from encoders.parts import Part
+from encoders.checkpoint import StateDict
 from encoders.runtime.neighbours import Index
-from encoders.runtime.statistics import grouped_quantile
+from encoders.statistics import grouped_quantile
 from tracehub.estimates.methods.pooling import account_weights
 from tracehub.estimates.methods.runtime.pool import Pool
 
@@ -79,11 +79,11 @@ class PlanMap:
         distances, rows = self.clustered.nearest(points, 1)
         return self.clusters[rows[:, 0]], distances[:, 0]
 
-    def to_part(self) -> Part:
-        return Part(
+    def state_dict(self) -> StateDict:
+        return StateDict(
             {"radius": self.radius}, {each.name: getattr(self, each.name) for each in fields(self)[:-1]}
         )
 
     @classmethod
-    def from_part(cls, part: Part) -> "PlanMap":
-        return cls(**{**part.arrays, **part.settings})
+    def from_state_dict(cls, state: StateDict) -> "PlanMap":
+        return cls(**{**state.arrays, **state.config})

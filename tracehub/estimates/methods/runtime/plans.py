@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from encoders.graphs import Graphs, GraphsBuilder
+from encoders.data import Graphs, GraphsBuilder
 from encoders.runtime.features import PLAN_COLUMNS, Features, describe
 from encoders.runtime.kin import SAME_SHAPE, Keys, kin_keys
 from tracehub.estimates.methods.inputs import Graph

@@ -8,7 +8,7 @@ from math import nan
 import msgspec
 import numpy as np
 
-from encoders.runtime.statistics import grouped_quantile, ranks_within
+from encoders.statistics import grouped_quantile, ranks_within
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.pooling import account_weights
 from tracehub.estimates.methods.runtime.packed_plans import PackedPlans

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from encoders.parts import Part
+from encoders.checkpoint import StateDict
 from encoders.runtime.blend import Opinions
 from encoders.runtime.features import STRUCTURE
 from tracehub.estimates.methods.runtime.beliefs import Z90, Belief, combine
@@ -83,11 +83,15 @@ class Region:
         levels = np.minimum(np.maximum(levels, 0), self.map.highest_level)
         return Opinions(levels, kin, near.distances, near.scatter, asked.plans.features.tasks.sizes)
 
-    def to_part(self) -> Part:
-        learned = {"learned": self.learned.to_part()} if self.learned else {}
-        return Part.joined(map=self.map.to_part(), families=self.families.to_part(), **learned)
+    def state_dict(self) -> StateDict:
+        learned = {"learned": self.learned.state_dict()} if self.learned else {}
+        return StateDict.joined(map=self.map.state_dict(), families=self.families.state_dict(), **learned)
 
     @classmethod
-    def from_part(cls, part: Part) -> "Region":
-        learned = Learned.from_part(part.child("learned")) if "learned" in part.settings else None
-        return cls(PlanMap.from_part(part.child("map")), Families.from_part(part.child("families")), learned)
+    def from_state_dict(cls, state: StateDict) -> "Region":
+        learned = Learned.from_state_dict(state.child("learned")) if "learned" in state.config else None
+        return cls(
+            PlanMap.from_state_dict(state.child("map")),
+            Families.from_state_dict(state.child("families")),
+            learned,
+        )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from encoders.runtime.regression import Observations, Regression
-from encoders.runtime.statistics import grouped_quantile
+from encoders.statistics import grouped_quantile
 from tracehub.estimates.methods.runtime.beliefs import Z90, Belief
 from tracehub.estimates.methods.runtime.settings import (
     ALL_INPUTS,

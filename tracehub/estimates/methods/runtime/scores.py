@@ -4,12 +4,12 @@ from collections import defaultdict
 
 import numpy as np
 
-from encoders.parts import TrainingReport
-from encoders.runtime.statistics import find
+from encoders.statistics import find
 from tracehub.estimates.methods.pooling import account_weights
 from tracehub.estimates.methods.runtime.atlas import Atlas
 from tracehub.estimates.methods.runtime.families import family_keys
 from tracehub.estimates.methods.runtime.pool import Pool
+from tracehub.estimates.training.report import TrainingReport
 
 _MOST_FAMILIES = 60  # each takes a fit
 _LEAST_RUNS_TO_OBJECT = 100

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from encoders.parts import Progress, TrainingReport
 from encoders.runtime.encoder import Encoder
 from encoders.runtime.features import CANDIDATE_TARGETS
-from encoders.runtime.statistics import find
+from encoders.statistics import find
 from tracehub.estimates.methods.runtime.atlas import Atlas, encode
 from tracehub.estimates.methods.runtime.mapping import heads_of, map_at, region_of
 from tracehub.estimates.methods.runtime.plan_map import PlanMap
 from tracehub.estimates.methods.runtime.pool import Pool
 from tracehub.estimates.methods.runtime.recipe import Recipe
 from tracehub.estimates.methods.runtime.scores import Scores, validation_sample
+from tracehub.estimates.training.report import Progress, TrainingReport
 
 
 def fit_atlases(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from encoders.graphs import Graphs, ragged_rows
+from encoders.data import Graphs, ragged_rows
 from encoders.usage.answers import Answers
 from encoders.usage.classes import CLASSES
 from encoders.usage.columns import QUANTITIES, USAGE

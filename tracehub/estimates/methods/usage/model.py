@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from encoders.graphs import Graphs, ragged_rows
-from encoders.parts import Part, Progress, TrainingReport
+from encoders.checkpoint import StateDict
+from encoders.data import Graphs, ragged_rows
 from encoders.usage.answers import Calibration
 from encoders.usage.classes import ResourceClasses
 from encoders.usage.columns import USAGE
@@ -21,6 +21,7 @@ from tracehub.estimates.methods.usage.learned import Learned
 from tracehub.estimates.methods.usage.pool import Pool, Selection, highest_share
 from tracehub.estimates.methods.usage.rows import MEMORY_FLOORS, Scope, scope_of
 from tracehub.estimates.methods.usage.scoring import BASELINE, Scores
+from tracehub.estimates.training.report import Progress, TrainingReport
 
 # Anyone can name an engine. Those with the most contributors get a network, and the rest classes alone.
 _MAX_NETWORKS = 16
@@ -42,24 +43,26 @@ _STAGE = "Learning task usage"
 class UsageModel:
     scopes: dict[Scope, Learned]
 
-    def to_part(self) -> Part:
+    def state_dict(self) -> StateDict:
         parts = {}
         for number, (scope, learned) in enumerate(self.scopes.items()):
             arrays = {"centres": learned.classes.centres, "digests": learned.digests}
-            network = {"predictor": learned.predictor.to_part()} if learned.predictor else {}
-            parts[str(number)] = Part.joined(classes=Part({"scope": list(scope)}, arrays), **network)
-        return Part.joined(**parts)
+            network = {"predictor": learned.predictor.state_dict()} if learned.predictor else {}
+            parts[str(number)] = StateDict.joined(
+                classes=StateDict({"scope": list(scope)}, arrays), **network
+            )
+        return StateDict.joined(**parts)
 
     @classmethod
-    def from_part(cls, part: Part) -> "UsageModel":
+    def from_state_dict(cls, state: StateDict) -> "UsageModel":
         scopes = {}
-        for child in map(part.child, part.settings):
+        for child in map(state.child, state.config):
             stored = child.child("classes")
-            engine, unit = stored.settings["scope"]
+            engine, unit = stored.config["scope"]
             classes = ResourceClasses(stored.arrays["centres"], MEMORY_FLOORS[unit])
             predictor = (
-                Predictor.from_part(child.child("predictor"), classes)
-                if "predictor" in child.settings
+                Predictor.from_state_dict(child.child("predictor"), classes)
+                if "predictor" in child.config
                 else None
             )
             scopes[engine, unit] = Learned(classes, predictor, stored.arrays["digests"])

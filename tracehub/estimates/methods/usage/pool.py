@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from encoders.graphs import Graphs
+from encoders.data import Graphs
 from encoders.usage.columns import COLUMNS, MEASURES, USAGE
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.pooling import account_weights

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from encoders.parts import Part, Progress, TrainingReport
+from encoders.checkpoint import StateDict
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.methods.runtime.model import RuntimeModel, RuntimeTrainer
 from tracehub.estimates.methods.runtime.packed_plans import PackedPlans
 from tracehub.estimates.methods.usage.model import UsageModel, UsageTrainer
+from tracehub.estimates.training.report import Progress, TrainingReport
 
 
 @dataclass
@@ -17,15 +18,15 @@ class Models:
     runtime: RuntimeModel | None
     usage: UsageModel | None
 
-    def to_parts(self) -> dict[str, Part]:
+    def state_dicts(self) -> dict[str, StateDict]:
         models = {"runtime": self.runtime, "usage": self.usage}
-        return {name: model.to_part() for name, model in models.items() if model}
+        return {name: model.state_dict() for name, model in models.items() if model}
 
     @classmethod
-    def from_parts(cls, parts: Mapping[str, Part]) -> "Models":
+    def from_state_dicts(cls, parts: Mapping[str, StateDict]) -> "Models":
         return cls(
-            RuntimeModel.from_part(parts["runtime"]) if "runtime" in parts else None,
-            UsageModel.from_part(parts["usage"]) if "usage" in parts else None,
+            RuntimeModel.from_state_dict(parts["runtime"]) if "runtime" in parts else None,
+            UsageModel.from_state_dict(parts["usage"]) if "usage" in parts else None,
         )
 
 

@@ -8,18 +8,14 @@ from dataclasses import asdict
 from django.db import transaction
 from django.utils import timezone
 
-from encoders.parts import Progress, TrainingReport
 from tracehub.core.claims import WorkFailed, advance, finish
 from tracehub.core.queues import live_queues
 from tracehub.estimates.clusters import save_clusters
-from tracehub.estimates.foresight import score_on_new_runs
 from tracehub.estimates.forgetting import take_withdrawals
 from tracehub.estimates.loading import load_models
 from tracehub.estimates.methods.runtime.packed_plans import PackedPlans
-from tracehub.estimates.methods.snapshot import Models, train
 from tracehub.estimates.models import Refresh, Snapshot
 from tracehub.estimates.refreshes import LONGEST_WAIT, forget
-from tracehub.estimates.shared_traces import SharedTraces
 from tracehub.estimates.snapshot_files import (
     DamagedSnapshot,
     delete_files,
@@ -28,6 +24,10 @@ from tracehub.estimates.snapshot_files import (
     write_files,
 )
 from tracehub.estimates.snapshots import prune, published_snapshot, switch_to
+from tracehub.estimates.training.fit import Models, train
+from tracehub.estimates.training.online_evaluation import score_on_new_runs
+from tracehub.estimates.training.report import Progress, TrainingReport
+from tracehub.estimates.training.shared_traces import SharedTraces
 from tracehub.traces.listing import pool_by_engine
 from tracehub.traces.models import PoolChange, Upload, Withdrawal
 from tracehub.traces.uploads import on_their_way_to_the_pool
@@ -71,7 +71,11 @@ def run_refresh(refresh: Refresh) -> None:
         snapshot.changes_since_scratch = drift if start else 0
         snapshot.foresight = foresight
         write_files(
-            snapshot, models.to_parts(), trace_ids=bytes(pool.ids), plans=packed.to_part(), started_from=start
+            snapshot,
+            models.state_dicts(),
+            trace_ids=bytes(pool.ids),
+            plans=packed.state_dict(),
+            started_from=start,
         )
         if _models_of(snapshot) is None:
             delete_files(snapshot)

@@ -1,0 +1,1 @@
+"""From the shared traces to a published snapshot."""
