@@ -33,10 +33,11 @@ def test_readable_values_become_seconds_cores_and_bytes():
         instance=[0, 1],
         execution_id=["RNA:TRIM/aa/000001", "RNA:TRIM/bb/000002"],
         cached=[False, False],
+        start_offset_s=[5, 3.877],
     )
     assert (align.start_offset_s, align.runtime_s) == (73, 3720)
     assert (read.workflow.started_at, read.workflow.runtime_s) == (START_MS / 1000, 70 + 3723)
-    assert (read.workflow.status, read.workflow.metadata) == ("succeeded", {})
+    assert (read.workflow.status, read.workflow.metadata) == ("succeeded", {"samples": 2})
 
 
 def reordered(text):

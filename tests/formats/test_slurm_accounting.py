@@ -207,3 +207,22 @@ def test_a_table_with_similar_columns_is_not_taken_for_a_listing(table):
     results = read(table)
     assert "slurm" not in [workflow.engine for workflow in results.workflows]
     assert "invalid" not in [problem.kind for problem in results.problems]
+
+
+def test_two_users_jobs_of_one_name_have_two_keys_and_neither_is_named():
+    rows = [
+        "1|run.sh|ada|COMPLETED",
+        "2|run.sh|bob|COMPLETED",
+        "3|run.sh|ada|COMPLETED",
+        "4|run.sh||COMPLETED",
+    ]
+    for column in ("User", "UID"):
+        first, other, again, nobodys = read(f"JobID|JobName|{column}|State", *rows).workflows
+        assert first.job_key == again.job_key != other.job_key
+        assert nobodys.job_key is None
+        assert (other.tasks[0].id, "bob" in repr(other)) == ("run.sh", False)
+
+
+def test_an_arrays_elements_have_their_own_starts():
+    rows = [f"7_{n}|COMPLETED|2024-05-13T10:0{n}:00|00:10:00" for n in (1, 3)]
+    assert read("JobID|State|Start|Elapsed", *rows).only.tasks[0].measured.start_offset_s == [0, 120]

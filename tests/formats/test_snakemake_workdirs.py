@@ -287,4 +287,48 @@ def test_an_old_log_without_times_still_has_its_edges():
 
 def test_memory_by_the_core_overrules_the_default_beside_it():
     run = read_files({FIRST: whole_run().replace("mem_mib=477", "mem_mb_per_cpu=2000")}).workflow
-    assert (run.tasks[0].requested.memory, run.metadata) == (8e9, {"memory_per_core": True})
+    assert (run.tasks[0].requested.memory, run.metadata["memory_per_core"]) == (8e9, True)
+
+
+def one_job(resources, opening):
+    job = snakemake_job(0, "align", 0, 9, output="a", threads=2, resources=resources)
+    return read_files({FIRST: snakemake_log({"align": 1}, job.replace("localrule", "rule"), opening=opening)})
+
+
+def test_on_a_cluster_cpus_per_task_overrules_the_threads():
+    resources = "cpus_per_task=6, mem_mb_per_cpu=1000"
+    remote, local = (one_job(resources, f"Provided {what}: 4\n") for what in ("remote nodes", "cores"))
+    assert remote.tasks["align"].requested == Requested(6, 6e9)
+    assert local.tasks["align"].requested.cpu_cores == 2
+    assert remote.workflow.metadata["cpus_per_task"] is local.workflow.metadata["cpus_per_task"] is True
+
+
+@pytest.mark.parametrize(
+    ("resources", "gpus"),
+    [
+        ("gpu=2, gpu_model=a100", 2),
+        ("nvidia_gpu=1", 1),
+        ("gres=gpu:a100:4", 4),
+        ("gres=gpu:a100", 1),
+        ("gres=gpu:2080ti:2", 2),
+        ("slurm_extra='--qos=x --gres=gpu:3'", 3),
+        ("slurm_extra='--gpus=v100:2'", 2),
+        ("gpu=0, slurm_partition=gpu", None),
+    ],
+)
+def test_gpus_are_read_however_a_rule_asks_for_them(resources, gpus):
+    assert one_job(resources, "Provided remote nodes: 1\n").tasks["align"].requested.gpus == gpus
+
+
+@pytest.mark.parametrize(
+    ("opening", "version"),
+    [
+        ("  Snakemake version: 10.1.0\nProvided cores: 1\nExecute 1 jobs...\n", 10),
+        ("Provided cores: 1\nSelect jobs to execute...\nExecute 1 jobs...\n", 8),
+        ("Provided cores: 1\nSelect jobs to execute...\n", 7),
+        ("Provided cluster nodes: 9\n", 7),
+        ("Provided cores: 1\n", None),
+    ],
+)
+def test_the_version_is_stated_or_shows_in_the_logs_wording(opening, version):
+    assert one_job("", opening).workflow.metadata.get("snakemake_version") == version

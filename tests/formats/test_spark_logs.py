@@ -162,3 +162,10 @@ def test_a_task_requests_the_cores_that_the_application_sets(setting, cores):
     environment = event("EnvironmentUpdate", Spark_Properties={"spark.task.cpus": setting})
     workflow = read_content(json_lines([environment, *SPARK_EVENTS])).only
     assert workflow.tasks[0].requested == Requested(cores)
+
+
+def test_an_attempt_starts_when_it_is_launched():
+    attempts = [task_end(0, index) for index in range(2)]
+    attempts[1]["Task Info"]["Launch Time"] = 1_700_000_002_500
+    events = spark_application(stage_run(stage(0, tasks=2), attempts))
+    assert read_content(json_lines(events)).only.tasks[0].measured.start_offset_s == [None, 2.5]

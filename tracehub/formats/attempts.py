@@ -15,6 +15,7 @@ _MEASURED = (
     "instance",
     "execution_id",
     "cached",
+    "read_bytes",
 )
 
 
@@ -30,6 +31,7 @@ class Attempt(Struct, kw_only=True, gc=False):
     cpu_mean_cores: float | None = None
     memory_peak: float | None = None
     memory_granted: float | None = None
+    read_bytes: float | None = None
     # `None` for an attempt that is only planned, or has not ended.
     outcome: Outcome | None = None
     execution_id: str | None = None
@@ -58,7 +60,8 @@ def build_task(name: str, attempts: Sequence[Attempt], origin: float | None) -> 
     )
     if ended := [attempt for attempt in attempts if attempt.outcome]:
         columns = {key: _column([getattr(attempt, key) for attempt in ended]) for key in _MEASURED}
-        task.measured = Measured(**columns)
+        offsets = [None if attempt.cached else elapsed(origin, attempt.start) for attempt in ended]
+        task.measured = Measured(**columns, start_offset_s=_column(offsets))
         fresh = [attempt for attempt in ended if not attempt.cached]
         start = earliest(attempt.start for attempt in fresh)
         task.start_offset_s = elapsed(origin, start)

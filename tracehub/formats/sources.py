@@ -20,6 +20,8 @@ class Source:
     name: str  # a POSIX path, which groups a run's files and labels messages; nothing is opened by it
     open: Callable[[], IO[bytes]]  # gives a fresh, seekable file
     in_folder: bool = False  # found rather than named, so it may well hold something else
+    # Only on its owner's machine, where a reader may look up the sizes of the files that it names.
+    path: Path | None = None
 
 
 def from_paths(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
@@ -27,14 +29,14 @@ def from_paths(paths: Iterable[str | os.PathLike[str]]) -> list[Source]:
     sources: list[Source] = []
     for path in map(Path, paths):
         if os.path.isdir(path):  # noqa: PTH112 (the methods of `Path` raise where access is denied)
-            found = [Source(file.as_posix(), _opener(file), True) for file in _walk(path)]
+            found = [Source(file.as_posix(), _opener(file), True, file) for file in _walk(path)]
             sources += found or [Source(path.as_posix(), _opener(path))]
         elif os.path.exists(path) and path.is_fifo():  # noqa: PTH110
             # A pipe gives its bytes once, and readers look at a file's head before they read it.
             with path.open("rb") as pipe:
-                sources.append(Source(path.as_posix(), Spool().keep(chunks_of(pipe))[0]))
+                sources.append(Source(path.as_posix(), Spool().keep(chunks_of(pipe))[0], path=path))
         else:
-            sources.append(Source(path.as_posix(), _opener(path)))
+            sources.append(Source(path.as_posix(), _opener(path), path=path))
     return sources
 
 

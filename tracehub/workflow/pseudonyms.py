@@ -7,7 +7,7 @@ import msgspec
 from cryptography.hazmat.primitives import hashes, hmac
 from msgspec.structs import replace
 
-from tracehub.workflow.types import Task, Workflow
+from tracehub.workflow.types import Metadata, Task, Workflow
 
 KEY_BYTES = 32
 _PSEUDONYM_BYTES = 10
@@ -65,9 +65,16 @@ class Pseudonymizer:
         if anonymized.run_id is not None:
             return self.pseudonym("run key", f"{anonymized.engine}\0{anonymized.run_id}")
         # Tools, names and the order of tasks vary with the route by which the same run arrives.
-        tasks = [replace(task, tool=None, parents=sorted(task.parents)) for task in anonymized.tasks]
-        tasks.sort(key=lambda task: task.id)
-        content = replace(anonymized, derived_keys=[], task_names=None, tasks=tasks)
+        # What 0.2.0 did not read is left out too, so that a run which it stored keeps its key.
+        content = replace(
+            anonymized,
+            metadata=_identifying_metadata(anonymized),
+            derived_keys=[],
+            test_profile=False,
+            job_key=None,
+            task_names=None,
+            tasks=sorted(map(_identifying, anonymized.tasks), key=lambda task: task.id),
+        )
         # Decoding spells every amount as a float, whichever reader made it.
         content = msgspec.msgpack.decode(msgspec.msgpack.encode(content), type=Workflow)
         return self.pseudonym("content", msgspec.json.encode(content, order="deterministic"))
@@ -79,3 +86,19 @@ class Pseudonymizer:
             measured = replace(measured, execution_id=[execution or None for execution in executions])
         parents = list(map(self.task_id, task.parents))
         return replace(task, id=self.task_id(task.id), parents=parents, measured=measured)
+
+
+def _identifying_metadata(workflow: Workflow) -> Metadata:
+    if workflow.engine not in ("nextflow", "snakemake"):
+        return workflow.metadata
+    newer = set(workflow.derived_keys) - {"memory_per_core"}
+    return {key: value for key, value in workflow.metadata.items() if key not in newer}
+
+
+def _identifying(task: Task) -> Task:
+    requested, measured = task.requested, task.measured
+    if requested and requested.gpus is not None:
+        requested = replace(requested, gpus=None)
+    if measured:
+        measured = replace(measured, start_offset_s=None, read_bytes=None)
+    return replace(task, tool=None, parents=sorted(task.parents), requested=requested, measured=measured)

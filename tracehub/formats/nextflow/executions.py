@@ -35,6 +35,13 @@ class Execution(Attempt, kw_only=True, gc=False):
     submitted: float | None
     aborted: bool
     sampled: bool
+    is_retry: bool = False
+
+    @property
+    def tag(self) -> str:
+        return (
+            self.name.partition("(")[2].removesuffix(")") if self.name.startswith(self.process) else self.name
+        )
 
 
 def _bytes(text: str) -> float:
@@ -73,7 +80,7 @@ _AMOUNTS = {
     **dict.fromkeys(["task_id", "exit", "attempt", "cpus"], _NUMBER),
     **dict.fromkeys(["submit", "start", "complete"], _TIME),
     **dict.fromkeys(["duration", "realtime", "time"], _SPAN),
-    **dict.fromkeys(["memory", "memory_adapted", "peak_rss", "rss", "input_size"], _SIZE),
+    **dict.fromkeys(["memory", "memory_adapted", "peak_rss", "rss", "rchar", "input_size"], _SIZE),
     "%cpu": _Unit(_cores, 100, "a percentage"),
 }
 AMOUNT_FIELDS = tuple(_AMOUNTS)
@@ -150,6 +157,7 @@ def _execution(process: str, status: str, row: Row, amounts: dict[str, float]) -
         cpu_mean_cores=get("%cpu"),
         memory_peak=get("rss" if sampled else "peak_rss") or None,
         memory_granted=get("memory_adapted") or get("memory") or None,
+        read_bytes=get("rchar"),
         cached=status == "CACHED",
     )
     # The short hash has 32 bits, too few to tell apart all of a workspace's executions.

@@ -10,6 +10,11 @@ from tracehub.workflow.errors import InvalidWorkflow
 
 _ENDING = re.compile(r"Workflow execution completed (un)?successfully!")
 _STUBBED = re.compile(r'class="nfcommand"><code>[^<]* -stub(?:-run)?[ <]')
+_PROFILES = re.compile(
+    r'Workflow profile</dt>\s*<dd[^>]*>([^<]*)|class="nfcommand"><code>[^<]*? -profile[ =]+([^\s<]*)'
+)
+# nf-core's `test_full`, and its kin such as `test_full_germline`, run on real input.
+_is_test = re.compile(r"test(?:[_-](?!(?:.*[_-])?full(?:[_-]|$)).*)?").fullmatch
 _DATA = re.compile(r'window\.data = \{\s*"trace":\s*(null|\[)')
 # A quote inside a JavaScript string is always escaped, so this cannot occur in a task's script.
 _AFTER_DATA = re.compile(r'\],\s*"summary"\s*:')
@@ -28,6 +33,7 @@ _decode = msgspec.json.Decoder(list[_Record]).decode  # type: ignore[valid-type]
 class Report(Struct):
     succeeded: bool | None
     stubbed: bool
+    test_profile: bool
     # `None` where Nextflow left the table out, as it does beyond `report.maxTasks`.
     rows: list[Row] | None
 
@@ -43,8 +49,10 @@ def parse_report(text: str) -> Report:
     ending = _ENDING.search(text)
     succeeded = None if ending is None else not ending[1]
     stubbed = _STUBBED.search(text) is not None
+    profiles = ",".join(map("".join, _PROFILES.findall(text)))
+    test_profile = any(map(_is_test, re.findall(r"[\w-]{1,200}", profiles)))
     if data and data[1] == "null":
-        return Report(succeeded, stubbed, None)
+        return Report(succeeded, stubbed, test_profile, None)
     if not data or not end:
         raise InvalidWorkflow("the Nextflow report is cut short: its table of tasks is missing or incomplete")
     # JSON lacks JavaScript's `\'`. Escaped backslashes are respelled first, so that `\\'` stays whole.
@@ -57,4 +65,4 @@ def parse_report(text: str) -> Report:
         {name: value for name, value in zip(FIELDS, msgspec.structs.astuple(record), strict=True) if value}
         for record in records
     ]
-    return Report(succeeded, stubbed, rows)
+    return Report(succeeded, stubbed, test_profile, rows)

@@ -1,5 +1,6 @@
 """One run's executions, report and DAG file, as a workflow."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
@@ -8,6 +9,7 @@ from msgspec import Struct
 from tracehub.formats.attempts import build_task, earliest, elapsed, last_end
 from tracehub.formats.nextflow.executions import Execution
 from tracehub.formats.nextflow.graph import ProcessGraph
+from tracehub.formats.nextflow.size import run_size
 from tracehub.workflow.types import Status, Task, Workflow
 
 ENGINE = "nextflow"
@@ -23,13 +25,18 @@ class Run(Struct, kw_only=True):
     graph: ProcessGraph | None = None
     rows_lost: bool = False
     stubbed: bool = False
+    test_profile: bool = False
 
     def add_report(self, report: "Run") -> None:
         """The report has every field unrounded, but lacks those that a plugin added to the trace."""
         if "report" in self.found:
             return
         self.found.append("report")
-        self.succeeded, self.stubbed = report.succeeded, report.stubbed
+        self.succeeded, self.stubbed, self.test_profile = (
+            report.succeeded,
+            report.stubbed,
+            report.test_profile,
+        )
         if not report.executions:
             return
         by_number = self.executions[0].number is not None
@@ -81,17 +88,29 @@ def build_trace(run: Run, *, shutdown_expected: bool) -> Workflow:
         task.parents, task.tool = parents.get(process, []), _tool(process)
         tasks.append(task)
     resumed = len(fresh) < len(run.executions)
+    status = _status(run, shutdown_expected)
+    is_whole = not run.may_lack_tasks or (not run.rows_lost and _ends_by_gathering(run.executions))
+    size = run_size(processes, is_whole=is_whole and status == "succeeded")
     return Workflow(
         engine=ENGINE,
         run_id=run.run_id,
-        status=_status(run, shutdown_expected),
+        status=status,
         started_at=origin,
         runtime_s=None if resumed or run.may_lack_tasks else elapsed(origin, last_end(fresh)),
+        metadata=size,
         resumed=resumed,
+        test_profile=run.test_profile,
         edges_known=run.graph is not None,
         sampled_peaks=any(execution.sampled for execution in run.executions),
         tasks=tasks,
     )
+
+
+def _ends_by_gathering(executions: Sequence[Execution]) -> bool:
+    """Whether the last task is of no sample and alone in its process, and came after all the others."""
+    *others, last = sorted(executions, key=lambda execution: execution.number or 0)
+    is_alone = not any(e.process == last.process or (last.tag and e.tag == last.tag) for e in others)
+    return is_alone and (last.submitted or 0) >= (last_end(others) or math.inf) - 1
 
 
 def _tool(process: str) -> str:
@@ -109,7 +128,7 @@ def _number_instances(executions: Sequence[Execution]) -> None:
         if waiting and (execution.attempt != 1 if attempts_counted else _follows(execution, waiting[0])):
             failure = waiting.popleft()
             failure.action = "RETRY"
-            execution.instance = failure.instance
+            execution.instance, execution.is_retry = failure.instance, True
         else:
             execution.instance = instances
             instances += 1

@@ -18,7 +18,7 @@ _TELLING = {"task_id", "hash", "native_id", "realtime", "%cpu", "peak_rss", "pea
 _MULTILINE = ("script", "env")
 _MOST_SEPARATORS_IN_A_TAG = 200
 _OTHER_AMOUNTS = (
-    *("%mem", "vmem", "peak_vmem", "disk", "rchar", "wchar", "syscr", "syscw"),
+    *("%mem", "vmem", "peak_vmem", "disk", "wchar", "syscr", "syscw"),
     *("read_bytes", "write_bytes", "vol_ctxt", "inv_ctxt"),
 )
 _FORMS: dict[str, Callable[[str], object]] = {

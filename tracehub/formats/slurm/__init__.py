@@ -16,11 +16,12 @@ from tracehub.workflow.problems import Problem
 from tracehub.workflow.units import format_bytes
 
 COMMAND = (
-    "sacct --parsable2 --format=JobID,JobName,Cluster,State,Submit,Start,End,Elapsed,Timelimit,"
+    "sacct --parsable2 --format=JobID,JobName,User,Cluster,State,Submit,Start,End,Elapsed,Timelimit,"
     "AllocCPUS,NNodes,NTasks,ReqMem,AllocTRES,TotalCPU,MaxRSS"
 )
 _NEEDED = {
     "job names": {"jobname"},
+    "users, to tell their jobs of one name apart": {"user", "uid"},
     "states, and so the runtimes of whole runs": {"state"},
     "runtimes": {"elapsed", "elapsedraw", "end"},
     "time limits": {"timelimit", "timelimitraw"},

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from hashlib import sha256
 
 from msgspec import Struct
 
@@ -29,6 +30,7 @@ class Allocation(Struct, gc=False):
     element: str
     name: str
     line: int
+    user: str | None = None
     state: str | None = None
     submit: float | None = None
     nodes: float | None = None
@@ -39,6 +41,7 @@ class Allocation(Struct, gc=False):
 
 def read_job_row(allocation: Allocation, row: Row) -> None:
     state = allocation.state = cell(row, values.state, "state")
+    allocation.user = row.get("user") or row.get("uid") or None
     allocation.submit = cell(row, tables.moment, "submit")
     allocation.nodes = _count(row, "node", "nnodes", "allocnodes")
     cores = _count(row, "cpu", "alloccpus", "ncpus", "reqcpus")
@@ -129,9 +132,14 @@ def to_workflow(allocations: list[Allocation]) -> Workflow:
         runtime_s=task.runtime_s if first.state else None,
         metadata={key: int(count) for key, count in layout.items() if count},
         sampled_peaks=bool(task.measured and task.measured.memory_peak),
+        job_key=job_key(first.user, task.id),
         positional_ids=first.name in _DEFAULT_NAMES,
         tasks=[task],
     )
+
+
+def job_key(user: str | None, name: str) -> str | None:
+    return sha256(f"{user}\0{name}".encode()).hexdigest()[:32] if user else None
 
 
 def _mark(moment: float | None) -> str | None:

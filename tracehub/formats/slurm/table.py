@@ -14,7 +14,7 @@ IDS = {"jobid", "jobidraw"}
 COLUMNS = (
     *("jobid", "jobidraw", "jobname", "cluster", "state", "submit", "start", "end", "elapsed", "elapsedraw"),
     *("timelimit", "timelimitraw", "alloccpus", "ncpus", "reqcpus", "nnodes", "allocnodes", "ntasks"),
-    *("reqmem", "alloctres", "reqtres", "totalcpu", "maxrss", "partition"),
+    *("reqmem", "alloctres", "reqtres", "totalcpu", "maxrss", "partition", "user", "uid"),
 )
 # sacct escapes nothing, so these may hold the separator or a line break.
 _FREE_TEXT = (

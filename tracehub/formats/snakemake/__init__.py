@@ -129,6 +129,8 @@ def _add_log(workdir: Workdir, file: File, has_own_logs: bool) -> Iterator[Probl
     log.run_id = log.run_id or (stamp[1] if stamp else None)
     if log.jobs or (log.counts and not log.gave_up):
         workdir.logs.append((file.name, log))
+        if file.source.path:
+            workdir.paths[file.name] = file.source.path
     else:
         why = "all files were up to date" if log.up_to_date else "it ended before any job began"
         yield Problem("skipped", f"the Snakemake log shows no job: {why}", file=file.name)

@@ -9,7 +9,15 @@ import msgspec
 from tracehub.formats import documents, tables
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
-from tracehub.formats.snakemake.jobs import MAX_JOBS, Job, Measurement, amount, listed, requested
+from tracehub.formats.snakemake.jobs import (
+    MAX_JOBS,
+    Job,
+    Measurement,
+    amount,
+    listed,
+    requested,
+    settings_used,
+)
 from tracehub.workflow.units import MIB
 
 _MEASURES = ("s", "max_rss", "mean_load", "cpu_time")
@@ -41,9 +49,13 @@ def read_benchmark(file: File) -> Job:
             job.input_bytes = (
                 round(sum(amount(size) or 0 for size in sizes.values()) * MIB) if sizes else None
             )
+            job.input_sizes = {
+                file: mib * MIB for file, size in sizes.items() if (mib := amount(size)) is not None
+            }
             pairs = ", ".join(f"{name}={value}" for name, value in _mapping(row.get("wildcards")).items())
             job.wildcards = frozenset(filter(None, pairs.split(", ")))
-            job.requested = requested(row.get("threads"), _mapping(row.get("resources")))
+            resources = _mapping(row.get("resources"))
+            job.requested, job.facts = requested(row.get("threads"), resources), settings_used(resources)
     return job
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from tracehub.formats import tables
+from tracehub.formats.gres import gpus_in_gres, gpus_in_options
 from tracehub.workflow import limits
 from tracehub.workflow.errors import InvalidWorkflow
-from tracehub.workflow.types import Outcome, Requested
+from tracehub.workflow.types import Metadata, Outcome, Requested
 from tracehub.workflow.units import MIB
 
 MAX_JOBS = 500_000
@@ -39,6 +40,8 @@ class Job(Struct, kw_only=True, gc=False):
     queued: bool = False  # it went to a cluster, so `start` is only its submission
     outcome: Outcome | None = None
     input_bytes: float | None = None
+    input_sizes: dict[str, float] = {}  # of those inputs whose bytes are known
+    facts: Metadata = {}  # what an extended benchmark shows of the whole run
     measurements: list[Measurement] = []
 
 
@@ -51,15 +54,30 @@ def amount(text: object) -> float | None:
     return value if 0 <= value <= limits.MAX_NUMBER else None
 
 
-def requested(threads: object, resources: Mapping[str, object]) -> Requested:
-    """`mem_mb` is decimal, and `runtime` is in minutes. The Slurm executor lets `mem_mb_per_cpu` overrule."""
-    cores = amount(threads) or 1.0
+def requested(threads: object, resources: Mapping[str, object], *, is_local: bool = False) -> Requested:
+    """`mem_mb` is decimal, and `runtime` is in minutes.
+
+    The Slurm executor lets `cpus_per_task` overrule the threads, and `mem_mb_per_cpu` the memory.
+    """
+    cores = (None if is_local else amount(resources.get("cpus_per_task"))) or amount(threads) or 1.0
     units = {"mem_mb_per_cpu": 1e6 * cores, "mem_mb": 1e6, "mem_mib": MIB}
     memory = next(
         (size * unit for name, unit in units.items() if (size := amount(resources.get(name)))), None
     )
     minutes = amount(resources.get("runtime"))
-    return Requested(cores, memory, minutes * 60 if minutes else None)
+    return Requested(cores, memory, minutes * 60 if minutes else None, _gpus(resources))
+
+
+def _gpus(resources: Mapping[str, object]) -> float | None:
+    counts = (amount(resources[name]) for name in ("gpu", "gpus", "nvidia_gpu") if name in resources)
+    gres, options = (str(resources.get(name, "")) for name in ("gres", "slurm_extra"))
+    return next(filter(None, counts), None) or gpus_in_gres(gres) or gpus_in_options(options)
+
+
+def settings_used(resources: Mapping[str, object]) -> Metadata:
+    """Which of the Slurm executor's resources a profile has to set, as they overrule the usual ones."""
+    names = {"mem_mb_per_cpu": "memory_per_core", "cpus_per_task": "cpus_per_task"}
+    return {key: True for name, key in names.items() if name in resources and amount(resources[name])}
 
 
 def listed(files: Iterable[str]) -> list[str]:

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from tracehub.formats.snakemake.jobs import MAX_JOBS, Job, amount, listed, requested
+from tracehub.formats.snakemake.jobs import MAX_JOBS, Job, listed, requested, settings_used
 from tracehub.workflow.errors import InvalidWorkflow
-from tracehub.workflow.types import Outcome
+from tracehub.workflow.types import Metadata, Outcome
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
@@ -28,6 +28,19 @@ _GAVE_UP = (
     *("Exiting because a job", "At least one job did not complete", "Terminating processes"),
     *("Cancelling snakemake", "Will exit after finishing", "Shutting down, this might"),
 )
+_VERSION = re.compile(r"Snakemake version: (\d{1,3})\.")
+# Lines by which a log that does not state its version shows it. The highest found is right, or near.
+_VERSION_MARKS = {
+    9: ("Finished jobid:", "Complete log(s)"),
+    8: (
+        *(f"Execute {digit}" for digit in range(1, 10)),
+        "Provided remote nodes",
+        "Assuming unrestricted shared",
+        "host: ",
+    ),
+    7: ("Select jobs to execute", "Provided cluster nodes", "Provided cloud nodes"),
+    6: ("Job counts:",),
+}
 FILE_STAMP = re.compile(r"(\d{4}-\d\d-\d\dT\d{6}(?:\.\d{1,6})?)\.snakemake\.log")
 
 
@@ -44,7 +57,7 @@ class Log(Struct, kw_only=True):
     gave_up: bool = False
     up_to_date: bool = False
     has_checkpoints: bool = False
-    memory_per_core: bool = False
+    facts: Metadata = {}  # what the run's metadata says of the engine and its settings
 
 
 def parse_log(lines: Iterable[str]) -> Log:
@@ -52,6 +65,11 @@ def parse_log(lines: Iterable[str]) -> Log:
     for line in lines:
         parser.take(_COLOUR.sub("", line) if "\x1b" in line else line)
     parser.end_block()
+    if parser.shown_version:
+        parser.log.facts.setdefault("snakemake_version", parser.shown_version)
+    # On a cluster, these cores are only those of the machine that submits.
+    if any(job.queued for job in parser.log.jobs):
+        parser.log.facts.pop("cluster_cores", None)
     return parser.log
 
 
@@ -66,6 +84,7 @@ class _Parser:
         self._has_cluster = False
         self._fields: dict[str, str] = {}
         self._failure: Outcome = "failed"
+        self.shown_version = 0
 
     def take(self, raw: str) -> None:
         line = raw.strip()
@@ -97,12 +116,16 @@ class _Parser:
             job.rule, job.benchmark = self._rule, fields.get("benchmark")
             job.inputs, job.outputs = (listed(filter(None, [fields.get(key)])) for key in ("input", "output"))
             job.wildcards = frozenset(filter(None, fields.get("wildcards", "").split(", ")))
-            job.requested = requested(fields.get("threads"), resources)
-            self.log.memory_per_core |= bool(amount(resources.get("mem_mb_per_cpu")))
             job.queued = self._has_cluster and not self._is_local
+            job.requested = requested(fields.get("threads"), resources, is_local=self._ran_locally(job))
+            self.log.facts |= settings_used(resources)
         elif self._block == "error":
             self._failure = "failed"
         self._block, self._fields = None, {}
+
+    def _ran_locally(self, job: Job) -> bool:
+        """A dry run does not say where its jobs will run."""
+        return self.log.executed and not job.queued
 
     def _start(self, number: int) -> Job:
         if len(self.log.jobs) == MAX_JOBS:
@@ -125,6 +148,8 @@ class _Parser:
             self._end(number[1], self._rule, self._failure)
 
     def _take_count(self, line: str) -> bool:
+        if line.endswith("max threads"):
+            self.shown_version = max(self.shown_version, 7)
         if count := _COUNT.fullmatch(line):
             if count[1] != "total":
                 self.log.counts.setdefault(count[1], int(count[2]))
@@ -134,6 +159,9 @@ class _Parser:
 
     def _take_event(self, line: str) -> None:
         log = self.log
+        for version, marks in _VERSION_MARKS.items():
+            if version > self.shown_version and line.startswith(marks):
+                self.shown_version = version
         if found := _FINISHED.match(line):
             self._end(found[1], found[2], "succeeded")
             log.executed = True
@@ -158,6 +186,11 @@ class _Parser:
             self._block = "counts"
         elif found := re.fullmatch(r"Workflow ID: ([0-9a-f-]{36})", line):
             log.run_id = log.run_id or found[1]
+        elif found := re.fullmatch(rf"Provided cores: {_ID}(?: .*)?", line):
+            log.executed = True
+            log.facts.setdefault("cluster_cores", int(found[1]))
+        elif found := _VERSION.match(line):
+            log.facts.setdefault("snakemake_version", int(found[1]))
         elif line.startswith("Complete log"):
             stamp = FILE_STAMP.search(line)
             log.closed, log.run_id = True, log.run_id or (stamp[1] if stamp else None)

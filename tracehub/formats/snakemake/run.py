@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tracehub.formats.attempts import Attempt, build_task, earliest, elapsed, last_end
 from tracehub.formats.snakemake.jobs import Job, Measurement, rule_edges, rule_parents
-from tracehub.workflow.types import Requested, Status, Task, Workflow
+from tracehub.workflow.types import Metadata, Requested, Status, Task, Workflow
 
 ENGINE = "snakemake"
 
@@ -21,7 +21,7 @@ class Run(Struct, kw_only=True):
     status: Status = "succeeded"
     counts: dict[str, int] = {}
     resumed: bool = False
-    memory_per_core: bool = False
+    facts: Metadata = {}
     timed: bool = True  # whether the jobs' times are those of a single run
 
 
@@ -50,8 +50,8 @@ def build_workflow(run: Run) -> Workflow:
         started_at=origin,
         # The log counts whole seconds, so it can show a short run as none at all.
         runtime_s=None if run.status == "running" else elapsed(origin, end) or None,
-        metadata={"memory_per_core": True} if run.memory_per_core else {},
-        resumed=run.resumed,
+        metadata=run.facts,
+        resumed=run.resumed and run.status != "planned",
         edges_known=placed and not unseen,
         sampled_peaks=any(job.measurements for job in run.jobs),
         tasks=tasks,
@@ -66,7 +66,8 @@ def _task(rule: str, attempts: list[Attempt], run: Run, origin: float | None) ->
         instances = max(task.instances, run.counts.get(rule, 0))
         if len({attempt.instance for attempt in attempts if attempt.outcome == "succeeded"}) < instances:
             # In a running workflow, a task that has outcomes counts as finished.
-            return Task(id=rule, instances=instances, requested=task.requested)
+            sizes = task.input_bytes if instances == task.instances else None
+            return Task(id=rule, instances=instances, requested=task.requested, input_bytes=sizes)
     return task
 
 

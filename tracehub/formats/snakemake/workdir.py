@@ -3,13 +3,17 @@
 import posixpath
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator
+from functools import partial
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from tracehub.formats.snakemake.jobs import Job, producer_of
+from tracehub.formats.snakemake.local_files import LocalFiles
 from tracehub.formats.snakemake.log import Log
 from tracehub.formats.snakemake.run import Run
-from tracehub.workflow.types import Status
+from tracehub.formats.snakemake.size import add_input_sizes, run_size
+from tracehub.workflow.types import Metadata, Status
 
 # Time zones differ by quarters of an hour, and by less than a day.
 _ZONE_STEP_S = 900
@@ -23,6 +27,7 @@ class Workdir:
         self.logs: list[tuple[str, Log]] = []  # each with its file's name
         self.recorded: list[Job] = []
         self.benchmarks: dict[str, Job] = {}  # by path from the working directory; a run takes its own away
+        self.paths: dict[str, Path] = {}  # where a run's file lies, on its owner's machine
 
     def runs(self, label: str) -> list[Run]:
         """`label` stands for the file's name where there is no log."""
@@ -39,7 +44,25 @@ class Workdir:
         runs = runs or [_logged_run(name, log, True) for name, log in logs]
         for run in runs:
             _name_by_elimination(run)
+        self._add_sizes(runs)
         return runs
+
+    def _add_sizes(self, runs: list[Run]) -> None:
+        generated = self._generated(runs)
+        for run in runs:
+            planned, local = run.status == "planned", None
+            # A run with no id is known by its content, which must not vary with the files at hand.
+            if (path := self.paths.get(run.file)) and (run.run_id or planned):
+                local = LocalFiles(path, {file for job in run.jobs for file in job.inputs}, planned=planned)
+                add_input_sizes(run.jobs, local.size_of, planned=planned)
+            # Without the metadata, what an earlier run wrote would pass for input.
+            knows_sources = not run.resumed or self.recorded or (planned and local and local.has_metadata)
+            if knows_sources and _lists_all_files(run):
+                run.facts |= run_size(run.jobs, partial(_is_generated, generated, local))
+
+    def _generated(self, runs: list[Run]) -> dict[str, str]:
+        everyone = [*self.recorded, *(job for run in runs for job in run.jobs)]
+        return {file: "any" for job in everyone for file in job.outputs}
 
     def _unlogged_run(self, label: str) -> Run | None:
         if self.recorded:
@@ -56,7 +79,11 @@ class Workdir:
         jobs = [self.benchmarks.pop(path) for path, job in list(self.benchmarks.items()) if job.rule]
         for number, job in enumerate(jobs):
             job.id = number
-        return Run(file=label, found=["benchmarks"], jobs=jobs, timed=False) if jobs else None
+        # Extended benchmarks came with version 8.
+        facts: Metadata = {"snakemake_version": 8}
+        if any("cpus_per_task" in job.facts for job in jobs):
+            facts["cpus_per_task"] = True
+        return Run(file=label, found=["benchmarks"], jobs=jobs, timed=False, facts=facts) if jobs else None
 
     def _add_metadata(self, runs: list[Run]) -> None:
         """Gives the log's times their zone and fractions, and jobs with a `message` their files."""
@@ -82,8 +109,7 @@ class Workdir:
             _start_after_inputs(run.jobs)
 
     def _mark_resumed(self, runs: list[Run]) -> None:
-        everyone = [*self.recorded, *(job for run in runs for job in run.jobs)]
-        generated = {file: "any" for job in everyone for file in job.outputs}
+        generated = self._generated(runs)
         for run in runs:
             own = {file: "own" for job in run.jobs for file in job.outputs}
             if all(job.requested or job.outputs for job in run.jobs):
@@ -106,8 +132,22 @@ class Workdir:
                 taken = self.benchmarks.pop(next(keys, ""), None)
                 if taken and job.outcome == "succeeded":
                     job.measurements, job.input_bytes = taken.measurements, taken.input_bytes
+                    job.input_sizes = taken.input_sizes
                     job.requested = job.requested or taken.requested
+                    run.facts |= taken.facts
                     _found(run, "benchmarks")
+
+
+def _lists_all_files(run: Run) -> bool:
+    """Benchmarks do not say what a job wrote, and a run that has not succeeded may not have reached a sample."""
+    jobs = {job.id for job in run.jobs if job.rule and (job.requested or job.outputs)}
+    if run.found == ["benchmarks"] or len(jobs) < len({job.id for job in run.jobs}):
+        return False
+    return run.status == "succeeded" or 0 < sum(run.counts.values()) <= len(jobs)
+
+
+def _is_generated(generated: dict[str, str], local: LocalFiles | None, file: str) -> bool:
+    return bool(producer_of(file, generated) or (local and local.is_generated(file)))
 
 
 def _is_dry(log: Log) -> bool:
@@ -115,7 +155,10 @@ def _is_dry(log: Log) -> bool:
 
 
 def _logged_run(file: str, log: Log, newest: bool) -> Run:
-    run = Run(file=file, found=["log"], jobs=log.jobs, counts=log.counts, memory_per_core=log.memory_per_core)
+    run = Run(file=file, found=["log"], jobs=log.jobs, counts=log.counts, facts=log.facts)
+    # Jobs are numbered from 0, those that are up to date too. A checkpoint uses up further numbers.
+    gaps = max((job.id for job in log.jobs), default=-1) >= sum(log.counts.values()) > 0
+    run.resumed = gaps and not log.has_checkpoints
     if _is_dry(log):
         return replace(run, found=["dry run"], status="planned")
     outcomes = {job.id: job.outcome for job in log.jobs}
@@ -124,9 +167,7 @@ def _logged_run(file: str, log: Log, newest: bool) -> Run:
     reached_end = log.complete or (log.closed and (log.complete is None or 0 in outcomes))
     if reached_end and not log.gave_up and all(outcome == "succeeded" for outcome in outcomes.values()):
         status = "succeeded"
-    # Jobs are numbered from 0, those that are up to date too. A checkpoint uses up further numbers.
-    gaps = max((job.id for job in log.jobs), default=-1) >= sum(log.counts.values()) > 0
-    return replace(run, run_id=log.run_id, status=status, resumed=gaps and not log.has_checkpoints)
+    return replace(run, run_id=log.run_id, status=status)
 
 
 def _zone(logged: list[Job], records: dict[str, Job]) -> float:

@@ -50,8 +50,12 @@ class Application:
             case events.ApplicationEnd():
                 self.ended = event
 
+    @property
+    def _start(self) -> float | None:
+        return self.started.timestamp / 1e3 if self.started else None
+
     def to_workflow(self) -> Workflow:
-        start = self.started.timestamp / 1e3 if self.started else None
+        start = self._start
         awaited = {stage for job in self._active_jobs.values() for stage in job if not self.ended}
         linked = list(link(self._stages, awaited))
         requested = Requested(cpu_cores=self._task_cpus)
@@ -111,7 +115,7 @@ class Application:
             self._attempts += 1
             if self._attempts > MAX_ATTEMPTS:
                 raise UnreadableFile(f"more than the limit of {MAX_ATTEMPTS:,} measured attempts")
-            self._stages[event.stage_id].add_attempt(event)
+            self._stages[event.stage_id].add_attempt(event, self._start)
 
 
 def _cores(setting: str) -> float | None:

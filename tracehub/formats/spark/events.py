@@ -49,6 +49,7 @@ class EndReason(_Part):
 class TaskInfo(_Part):
     index: int
     partition_id: int = -1
+    launch_time: float | None = None
 
 
 class InputMetrics(_Part):

@@ -35,6 +35,7 @@ class Stage:
     _bytes_read: array = field(default_factory=lambda: array("d"))
     _index_by_partition: dict[int, int] = field(default_factory=dict)
     _runtimes: Column = field(default_factory=list)
+    _offsets: Column = field(default_factory=list)
     _cores: Column = field(default_factory=list)
     _outcomes: list[Outcome | None] = field(default_factory=list)
     _indexes: list[int | None] = field(default_factory=list)
@@ -43,7 +44,7 @@ class Stage:
     def name(self) -> str:
         return f"stage {self.id}"
 
-    def add_attempt(self, event: TaskEnd) -> None:
+    def add_attempt(self, event: TaskEnd, origin: float | None) -> None:
         info, metrics = event.task_info, event.task_metrics or TaskMetrics()
         index = info.index
         # A stage's retry numbers its tasks anew. Since Spark 3.3 the partition says which they are.
@@ -55,6 +56,7 @@ class Stage:
         run_ms, cpu_ns = metrics.executor_run_time, metrics.executor_cpu_time
         outcome = _outcome(event.task_end_reason)
         self._runtimes.append(None if run_ms is None else _shared(run_ms / 1e3))
+        self._offsets.append(_shared(elapsed(origin, info.launch_time / 1e3 if info.launch_time else None)))
         self._cores.append(cpu_ns / run_ms / 1e6 if cpu_ns and run_ms else None)
         self._outcomes.append(outcome)
         self._indexes.append(_shared(index))
@@ -79,6 +81,7 @@ class Stage:
                 cpu_mean_cores=self._cores if any(self._cores) else None,
                 outcome=self._outcomes,
                 instance=self._indexes,
+                start_offset_s=self._offsets if any(time is not None for time in self._offsets) else None,
             )
         if (read := self.input_bytes()) and len(self._outcomes) >= self.instances:
             task.input_bytes = [read.get(index, 0.0) for index in range(task.instances)]
