@@ -1,0 +1,3 @@
+from tests.client.conftest import home, tracehub, write
+
+__all__ = ["home", "tracehub", "write"]
