@@ -94,6 +94,7 @@ def _usage_cells(task: TaskReport, label: str, unit: MemoryUnit) -> list[SafeStr
 def _usage_cell(label: str, sizes: Sizes, spell: Spell) -> SafeString:
     asked = f" of {spell(sizes.requested)}" if sizes.requested else ""
     advice = f"ask {spell(sizes.recommended)}" if sizes.recommended not in (None, sizes.requested) else ""
+    advice = "kept" if sizes.kept else advice
     figures = tag("span", "", spell(sizes.used), tag("span", "muted", asked))
     return tag(
         "td",

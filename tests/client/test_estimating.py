@@ -82,6 +82,18 @@ def test_a_config_has_the_real_names_and_the_caps(tracehub, past_run):
         assert tracehub("estimate", path, "--as", "nextflow", *cap).stdout != config
 
 
+def test_a_config_for_another_engine_is_refused(tracehub, proxy, write):
+    plans = [{"engine": engine, "tasks": [{"id": f"of_{engine}"}]} for engine in ("spark", "slurm")]
+    refused = tracehub("estimate", write(plans), "--as", "nextflow", exit_code=1)
+    assert "does not fit a run of slurm: ask for slurm" in refused.stderr
+    mixed = tracehub("estimate", write(plans), "--as", "slurm")
+    assert ("of_slurm" in mixed.stdout, "of_spark" in mixed.stdout, "spark" in mixed.stderr) == (
+        True,
+        False,
+        True,
+    )
+
+
 def test_a_report_recommends_less_than_was_requested(tracehub, past_run):
     (report,) = tracehub("report", past_run[1], "--json").records
     memory = report["tasks"][0]["memory"]

@@ -45,7 +45,8 @@ def test_the_second_run_has_the_recommended_values_in_force(hub, tmp_path):
     granted = {task.id: task for task in second.tasks}
     for advice in (task for task in estimate["tasks"] if task["id"] in ("count_pairs", "merge_counts")):
         task, before = granted[advice["id"]], first.tasks[advice["id"]]
-        assert task.requested.memory == math.ceil(advice["memory"]["recommended"] / 1e6) * 1e6
+        with_overhead = (math.ceil(advice["memory"]["recommended"] / 1e6) + 250) * 1e6
+        assert task.requested.memory == min(with_overhead, before.requested.memory)
         assert task.requested.runtime_s == math.ceil(advice["runtime_s"]["recommended"] / 60) * 60
         assert task.requested.cpu_cores == (advice["cpu"]["recommended"] or before.requested.cpu_cores)
         assert max(task.measured.memory_peak) < task.requested.memory < before.requested.memory

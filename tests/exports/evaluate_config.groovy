@@ -1,5 +1,5 @@
-// Evaluates Nextflow configs, and prints what each named process gets on attempts 1 to 4:
-// after a kill and, for the errorStrategy, also after an error of its own, without and with nf-core's label.
+// Evaluates Nextflow configs by Nextflow's rules of precedence, and prints what each process gets on attempts 1 to 4,
+// and its errorStrategy after a kill for memory, a kill for time and an error of its own.
 // Input and output are JSON, so the test needs one start of Groovy for all its cases.
 import groovy.json.JsonOutput
 import groovy.json.JsonSlurper
@@ -7,8 +7,11 @@ import groovy.json.JsonSlurper
 Integer.metaClass.getMB = { -> delegate }
 Integer.metaClass.getM = { -> delegate }
 
-class Selectors {
-    List found = []
+class ProcessScope {
+    List selectors = []
+    Map defaults = [:]
+
+    def propertyMissing(String name, value) { defaults[name] = value }
 
     def methodMissing(String pattern, arguments) {
         def directives = [:]
@@ -16,7 +19,7 @@ class Selectors {
         block.delegate = directives
         block.resolveStrategy = Closure.DELEGATE_ONLY
         block()
-        found << [pattern: pattern, directives: directives]
+        selectors << [pattern: pattern, directives: directives]
     }
 }
 
@@ -25,35 +28,36 @@ def selects = { String selector, String name ->
     pattern.startsWith('!') ? !(name ==~ pattern.substring(1).trim()) : name ==~ pattern
 }
 
-def byAttempt = { Closure rule, Map task ->
-    (1..4).collect { attempt ->
-        def scope = [task: task + [attempt: attempt]]
-        rule.rehydrate(scope, scope, null).call()
-    }
+def resolve = { value, Map task ->
+    def scope = [task: task]
+    value instanceof Closure ? value.rehydrate(scope, scope, null).call() : value
 }
 
 def results = new JsonSlurper().parse(System.in, 'UTF-8').collectEntries { label, example ->
-    def selectors = new Selectors()
+    def scope = new ProcessScope()
     def process = { Closure block ->
-        block.delegate = selectors
+        block.delegate = scope
         block.resolveStrategy = Closure.DELEGATE_ONLY
         block()
     }
     new GroovyShell(new Binding(process: process)).evaluate(example.config)
-    def processes = example.names.collectEntries { String name ->
-        // Selectors apply first by the simple name, then by the qualified one.
-        def matching = [name.tokenize(':').last(), name].unique().collectMany { target ->
-            selectors.found.findAll { selects(it.pattern, target) }
+    def processes = example.processes.collectEntries { String name, Map declared ->
+        // Selectors apply by the name in the script, then by the alias, then by the qualified name.
+        // They replace the script's own directives, and a default fills in what is still unset.
+        def simple = name.tokenize(':').last()
+        def matching = [declared.original ?: simple, simple, name].unique().collectMany { target ->
+            scope.selectors.findAll { selects(it.pattern, target) }
         }
-        def directives = matching.inject([:]) { merged, selector -> merged + selector.directives }
-        def values = directives.collectEntries { key, value ->
-            [key, value instanceof Closure ? byAttempt(value, [exitStatus: 137]) : value]
+        def directives = matching.inject(scope.defaults + (declared.own ?: [:])) { merged, it -> merged + it.directives }
+        def tasks = (1..4).collect { attempt ->
+            def task = [process: name, attempt: attempt, target: directives]
+            task + directives.subMap('cpus', 'memory', 'time').collectEntries { key, value -> [key, resolve(value, task)] }
         }
-        directives.errorStrategy?.with { strategy ->
-            values.afterError = byAttempt(strategy, [exitStatus: 1])
-            values.afterLabelledError = byAttempt(strategy, [exitStatus: 1, label: ['process_low', 'error_ignore']])
+        def strategies = [afterKill: 137, afterTimeout: 140, afterError: 1].collectEntries { key, status ->
+            [key, tasks.collect { resolve(directives.errorStrategy, it + [exitStatus: status]) }]
         }
-        [name, values + [selectors: matching.size()]]
+        def requests = [cpus: tasks[0].cpus, memory: tasks*.memory, time: tasks*.time].subMap(directives.keySet())
+        [name, requests + strategies + [maxRetries: directives.maxRetries, selectors: matching.size()]]
     }
     [label, processes]
 }

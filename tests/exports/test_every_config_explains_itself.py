@@ -1,12 +1,15 @@
 import subprocess
 import sys
+from itertools import takewhile
+from random import Random
 
 import pytest
 
-from tests.exports.answers import answered, config, sized, unsized
+from tests.exports.answers import answered, config, kept, sized, unsized
 from tracehub import exports
-from tracehub.workflow.types import Requested, Task, Workflow
-from tracehub.workflow.units import GIB
+from tracehub.exports.amounts import Unit, amount_for
+from tracehub.workflow.types import Measured, Requested, Task, Workflow
+from tracehub.workflow.units import GIB, MIB
 
 
 @pytest.mark.parametrize("engine", exports.ENGINES)
@@ -25,6 +28,71 @@ def test_a_hub_s_words_cannot_leave_their_comment(engine):
     assert [line.lstrip("#/ ") for line in lines if "INJECTED" in line] == [
         "align: one?INJECTED?INJECTED?INJECTED."
     ]
+
+
+@pytest.mark.parametrize("engine", exports.ENGINES)
+def test_warnings_come_before_any_setting_and_stay_comments(engine):
+    text = config(engine, sized("align"), warnings=["samples\nwas not used."])
+    top = takewhile(lambda line: line.startswith(("#", "//")), text.splitlines())
+    assert any(line.endswith(" Warning: samples?was not used.") for line in top)
+
+
+@pytest.mark.parametrize("engine", exports.ENGINES)
+def test_what_is_kept_is_said_to_be_and_is_left_to_the_pipeline(engine):
+    rule = kept("train", Requested(12, 72 * GIB, 3600, gpus=2), "cpu", "memory")
+    assert "Kept: cores 12, memory 72 GiB, GPUs 2." in config(engine, rule)
+    assert exports.first_attempts(engine, [answered(rule)]) == {"train": Requested(runtime_s=1800)}
+    assert exports.first_attempts(engine, [answered(rule)], exports.Caps(8))["train"].cpu_cores == 8
+
+
+@pytest.mark.parametrize("engine", exports.ENGINES)
+def test_the_bound_on_retries_is_named_and_so_is_a_need_above_it(engine):
+    rule, grant = sized("align", mib=100 * 1024), Requested(memory=72 * GIB)
+    text = config(engine, rule, largest_grant=grant)
+    assert "at 72 GiB, the most memory that your runs show can be granted" in text
+    assert "It needs more memory than your runs were ever granted (72 GiB)" in text
+    assert "granted" not in config(engine, rule, largest_grant=grant, caps=exports.Caps(memory=500 * GIB))
+
+
+def test_attempts_cover_the_need_never_shrink_and_keep_to_their_bound():
+    random = Random(0)
+    for _ in range(2000):
+        need = random.uniform(MIB, GIB)
+        requested, retry, cap, other = (random.choice([None, random.uniform(MIB, GIB)]) for _ in range(4))
+        granted = max(requested or 0, retry or 0, other or 0)
+        amount = amount_for(
+            need, Unit(MIB), kept=False, requested=requested, retry=retry, cap=cap, granted=granted
+        )
+        attempts = [amount.at(attempt) * MIB for attempt in (1, 2, 3, 4)]
+        assert attempts == sorted(attempts)
+        assert attempts[0] > min(need, cap or need) - MIB
+        assert attempts[1] > min(max(requested or 0, retry or 0), cap or GIB) - MIB
+        if cap:
+            assert attempts[-1] <= cap
+        elif granted:
+            assert attempts[-1] <= (granted if need <= granted else 1.25 * need) + 3 * MIB
+
+
+def test_first_attempts_follow_each_engine_s_own_rules():
+    failing = {"instances": 2, "measured": Measured(outcome=["succeeded", "failed"])}
+    answers = [answered(sized("align"), sized("preseq", requested=Requested(4, 16 * GIB), **failing))]
+    nextflow, snakemake = (exports.first_attempts(engine, answers) for engine in ("nextflow", "snakemake"))
+    assert nextflow == {"align": Requested(2, 1000 * MIB, 1800), "preseq": Requested()}
+    assert snakemake["align"] == Requested(2, 1299e6, 1800)
+
+
+@pytest.mark.parametrize(
+    ("engine", "fitting"),
+    [
+        ("Nextflow", ("nextflow",)),
+        ("slurm", ("slurm",)),
+        ("custom", exports.ENGINES),
+        ("spark", ()),
+        ("pegasus", ()),
+    ],
+)
+def test_a_plan_is_offered_only_the_configs_of_its_engine(engine, fitting):
+    assert exports.engines_for(Workflow(engine=engine, tasks=[Task("a")])) == fitting
 
 
 def test_what_cannot_be_written_is_refused_with_its_cause():

@@ -34,6 +34,44 @@ def test_waste_is_what_was_granted_and_not_used_and_all_of_a_killed_attempt():
     assert (report.requested_core_hours, report.wasted_core_hours) == (8 + 4 + 16, 6 + 4 + 6)
 
 
+def advised(task, warnings=(), **memory):
+    estimate = Estimate(
+        tasks=[TaskEstimate(task.id, memory=ResourceEstimate(**memory))], warnings=list(warnings)
+    )
+    return build_report(Workflow(tasks=[task]), estimate)
+
+
+@pytest.mark.parametrize(
+    ("measured", "shown", "kept"),
+    [
+        (Measured(memory_peak=[66 * GIB]), 72 * GIB, True),
+        (Measured(memory_peak=[80 * GIB], memory_granted=[144 * GIB]), None, False),
+        (Measured(outcome=["out_of_memory"]), None, False),
+        (Measured(memory_peak=[GIB] * 99 + [3 * GIB]), 3 * GIB, False),
+    ],
+)
+def test_no_advice_is_below_what_the_run_itself_needed(measured, shown, kept):
+    report = advised(
+        Task("index", requested=Requested(memory=72 * GIB), measured=measured), recommended=2 * GIB
+    )
+    assert (report.tasks[0].memory.recommended, report.tasks[0].memory.kept) == (shown, kept)
+    assert bool(report.warnings) == (shown != 3 * GIB)
+
+
+def test_a_kept_request_is_shown_as_kept_with_the_estimate_s_warnings():
+    task = Task("index", requested=Requested(memory=72 * GIB), measured=Measured(memory_peak=[GIB]))
+    report = advised(task, ["Only a test run is known."], recommended=72 * GIB, kept=True)
+    assert report.warnings == ["Only a test run is known."]
+    assert next(csv.DictReader(io.StringIO(to_csv([report]))))["kept"] == "memory"
+
+
+def test_gpu_hours_count_every_attempt():
+    train = Task("train", instances=2, requested=Requested(gpus=4), measured=Measured(runtime_s=[1800, 3600]))
+    report = build_report(Workflow(tasks=[train, ALIGN]), None)
+    assert [report.gpu_hours, *(task.gpu_hours for task in report.tasks)] == [6, 6, None]
+    assert build_report(Workflow(tasks=[ALIGN]), None).gpu_hours is None
+
+
 def test_waste_that_cannot_be_known_is_not_zero():
     unrequested = Task("sort", measured=Measured(runtime_s=[60], memory_peak=[GIB]))
     report = build_report(Workflow(tasks=[unrequested, Task("planned")]), None)

@@ -52,13 +52,13 @@ def option(submissions, name):
     return [words[words.index(name) + 1] if name in words else None for words in submissions]
 
 
-def test_each_job_name_has_its_own_lines_and_one_without_evidence_repeats_its_request():
+def test_each_job_name_has_its_own_lines_and_one_without_evidence_keeps_those_of_its_script():
     script = config(
         "slurm", sized("align", minutes=1505), unsized("new", Requested(memory=2 * GIB, runtime_s=61))
     )
     assert directives(script) == [
         *("--job-name=align", "--cpus-per-task=2", "--mem=1000M", "--time=1-01:05:00"),
-        *("--job-name=new", "--mem=2048M", "--time=00:02:00"),
+        "--job-name=new",
     ]
 
 

@@ -5,13 +5,26 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from tracehub.exports import nextflow, slurm, snakemake
-from tracehub.exports.settings import Caps, ExportError, settings_for
+from tracehub.exports.settings import PERCENTAGES, Caps, ExportError, Sizing
 from tracehub.workflow.estimate import Estimate
-from tracehub.workflow.types import Workflow
+from tracehub.workflow.types import Requested, Workflow
 
-__all__ = ["ENGINES", "Caps", "Config", "ExportError", "choose_plans", "render", "render_all"]
+__all__ = [
+    "ENGINES",
+    "Caps",
+    "Config",
+    "ExportError",
+    "choose_plans",
+    "engines_for",
+    "first_attempts",
+    "misfit",
+    "render",
+    "render_all",
+]
 
 _WRITERS = {"nextflow": nextflow, "snakemake": snakemake, "slurm": slurm}
+# Engines whose runs TraceHub reads, directly or as WfFormat.
+_WITHOUT_CONFIG = ("airflow", "alibaba", "argo", "makeflow", "pegasus", "spark", "wfformat")
 _NO_CAPS = Caps()
 ENGINES = tuple(_WRITERS)
 
@@ -21,6 +34,23 @@ class Config(Struct, frozen=True):
     text: str
 
 
+def engines_for(plan: Workflow) -> tuple[str, ...]:
+    """The configs that fit `plan`: its own engine's, or all for an engine of the user's own, such as `custom`."""
+    engine = plan.engine.lower()
+    if plan.memory_unit != "bytes" or engine in _WITHOUT_CONFIG:
+        return ()
+    return (engine,) if engine in ENGINES else ENGINES
+
+
+def misfit(engine: str, plan: Workflow) -> str:
+    """Why `engine` is not among `engines_for(plan)`."""
+    if plan.memory_unit != "bytes":
+        return PERCENTAGES
+    fitting = "".join(engines_for(plan))
+    advice = f"ask for {fitting}" if fitting else "there is no config for that engine"
+    return f"a {engine} config does not fit a run of {plan.engine}: {advice}"
+
+
 def render(engine: str, plan: Workflow, estimate: Estimate, caps: Caps = _NO_CAPS) -> Config:
     """`plan` and `estimate` carry the real task names."""
     return render_all(engine, [(plan, estimate)], caps)
@@ -28,10 +58,29 @@ def render(engine: str, plan: Workflow, estimate: Estimate, caps: Caps = _NO_CAP
 
 def render_all(engine: str, answers: Iterable[tuple[Workflow, Estimate]], caps: Caps = _NO_CAPS) -> Config:
     """One config for several plans. A name that they share is sized by the first that has evidence for it."""
+    sizing, writer = _sizing(engine, answers, caps), _WRITERS[engine]
+    return Config(writer.FILENAME, "\n".join(writer.lines(sizing)) + "\n")
+
+
+def first_attempts(
+    engine: str, answers: Iterable[tuple[Workflow, Estimate]], caps: Caps = _NO_CAPS
+) -> dict[str, Requested]:
+    """What `render_all`'s config asks for at first, by task. `None` is what it leaves to the pipeline."""
+    return {
+        setting.name: Requested(
+            *(
+                amount.first * amount.unit.size if amount and not amount.kept else None
+                for amount in (setting.cores, setting.memory, setting.time)
+            )
+        )
+        for setting in _sizing(engine, answers, caps).settings
+    }
+
+
+def _sizing(engine: str, answers: Iterable[tuple[Workflow, Estimate]], caps: Caps) -> Sizing:
     if engine not in _WRITERS:
         raise ExportError(f"there is no config for {engine!r}: choose one of {', '.join(ENGINES)}")
-    writer = _WRITERS[engine]
-    return Config(writer.FILENAME, "\n".join(writer.lines(settings_for(answers, caps))) + "\n")
+    return _WRITERS[engine].size(list(answers), caps)
 
 
 def choose_plans(workflows: Iterable[Workflow]) -> list[Workflow]:

@@ -3,97 +3,158 @@
 import re
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
-from tracehub.exports.settings import ATTEMPTS, MINUTE, RETRY_POLICY, Setting, Steps
+from tracehub.exports.amounts import ATTEMPTS, Amount, Unit
+from tracehub.exports.settings import (
+    MINUTE,
+    RETRY_POLICY,
+    Answers,
+    Caps,
+    Setting,
+    Sizing,
+    comments,
+    is_set,
+    sizing_for,
+)
 from tracehub.workflow.units import MIB
 
 FILENAME = "tracehub.config"
 
-# A config cannot ask for the errorStrategy that it replaces, but nf-core's pipelines show theirs in a label.
-_GIVING_UP = "('error_ignore' in task.label ? 'ignore' : 'finish')"
+_MEGABYTE = Unit(MIB)  # Nextflow's MB is 1,024 KB
+_DIRECTIVES = {"cores": "cpus", "memory": "memory", "time": "time"}
+# `task.errorStrategy` would evaluate a closure before the task has an exit status, and cache the result.
+_RETRIED = "!(task.target?.errorStrategy in ['ignore', 'finish', 'terminate'])"
+_OUT_OF_TIME = 140  # SIGUSR2, which Nextflow has the scheduler send before the time limit
 
 
-def lines(settings: list[Setting]) -> Iterator[str]:
-    yield f"// Resources recommended by TraceHub. Use them with: nextflow run PIPELINE -c {FILENAME}"
-    yield f"// {RETRY_POLICY}"
-    yield "// To give a process its own requests and errorStrategy back, delete its block."
+def size(answers: Answers, caps: Caps) -> Sizing:
+    sizing = sizing_for(answers, caps, _MEGABYTE)
+    for setting in sizing.settings:
+        if setting.failures == "ignored":
+            _uncut(setting)
+    _protect_aliases(sizing.settings)
+    return sizing
+
+
+def lines(sizing: Sizing) -> Iterator[str]:
+    usage = f"Resources recommended by TraceHub. Use them with: nextflow run PIPELINE -c {FILENAME}"
+    undoing = "To give a process its own requests back, delete its block."
+    yield from comments("//", [usage, *sizing.warnings, RETRY_POLICY, *sizing.bounds(), undoing])
     yield "process {"
-    settings = [_uncut(setting) if setting.failures == "ignored" else setting for setting in settings]
-    # A bare name also selects that process inside every subworkflow, unless a qualified name overrules it.
-    namesakes: dict[str, list[Setting]] = {}
-    for setting in settings:
-        if ":" in setting.name:
-            namesakes.setdefault(setting.name.rpartition(":")[2], []).append(setting)
-    overruling = {
-        other.name for setting in settings if setting.changes for other in namesakes.get(setting.name, ())
-    }
-    for position, setting in enumerate(settings):
-        if position:
-            yield ""
-        yield from (f"    // {note}" for note in setting.notes)
-        if setting.changes or setting.name in overruling:
-            yield from _block(setting, namesakes.get(setting.name, []))
+    if any(setting.changes for setting in sizing.settings):
+        yield from _default_strategy(sizing)
+    for setting in sizing.settings:
+        yield ""
+        yield from comments("    //", setting.notes)
+        if setting.changes:
+            yield from _block(setting)
     yield "}"
 
 
-def _block(setting: Setting, namesakes: list[Setting]) -> Iterator[str]:
-    yield f"    withName: '{_selector(setting.name)}' {{"
-    for name, value in _directives(setting).items():
-        if all(name in _directives(other) for other in namesakes):
-            yield f"        {name} = {value}"
+def _uncut(setting: Setting) -> None:
+    """Where a pipeline ignores failures, it would drop a killed task without a word."""
+    for field in _DIRECTIVES:
+        amount = getattr(setting, field)
+        if amount and not amount.requested:
+            setattr(setting, field, None)
+        elif amount and amount.first <= amount.requested:
+            amount.first = min(amount.requested, amount.ceiling or amount.requested)
+            amount.kept = amount.first == amount.requested
+    setting.notes.append("The pipeline ignores its failures, so nothing is cut.")
+
+
+def _protect_aliases(settings: list[Setting]) -> None:
+    """A bare name also selects that process in every subworkflow and under every alias.
+
+    A run does not say what is an alias, so a process that has the name within its own is taken for one. It gets
+    a block with its own request, which overrules the bare one. Where that is unknown, the bare block gives way.
+    """
+    by_word: dict[str, list[Setting]] = {}
+    for setting in settings:
+        for word in set(_words(setting)):
+            by_word.setdefault(word, []).append(setting)
+    for bare in sorted(settings, key=lambda setting: len(setting.name)):
+        if ":" in bare.name or not bare.changes:
+            continue
+        aliases = [
+            other
+            for other in min((by_word[word] for word in _words(bare)), key=len)
+            if other is not bare and f"_{bare.name}_" in f"_{'_'.join(_words(other))}_"
+        ]
+        for field, directive in _DIRECTIVES.items():
+            theirs = [getattr(alias, field) for alias in aliases]
+            if is_set(getattr(bare, field)) and all(theirs):
+                for amount in theirs:
+                    amount.kept = False
+            elif is_set(getattr(bare, field)):
+                setattr(bare, field, None)
+                bare.notes.append(f"No {directive}: it would also apply to an alias or a namesake.")
+
+
+def _words(setting: Setting) -> list[str]:
+    return setting.name.rpartition(":")[2].split("_")
+
+
+def _default_strategy(sizing: Sizing) -> Iterator[str]:
+    """Outside the blocks, as Nextflow gives a default only to a process that has no strategy of its own."""
+    ignored = "|".join(_pattern(setting.name) for setting in sizing.settings if setting.failures == "ignored")
+    last = f"(task.process ==~ '{ignored}' ? 'ignore' : 'finish')" if ignored else "'finish'"
+    yield "    // A process with an errorStrategy of its own keeps it, and is cut only if that may retry."
+    yield "    // If your pipeline's default for all processes is 'ignore', put that in place of 'finish'."
+    yield "    errorStrategy = {"
+    yield f"        task.attempt == 1 || (task.attempt < {ATTEMPTS}{_worth_retrying(sizing)}) ? 'retry' : {last}"
+    yield "    }"
+    yield f"    maxRetries = {ATTEMPTS - 1}"
+
+
+def _worth_retrying(sizing: Sizing) -> str:
+    """Every failure has one retry, as a tool that sizes itself from task.memory dies with a status of its own.
+
+    More follow for a kill, until what ran out has reached its bound.
+    """
+    caps, granted = sizing.caps, sizing.granted
+    memory, time = caps.memory or granted.memory, caps.runtime_s or granted.runtime_s
+    more_memory = f"task.memory < {int(memory // MIB)}.MB" if memory else "true"
+    more_time = f"task.time < {int(time // MINUTE)}.m" if time else "true"
+    can_grow = f"(task.exitStatus == {_OUT_OF_TIME} ? {more_time} : {more_memory})" if memory or time else ""
+    if any(
+        setting.failures == "retried" or (setting.memory and not setting.memory.floor)
+        for setting in sizing.settings
+    ):
+        return can_grow and f" && (task.exitStatus in (0..127) || {can_grow})"
+    return " && !(task.exitStatus in (0..127))" + (can_grow and f" && {can_grow}")
+
+
+def _block(setting: Setting) -> Iterator[str]:
+    name = _pattern(setting.name)
+    # An alias that the run does not show has the same directives as the process, so it gets the old request.
+    itself = [] if ":" in setting.name else [f"task.process ==~ '{name}'"]
+    yield f"    withName: '{name}' {{"
+    if (cores := setting.cores) and not cores.kept:
+        if itself and cores.floor > cores.first:
+            yield f"        cpus = {{ {itself[0]} ? {cores.first} : {cores.floor} }}"
         else:
-            yield f"        // No {name}: it would also apply to a subworkflow's process of this name."
-    # Even where nothing seems cut: the request may come from an earlier config that this one replaces.
-    if all(each.failures != "ignored" for each in [setting, *namesakes]):
-        yield f"        errorStrategy = {{ task.attempt < {_attempts(setting)} ? 'retry' : {_GIVING_UP} }}"
-        yield f"        maxRetries = {ATTEMPTS - 1}"
+            yield f"        cpus = {cores.first}"
+    for directive, amount, unit in (("memory", setting.memory, "MB"), ("time", setting.time, "m")):
+        if amount and not amount.kept:
+            yield f"        {directive} = {{ {_growing(amount, unit, [*itself, _RETRIED])} }}"
     yield "    }"
 
 
-def _attempts(setting: Setting) -> str:
-    """A kill has every attempt. A task's own error has one retry, which shows whether the cut caused it.
-
-    It can: a tool that sizes itself from task.memory dies with an exit status of its own.
-    """
-    if setting.failures == "retried" or (setting.memory and not setting.memory.requested):
-        return str(ATTEMPTS)
-    return f"(task.exitStatus in (0..127) ? 2 : {ATTEMPTS})"
-
-
-def _uncut(setting: Setting) -> Setting:
-    """Where a pipeline ignores failures, it would drop a killed task without a word."""
-    cores, memory, time = (
-        replace(amount, recommended=max(amount.recommended, amount.requested))
-        if amount and amount.requested
-        else None
-        for amount in (setting.cores, setting.memory, setting.time)
-    )
-    note = "The pipeline ignores its failures, so nothing is cut and it keeps its own errorStrategy."
-    return replace(setting, cores=cores, memory=memory, time=time, notes=[*setting.notes, note])
+def _growing(amount: Amount, unit: str, may_cut: list[str]) -> str:
+    """Where it may not cut, a task starts with its old request or, if that is unknown, the last attempt's."""
+    condition = " && ".join(may_cut)
+    factor = "task.attempt" if amount.floor else f"({condition} ? task.attempt : {ATTEMPTS})"
+    value = f"{amount.first}.{unit} * {factor}"
+    if amount.floor > amount.first:
+        value = f"[{value}, {amount.floor}.{unit}].max()"
+    if amount.ceiling:
+        value = f"[{value}, {amount.ceiling}.{unit}].min()"
+    if amount.floor > amount.first:
+        value = f"task.attempt == 1 && {condition} ? {amount.first}.{unit} : {value}"
+    return value
 
 
-def _directives(setting: Setting) -> dict[str, str]:
-    directives = {}
-    if setting.cores:
-        directives["cpus"] = str(setting.cores.steps(1).first)
-    if setting.memory:
-        directives["memory"] = _growing(setting.memory.steps(MIB), "MB")  # Nextflow's MB is 1,024 KB
-    if setting.time:
-        directives["time"] = _growing(setting.time.steps(MINUTE), "m")
-    return directives
-
-
-def _growing(steps: Steps, unit: str) -> str:
-    value = steps.formula(
-        growing="{first}." + unit + " * task.attempt",
-        floored="task.attempt == 1 ? {first}." + unit + " : [{value}, {floor}." + unit + "].max()",
-        capped="[{value}, {cap}." + unit + "].min()",
-    )
-    return f"{{ {value} }}"
-
-
-def _selector(name: str) -> str:
+def _pattern(name: str) -> str:
     """A Java regular expression for exactly `name`, spelled for a Groovy string.
 
     Hex escapes, because Nextflow trims a selector and reads a leading `!` as negation.

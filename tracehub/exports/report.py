@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracehub.exports.critical_path import critical_path
-from tracehub.workflow.estimate import Estimate, TaskEstimate
+from tracehub.workflow.estimate import Estimate, ResourceEstimate, TaskEstimate, TimeEstimate
 from tracehub.workflow.outcomes import without_peaks
 from tracehub.workflow.types import Column, Measured, MemoryUnit, Requested, Task, Workflow
 from tracehub.workflow.units import GIB, MIB, format_cores, format_duration, format_memory
@@ -20,6 +20,8 @@ _BEYOND_USUAL = 2
 _SLIGHT_SECONDS = 10
 _SLIGHT_CORES = 0.5
 _SLIGHT_MEMORY = {"bytes": 128 * MIB, "machine_percent": 0.1}
+# Sizing lets a rare outlier be killed. Advice below more of a run's attempts than this is of other work.
+_OUTLIERS = 0.05
 
 Measure = Literal["runtime_s", "memory", "cpu"]
 
@@ -30,6 +32,7 @@ class Sizes(Struct):
     requested: float | None
     used: float | None
     recommended: float | None
+    kept: bool = False  # `recommended` is merely the request
 
 
 class TaskReport(Struct):
@@ -45,6 +48,8 @@ class TaskReport(Struct):
     wasted_gib_hours: float | None
     critical: bool
     basis: str | None
+    gpus: float | None = None
+    gpu_hours: float | None = None
 
 
 class Unusual(Struct):
@@ -69,6 +74,8 @@ class Report(Struct):
     critical_path: list[str]
     unusual: list[Unusual]
     tasks: list[TaskReport]
+    gpu_hours: float | None = None  # as granted: no engine records their use
+    warnings: list[str] = []
 
 
 def build_report(trace: Workflow, estimate: Estimate | None) -> Report:
@@ -81,6 +88,23 @@ def build_report(trace: Workflow, estimate: Estimate | None) -> Report:
     critical = set(path)
     pairs = list(zip(trace.tasks, answers, strict=True))
     tasks = [_task_report(task, answer, trace.memory_unit, task.id in critical) for task, answer in pairs]
+    contradicted = sum(
+        any(
+            advice.recommended is not None and not advice.kept and (sizes.kept or sizes.recommended is None)
+            for sizes, advice in (
+                (task.cpu, answer.cpu),
+                (task.memory, answer.memory),
+                (task.runtime_s, answer.runtime_s),
+            )
+        )
+        for task, answer in zip(tasks, answers, strict=True)
+    )
+    warnings = list(estimate.warnings) if estimate else []
+    if contradicted:
+        warnings.append(
+            f"This run needed more than the hub's evidence suggests in {contradicted:,} of its tasks, "
+            "so that advice is left out. Upload the run to have it counted."
+        )
     # For a task without history in an unfamiliar plan, the estimate is only a guess.
     compared = [(task, answer) for task, answer in pairs if estimate and (answer.basis or not estimate.novel)]
     return Report(
@@ -95,6 +119,8 @@ def build_report(trace: Workflow, estimate: Estimate | None) -> Report:
         critical_path=path,
         unusual=[found for task, answer in compared for found in _unusual(task, answer, trace.memory_unit)],
         tasks=tasks,
+        gpu_hours=_total(task.gpu_hours for task in tasks),
+        warnings=warnings,
     )
 
 
@@ -108,18 +134,56 @@ def _task_report(task: Task, answer: TaskEstimate, unit: MemoryUnit, critical: b
     core_hours = _hours([requested.cpu_cores] * measured.attempts, cores, seconds, killed, 1)
     gib_hours = _hours(granted, memory, seconds, killed, GIB) if unit == "bytes" else (None, None)
     asked_memory = requested.memory or min(_known(granted), default=None)
+    outcomes = measured.outcome or unknown
+    starved = [
+        amount for amount, outcome in zip(granted, outcomes, strict=False) if outcome == "out_of_memory"
+    ]
+    late = [time for time, outcome in zip(seconds, outcomes, strict=False) if outcome == "timeout"]
+    mean_cores = _mean_cores(cores, seconds)
+    # Too few cores only slow a task down, and one that overran its request need not ask for more.
+    least_cores = mean_cores and min(mean_cores, requested.cpu_cores or mean_cores) - _SLIGHT_CORES
+    cpu = _sizes(requested.cpu_cores, [least_cores], [], answer.cpu)
+    known_seconds = _total(seconds)
     return TaskReport(
         task.id,
         task.instances,
         sum(killed),
-        Sizes(requested.cpu_cores, _mean_cores(cores, seconds), answer.cpu.recommended),
-        Sizes(asked_memory, max(_known(memory), default=None), answer.memory.recommended),
-        Sizes(requested.runtime_s, max(_known(seconds), default=None), answer.runtime_s.recommended),
+        replace(cpu, used=mean_cores),
+        _sizes(asked_memory, memory, starved, answer.memory),
+        _sizes(requested.runtime_s, seconds, late, answer.runtime_s),
         *core_hours,
         *gib_hours,
         critical,
         answer.basis,
+        requested.gpus,
+        requested.gpus * known_seconds / _HOUR if requested.gpus and known_seconds is not None else None,
     )
+
+
+def _sizes(
+    requested: float | None, used: Column, killed_at: Column, advice: ResourceEstimate | TimeEstimate
+) -> Sizes:
+    """Advice that this very run shows to be too little gives way to the request, if that was enough."""
+    peaks, limits = _known(used), _known(killed_at)
+    highest = max(peaks, default=None)
+
+    def failures(amount: float) -> int:
+        return max(sum(peak > amount for peak in peaks), sum(limit >= amount for limit in limits))
+
+    if (recommended := advice.recommended) is None:
+        return Sizes(requested, highest, None)
+    if not failures(recommended):
+        return Sizes(requested, highest, recommended, advice.kept)
+    if (
+        highest
+        and not advice.kept
+        and failures(recommended) <= _OUTLIERS * len(peaks)
+        and not failures(highest)
+    ):
+        return Sizes(requested, highest, highest)
+    if requested and not failures(requested):
+        return Sizes(requested, highest, requested, kept=True)
+    return Sizes(requested, highest, None)
 
 
 def _seconds(task: Task) -> Column:

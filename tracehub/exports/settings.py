@@ -1,22 +1,28 @@
 """What a config says about each task, whichever engine it is for."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict
 
-from tracehub.workflow.estimate import Estimate, TaskEstimate
-from tracehub.workflow.types import Column, Measured, Requested, Task, Workflow
+from tracehub.exports.amounts import Amount, Unit, amount_for
+from tracehub.workflow.estimate import Estimate, ResourceEstimate, TaskEstimate, TimeEstimate
+from tracehub.workflow.types import Requested, Task, Workflow
 from tracehub.workflow.units import MIB, format_bytes, format_cores, format_duration
 
-ATTEMPTS = 4
 MINUTE = 60
-_PARALLEL_KEYS = ("machine_count", "process_count")
 RETRY_POLICY = "Attempt N gets N times the memory and time, and a retry at least what was requested before."
+PERCENTAGES = "this workflow gives memory as a percentage of a machine, and a config needs bytes"
+# By their field in `Requested` and `Caps`: the word for each, its spelling, and the option that caps it.
+_RESOURCES = {
+    "cpu_cores": ("cores", format_cores, "--max-cpus"),
+    "memory": ("memory", format_bytes, "--max-memory"),
+    "runtime_s": ("time", format_duration, "--max-time"),
+}
 
-# What the pipeline was seen to do about a task's own errors.
+Answers = Sequence[tuple[Workflow, Estimate]]
+# What the pipeline was seen to do about a task's failures.
 Failures = Literal["ignored", "retried"]
 
 
@@ -41,140 +47,160 @@ class Caps(Struct, frozen=True):
                 raise ExportError(f"the cap on {words}")
 
 
-class Steps(Struct):
-    """Whole units of a resource: `first` times the attempt's number, up to `cap`. A retry gets at least `floor`."""
-
-    first: int
-    floor: int | None  # only where it raises an attempt
-    cap: int | None  # only where it lowers one
-
-    def formula(self, *, growing: str, floored: str, capped: str) -> str:
-        """In an engine's own language, from templates over `first`, `floor`, `cap` and the `value` so far."""
-        value = ""
-        for template, applies in ((growing, True), (floored, self.floor), (capped, self.cap)):
-            if applies:
-                value = template.format(value=value, **asdict(self))
-        return value
-
-    def at(self, attempt: int) -> int:
-        value = max(self.first * attempt, self.floor or 0) if attempt > 1 else self.first
-        return min(value, self.cap or value)
-
-
-class Amount(Struct):
-    recommended: float
-    requested: float | None
-    cap: float | None
-    measured: bool  # whether the plan itself shows how much was used
-
-    @property
-    def is_only_the_request(self) -> bool:
-        return not self.measured and self.requested == self.recommended <= (self.cap or math.inf)
-
-    def steps(self, unit: float) -> Steps:
-        """A need rounds up to the engine's unit, and a cap rounds down."""
-        cap = math.floor(self.cap / unit) if self.cap else None
-        first, floor = (
-            min(whole, cap or whole)
-            for whole in (math.ceil(self.recommended / unit), math.ceil((self.requested or 0) / unit))
-        )
-        return Steps(
-            first, floor if floor > 2 * first else None, cap if cap and first * ATTEMPTS > cap else None
-        )
-
-
 class Setting(Struct):
-    name: str
-    notes: list[str]  # each safe to put in a one-line comment
+    plan: Workflow
+    task: Task
+    notes: list[str]
     cores: Amount | None
     memory: Amount | None
     time: Amount | None
-    has_evidence: bool
-    capped: bool
-    failures: Failures | None
-    parallel: bool  # a Slurm job of several machines or processes
-    memory_per_core: bool  # a Snakemake workflow that uses `mem_mb_per_cpu`
+
+    @property
+    def name(self) -> str:
+        return self.task.id
 
     @property
     def changes(self) -> bool:
-        return self.has_evidence or self.capped
+        return any(map(is_set, (self.cores, self.memory, self.time)))
+
+    @property
+    def failures(self) -> Failures | None:
+        measured = self.task.measured
+        if not measured or not measured.outcome:
+            return None
+        attempts = list(zip(measured.instance or range(measured.attempts), measured.outcome, strict=True))
+        succeeded = {instance for instance, outcome in attempts if outcome == "succeeded"}
+        ended = {instance for instance, outcome in attempts if outcome}
+        if ended - succeeded and self.plan.status == "succeeded":
+            return "ignored"
+        failed = {instance for instance, outcome in attempts if outcome == "failed"}
+        return "retried" if failed & succeeded else None
 
 
-def settings_for(answers: Iterable[tuple[Workflow, Estimate]], caps: Caps) -> list[Setting]:
-    settings: dict[str, Setting] = {}
+class Sizing(Struct):
+    """A whole config."""
+
+    settings: list[Setting]
+    warnings: list[str]
+    caps: Caps
+    granted: Requested  # the most that the runs show can be granted
+
+    def bounds(self) -> Iterator[str]:
+        """In words, how far retries go."""
+        for field in ("memory", "runtime_s"):
+            label, spell, option = _RESOURCES[field]
+            if cap := getattr(self.caps, field):
+                yield f"No attempt asks for more {label} than the cap, {spell(cap)}."
+            elif granted := getattr(self.granted, field):
+                yield (
+                    f"Retries stop growing at {spell(granted)}, the most {label} that your runs show can be "
+                    f"granted. {option} sets another bound."
+                )
+
+
+def is_set(amount: Amount | None) -> bool:
+    return amount is not None and not amount.kept
+
+
+def comments(mark: str, texts: Iterator[str] | Sequence[str]) -> Iterator[str]:
+    # YAML also ends a line at U+0085 and U+2028, and Groovy decodes backslash-u escapes even in comments.
+    for text in texts:
+        yield f"{mark} " + "".join(each if each.isprintable() and each != "\\" else "?" for each in text)
+
+
+def sizing_for(answers: Answers, caps: Caps, memory_unit: Unit) -> Sizing:
+    if not answers:
+        raise ExportError("there is no workflow to write a config for")
+    if any(plan.memory_unit != "bytes" for plan, _ in answers):
+        raise ExportError(PERCENTAGES)
+    granted = _largest_grant(answers)
+    units = {"cpu_cores": Unit(1), "memory": memory_unit, "runtime_s": Unit(MINUTE)}
+    chosen: dict[str, tuple[Workflow, Task, TaskEstimate]] = {}
     for plan, estimate in answers:
-        if plan.memory_unit != "bytes":
-            raise ExportError(
-                "this workflow gives memory as a percentage of a machine, and a config needs bytes"
-            )
         by_id = {answer.id: answer for answer in estimate.tasks}
         for task in plan.tasks:
-            answer = by_id[task.id]
-            if task.id not in settings or (answer.basis and not settings[task.id].has_evidence):
-                settings[task.id] = _setting(plan, task, answer, caps)
-    if not settings:
-        raise ExportError("there is no workflow to write a config for")
-    return list(settings.values())
+            if task.id not in chosen or (_sizes(by_id[task.id]) and not _sizes(chosen[task.id][2])):
+                chosen[task.id] = plan, task, by_id[task.id]
+    warnings = dict.fromkeys(f"Warning: {text}" for _, estimate in answers for text in estimate.warnings)
+    settings = [_setting(*each, caps, granted, units) for each in chosen.values()]
+    return Sizing(settings, list(warnings), caps, granted)
 
 
-def _setting(plan: Workflow, task: Task, answer: TaskEstimate, caps: Caps) -> Setting:
-    requested = task.requested or Requested()
-    measured = task.measured or Measured()
-    cores = _amount(answer.cpu.recommended, requested.cpu_cores, caps.cpu_cores, measured.cpu_mean_cores)
-    memory = _amount(answer.memory.recommended, requested.memory, caps.memory, measured.memory_peak)
-    time = _amount(answer.runtime_s.recommended, requested.runtime_s, caps.runtime_s, measured.runtime_s)
-    described = [
-        (label, amount, spell)
-        for label, amount, spell in (
-            ("cores", cores, format_cores),
-            ("memory", memory, format_bytes),
-            ("time", time, format_duration),
-        )
-        if amount
-    ]
-    before = [f"{label} {spell(amount.requested)}" for label, amount, spell in described if amount.requested]
-    capped = [
-        f"The cap on {label}, {spell(amount.cap)}, is below the {spell(amount.recommended)} needed."
-        for label, amount, spell in described
-        if amount.cap and amount.cap < amount.recommended
-    ]
-    notes = [f"{task.id}: {answer.basis or 'no evidence, so it keeps its request'}."]
-    if before and answer.basis:
-        notes.append(f"Requested before: {', '.join(before)}.")
-    return Setting(
-        name=task.id,
-        notes=[_one_line(note) for note in notes + capped],
-        cores=cores,
-        memory=memory,
-        time=time,
-        has_evidence=answer.basis is not None,
-        capped=bool(capped),
-        failures=_failures(plan, task),
-        memory_per_core=bool(plan.metadata.get("memory_per_core")),
-        parallel=plan.engine.lower() == "slurm"
-        and any(plan.metadata.get(key, 1) != 1 for key in _PARALLEL_KEYS),
+def _advice(answer: TaskEstimate) -> list[ResourceEstimate | TimeEstimate]:
+    return [answer.cpu, answer.memory, answer.runtime_s]
+
+
+def _sizes(answer: TaskEstimate) -> bool:
+    needs = _advice(answer)
+    return bool(answer.basis or answer.evidence) and any(need.recommended and not need.kept for need in needs)
+
+
+def _largest_grant(answers: Answers) -> Requested:
+    grants = [estimate.largest_grant for _, estimate in answers]
+    for task in (task for plan, _ in answers for task in plan.tasks):
+        grants.append(task.requested)
+        if task.measured and task.measured.memory_granted:
+            grants.append(Requested(memory=max(filter(None, task.measured.memory_granted), default=None)))
+    known = list(filter(None, grants))
+    return Requested(
+        **{
+            field: max(filter(None, (getattr(grant, field) for grant in known)), default=None)
+            for field in _RESOURCES
+        }
     )
 
 
-def _amount(
-    recommended: float | None, requested: float | None, cap: float | None, used: Column | None
-) -> Amount | None:
-    need = recommended or requested
-    return Amount(need, requested, cap, bool(used)) if need else None
+def _setting(
+    plan: Workflow, task: Task, answer: TaskEstimate, caps: Caps, most: Requested, units: dict[str, Unit]
+) -> Setting:
+    request, sized = task.requested or Requested(), _sizes(answer)
+    amounts: list[Amount | None] = []
+    before: list[str] = []
+    kept: list[str] = []
+    limits = []
+    for field, advice in zip(_RESOURCES, _advice(answer), strict=True):
+        label, spell, option = _RESOURCES[field]
+        requested, cap, granted = (getattr(each, field) for each in (request, caps, most))
+        recommended = advice.recommended if sized and not advice.kept else None
+        if not (need := recommended or requested):
+            amounts.append(None)
+            continue
+        unit = units[field]
+        amount = amount_for(
+            need,
+            unit,
+            kept=not recommended,
+            requested=requested,
+            retry=advice.retry,
+            cap=cap,
+            granted=granted,
+        )
+        amounts.append(amount)
+        if requested:
+            (kept if amount.kept else before).append(f"{label} {spell(requested)}")
+        if cap and amount.first < unit.covering(need):
+            wanted = "needed" if recommended else "requested"
+            limits.append(f"The cap on {label}, {spell(cap)}, is below the {spell(need)} {wanted}.")
+        elif not cap and granted and amount.first > unit.covering(granted):
+            retries = "" if field == "cpu_cores" else " A retry gets only a quarter more."
+            limits.append(
+                f"It needs more {label} than your runs were ever granted ({spell(granted)}): check that "
+                f"it can be had, and give {option}.{retries}"
+            )
+    if request.gpus:
+        kept.append(f"GPUs {format_cores(request.gpus)}")
+    notes = [f"{task.id}: {(answer.basis or _unexplained(answer)).rstrip('.')}."]
+    notes += [
+        f"{words}: {', '.join(each)}."
+        for words, each in (("Requested before", before), ("Kept", kept))
+        if each
+    ]
+    return Setting(plan, task, notes + limits, *amounts)
 
 
-def _failures(plan: Workflow, task: Task) -> Failures | None:
-    if not task.measured or not task.measured.outcome:
-        return None
-    instances = task.measured.instance or range(task.measured.attempts)
-    attempts = list(zip(instances, task.measured.outcome, strict=True))
-    succeeded = {instance for instance, outcome in attempts if outcome == "succeeded"}
-    failed = {instance for instance, outcome in attempts if outcome == "failed"}
-    if failed - succeeded and plan.status == "succeeded":
-        return "ignored"
-    return "retried" if failed & succeeded else None
-
-
-def _one_line(text: str) -> str:
-    # YAML also ends a line at U+0085 and U+2028, and Groovy decodes backslash-u escapes even in comments.
-    return "".join(letter if letter.isprintable() and letter != "\\" else "?" for letter in text)
+def _unexplained(answer: TaskEstimate) -> str:
+    return (
+        f"evidence of the kind '{answer.evidence}'"
+        if answer.evidence
+        else "no evidence, so it keeps its request"
+    )

@@ -4,17 +4,16 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
-from tracehub.exports.settings import ATTEMPTS, MINUTE, RETRY_POLICY, Amount, Setting
+from tracehub.exports.amounts import ATTEMPTS, Amount, Unit
+from tracehub.exports.settings import RETRY_POLICY, Answers, Caps, Sizing, comments, sizing_for
 from tracehub.workflow.units import MIB
 
 FILENAME = "tracehub-slurm.sh"
 
 _HEADER = f"""\
 #!/bin/bash
-# Resources recommended by TraceHub. Put a job's lines in place of its script's own, --ntasks and
-# --mem-per-cpu included, or run
+# Resources recommended by TraceHub. Put a job's lines in place of those that its script has for the
+# same resources, --ntasks and --mem-per-cpu included, or run
 #   bash {FILENAME} JOB_NAME SCRIPT [ARGUMENT...]
 # which submits the script, waits, and submits again whatever Slurm killed for memory or time.
 # {RETRY_POLICY}
@@ -54,37 +53,39 @@ done
 exit 1"""
 
 
-def lines(settings: list[Setting]) -> Iterator[str]:
-    jobs = [_time_only(setting) if setting.parallel else setting for setting in settings]
+def size(answers: Answers, caps: Caps) -> Sizing:
+    sizing = sizing_for(answers, caps, Unit(MIB))
+    for job in sizing.settings:
+        parallel = any(job.plan.metadata.get(key, 1) != 1 for key in ("machine_count", "process_count"))
+        if parallel and job.plan.engine.lower() == "slurm":
+            job.cores = job.memory = None
+            job.notes.append("It runs several processes, so it keeps its own layout of cores and memory.")
+    return sizing
+
+
+def lines(sizing: Sizing) -> Iterator[str]:
     yield _HEADER
-    for job in jobs:
+    yield from comments("#", [*sizing.bounds(), *sizing.warnings])
+    for job in sizing.settings:
         yield ""
-        yield from (f"# {note}" for note in job.notes)
+        yield from comments("#", job.notes)
         yield f"#SBATCH --job-name={_directive_text(job.name)}"
-        if job.cores:
-            yield f"#SBATCH --cpus-per-task={job.cores.steps(1).first}"
-        if job.memory:
-            yield f"#SBATCH --mem={job.memory.steps(MIB).first}M"
-        if job.time:
-            yield f"#SBATCH --time={_clock(job.time.steps(MINUTE).first)}"
+        if job.cores and not job.cores.kept:
+            yield f"#SBATCH --cpus-per-task={job.cores.first}"
+        if job.memory and not job.memory.kept:
+            yield f"#SBATCH --mem={job.memory.first}M"
+        if job.time and not job.time.kept:
+            yield f"#SBATCH --time={_clock(job.time.first)}"
     yield ""
     yield 'case "${2:+$1}" in'
-    for job in jobs:
-        amounts = f"mib=({_each_attempt(job.memory, MIB)}) minutes=({_each_attempt(job.time, MINUTE)})"
-        cores = job.cores.steps(1).first if job.cores else ""
-        yield f"  ({shlex.quote(job.name)}) cores={cores} {amounts} ;;"
+    for job in sizing.settings:
+        amounts = f"mib=({_each_attempt(job.memory)}) minutes=({_each_attempt(job.time)})"
+        yield f"  ({shlex.quote(job.name)}) cores={job.cores.first if job.cores else ''} {amounts} ;;"
     yield _SUBMIT
 
 
-def _time_only(setting: Setting) -> Setting:
-    note = "It runs several processes, so it keeps its own layout of cores and memory."
-    return replace(setting, cores=None, memory=None, notes=[*setting.notes, note])
-
-
-def _each_attempt(amount: Amount | None, unit: int) -> str:
-    if amount is None:
-        return ""
-    return " ".join(str(amount.steps(unit).at(attempt)) for attempt in range(1, ATTEMPTS + 1))
+def _each_attempt(amount: Amount | None) -> str:
+    return " ".join(str(amount.at(attempt)) for attempt in range(1, ATTEMPTS + 1)) if amount else ""
 
 
 def _clock(minutes: int) -> str:

@@ -5,8 +5,6 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from msgspec.structs import astuple
-
 from tracehub.exports.report import Report
 
 _COLUMNS = (
@@ -17,6 +15,7 @@ _COLUMNS = (
         for size in ("requested", "used", "recommended")
     ),
     *("memory_unit", "wasted_core_hours", "wasted_gib_hours", "critical_path", "unusual", "basis"),
+    *("kept", "gpus", "gpu_hours"),
 )
 
 
@@ -48,11 +47,13 @@ def _rows(report: Report) -> Iterator[tuple]:
     for found in report.unusual:
         unusual.setdefault(found.task_id, []).append(found.text)
     for task in report.tasks:
+        sizes = {"cores": task.cpu, "memory": task.memory, "runtime_s": task.runtime_s}
         yield (
             *(report.run_id, task.id, task.instances, task.killed),
-            *(*astuple(task.cpu), *astuple(task.memory), *astuple(task.runtime_s)),
+            *(figure for each in sizes.values() for figure in (each.requested, each.used, each.recommended)),
             *(report.memory_unit, task.wasted_core_hours, task.wasted_gib_hours),
             *("yes" if task.critical else "no", "; ".join(unusual.get(task.id, ())), task.basis),
+            *(" ".join(name for name, each in sizes.items() if each.kept), task.gpus, task.gpu_hours),
         )
 
 

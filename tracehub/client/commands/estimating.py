@@ -14,7 +14,7 @@ from tracehub.client.errors import ClientError
 from tracehub.client.estimates import Answer
 from tracehub.client.reading import Reading
 from tracehub.workflow.estimate import Estimate, Quantiles, Refusal, TaskEstimate
-from tracehub.workflow.types import MemoryUnit
+from tracehub.workflow.types import MemoryUnit, Workflow
 from tracehub.workflow.units import (
     UNKNOWN,
     format_cores,
@@ -72,7 +72,7 @@ def export(
     if engine not in exports.ENGINES:
         raise ClientError(f"--as takes one of {', '.join(exports.ENGINES)}, not {engine!r}")
     with Client(key_file=key_file) as client:
-        plans = exports.choose_plans(reading.workflows())
+        plans = exports.choose_plans(_fitting(reading, engine))
         answered = [(plan, client.estimate(plan, tool_names=tool_names)) for plan in plans]
     if answered:
         try:
@@ -84,6 +84,20 @@ def export(
                 "Warning: the hub knows none of these tasks, so none is sized. First upload a run, with --wait."
             )
     conclude(reading)
+
+
+def _fitting(reading: Reading, engine: str) -> list[Workflow]:
+    plans, misfits = [], set()
+    for plan in reading.workflows():
+        if engine in exports.engines_for(plan):
+            plans.append(plan)
+        else:
+            misfits.add(exports.misfit(engine, plan))
+    if misfits and not plans:
+        raise ClientError("; ".join(sorted(misfits)))
+    for cause in sorted(misfits):
+        say(f"Left out: {cause}")
+    return plans
 
 
 def run_title(run_id: str | None) -> str:

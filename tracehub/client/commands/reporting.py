@@ -1,7 +1,7 @@
 """`report`."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, form
 def report(reading: Reading, key_file: Path | None, *, tool_names: bool, as_json: bool, as_csv: bool) -> None:
     reports = with_progress(_reports(reading, key_file, tool_names), "Reporting")
     if as_csv:
-        sys.stdout.buffer.write(to_csv(reports).encode())
+        sys.stdout.buffer.write(to_csv(_saying_warnings(reports)).encode())
     else:
         for each in reports:
             (print_json if as_json else _print_report)(each)
@@ -42,6 +42,16 @@ def _reports(reading: Reading, key_file: Path | None, tool_names: bool) -> Itera
                 yield build_report(trace, estimate if isinstance(estimate, Estimate) else None)
 
 
+def _saying_warnings(reports: Iterable[Report]) -> Iterator[Report]:
+    said: set[str] = set()
+    for each in reports:
+        for warning in each.warnings:
+            if warning not in said:
+                say(f"Warning: {warning}")
+        said.update(each.warnings)
+        yield each
+
+
 def _print_report(report: Report) -> None:
     print_line(f"{run_title(report.run_id)} ({report.engine}), runtime {format_duration(report.runtime_s)}")
     print_line("Requests and usage are per instance; waste is over all instances.")
@@ -58,10 +68,14 @@ def _print_report(report: Report) -> None:
     ):
         if wasted is not None and requested:
             print_line(f"Wasted {wasted:,.2f} of {requested:,.2f} {unit} ({wasted / requested:.0%}).")
+    if report.gpu_hours is not None:
+        print_line(f"Held {report.gpu_hours:,.2f} GPU-hours.")
     if report.critical_path:
         print_line(f"Critical path: {' -> '.join(report.critical_path)}")
     for unusual in report.unusual:
         print_line(f"Unusual: {unusual.task_id}: {unusual.text}")
+    for warning in report.warnings:
+        print_line(f"Warning: {warning}")
     print_line()
 
 
@@ -71,10 +85,12 @@ def _rows(task: TaskReport, unit: MemoryUnit) -> Iterator[list[str]]:
     yield [task.id, "cores", *_sizes(task.cpu, format_cores), _waste(task.wasted_core_hours, "core-h")]
     yield [f"  {count}", "memory", *_sizes(task.memory, memory), _waste(task.wasted_gib_hours, "GiB-h")]
     yield ["", "time", *_sizes(task.runtime_s, format_duration), ""]
+    if task.gpus:
+        yield ["", "GPUs", *_sizes(Sizes(task.gpus, None, task.gpus, kept=True), format_cores), ""]
 
 
-def _sizes(sizes: Sizes, spell: Callable[[float | None], str]) -> Iterator[str]:
-    return map(spell, (sizes.requested, sizes.used, sizes.recommended))
+def _sizes(sizes: Sizes, spell: Callable[[float | None], str]) -> list[str]:
+    return [spell(sizes.requested), spell(sizes.used), "kept" if sizes.kept else spell(sizes.recommended)]
 
 
 def _waste(hours: float | None, unit: str) -> str:
