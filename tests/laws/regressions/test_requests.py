@@ -28,6 +28,8 @@ from tests.laws.pipelines import (
     with_tasks,
     without_sizes,
 )
+from tracehub.client.reading import Reading
+from tracehub.demo.run import RECORDED
 from tracehub.demo.simulator import simulate
 from tracehub.workflow.types import Requested
 
@@ -50,11 +52,12 @@ def test_a_centres_two_users_of_one_script_name_do_not_size_each_other(owner):
     assert ask(owner, plan_of(small[0])).tasks[0].memory.recommended < 2 * GIB
 
 
-def test_a_newcomers_dag_file_is_not_sized_by_strangers_test_runs(owner, person):
+@pytest.mark.parametrize("real_runs", [0, 1, 2])
+def test_a_newcomers_dag_file_is_not_sized_by_strangers_test_runs(owner, person, real_runs):
     pipeline = Pipeline(1)
-    for number in range(4):
-        share_with_tool_names(person(f"tester-{number}"), toy_run(pipeline, number))
-    share_with_tool_names(person("lab"), pipeline.run(5))
+    for number in range(5):
+        run = pipeline.run(number) if number < real_runs else toy_run(pipeline, number)
+        share_with_tool_names(person(f"lab-{number}"), run)
 
     assert_survives(pipeline.run(6), ask(owner, as_dag_file(pipeline.plan())))
 
@@ -82,7 +85,7 @@ def test_a_rule_whose_request_grew_with_its_input_is_not_cut_to_the_old_need(own
 
 def test_five_small_runs_do_not_hide_thirty_large_ones(owner):
     def run(number, size):
-        return without_sizes(Pipeline(1, per_sample=2).run(number, samples=100, size=size))
+        return without_sizes(Pipeline(1, per_sample=97).run(number, samples=2, memory=size, time=size))
 
     store(owner, *(run(n, 1) for n in range(30)), *(run(30 + n, 0.01) for n in range(5)))
 
@@ -101,11 +104,11 @@ def test_dag_files_of_pipelines_that_nobody_ran_get_no_test_runs_time(owner, per
 
 
 def test_a_task_without_evidence_has_no_time_and_no_class_on_the_demo(owner, outsider):
-    store(owner, *simulate(300, 1))
+    store(owner, *simulate(300, 1), *Reading(sorted(RECORDED.glob("*.json*"))).workflows())
     publish_snapshot()
-    plan = as_dag_file(Pipeline(1, per_sample=3, engine="snakemake").plan())
+    plans = [Pipeline(1, per_sample=3, engine=engine).plan() for engine in ("snakemake", "nextflow")]
 
-    for task in ask(outsider, plan).tasks:
+    for task in [task for plan in plans for task in ask(outsider, as_dag_file(plan)).tasks]:
         shown = task.runtime_s.p50, task.cpu.resource_class, task.memory.resource_class
         assert task.evidence or shown == (None, None, None)
 

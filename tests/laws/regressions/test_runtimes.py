@@ -119,7 +119,9 @@ def test_a_snapshot_of_nine_traces_does_not_widen_what_an_own_run_says(owner, pe
     run = without_sizes(Pipeline(1).run(time=3))
     store(owner, run)
     before = ask(owner, plan_of(run)).runtime_s
-    small_pool(person, 8)
+    small_pool(person, 6)
+    for number in (1, 2):
+        store(person(f"tester-{number}"), without_sizes(Pipeline(1).run(number, time=0.002)))
     publish_snapshot()
 
     after = ask(owner, plan_of(run)).runtime_s
