@@ -10,10 +10,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 
 from frontend.accounts.forms import EmailForm, PasswordForm
+from frontend.accounts.joining import waiting_invitation
 from frontend.views.downloads import json_lines
+from tracehub.accounts import closing
+from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import User
-from tracehub.accounts.workspaces import delete_account
-from tracehub.curation.models import Notice
+from tracehub.accounts.workspaces import readable_memberships, sole_workspaces
+from tracehub.curation.notices import all_notices, mark_read
 from tracehub.traces.models import Trace
 
 _SHOWN_NOTICES = 200
@@ -21,8 +24,8 @@ _SHOWN_NOTICES = 200
 
 @login_required
 def account(request: HttpRequest) -> HttpResponse:
-    members = _user(request).memberships.select_related("workspace").order_by("pk")
-    return render(request, "accounts/account.html", {"members": members})
+    context = {"members": readable_memberships(_user(request)), "invitation": waiting_invitation(request)}
+    return render(request, "accounts/account.html", context)
 
 
 @login_required
@@ -39,28 +42,40 @@ def change_email(request: HttpRequest) -> HttpResponse:
 
 @login_required
 def delete(request: HttpRequest) -> HttpResponse:
-    form = PasswordForm(request.POST or None, user=_user(request))
+    user = _user(request)
+    form = PasswordForm(request.POST or None, user=user)
     if form.is_valid():
-        delete_account(form.user)
-        logout(request)
-        messages.success(request, "Your account and your traces are deleted.")
-        return redirect("sign-in")
-    return render(request, "accounts/delete_account.html", {"form": form})
+        try:
+            closing.delete_account(user)
+        except Refused as refusal:
+            form.add_error(None, str(refusal))
+        else:
+            logout(request)
+            messages.success(request, "Your account is deleted, with the workspaces that had nobody else.")
+            return redirect("sign-in")
+    sole = sole_workspaces(user)
+    context = {
+        "form": form,
+        "is_last_of_the_staff": closing.is_last_of_the_staff(user),
+        "sole": sole,
+        "teams": [member.workspace for member in readable_memberships(user) if member.workspace not in sole],
+    }
+    return render(request, "accounts/delete_account.html", context)
 
 
 @login_required
 def notices(request: HttpRequest) -> HttpResponse:
-    own = Notice.objects.filter(workspace__members__user=_user(request))
-    shown = list(own.select_related("workspace").order_by("is_read", "-pk")[:_SHOWN_NOTICES])
-    if unread := [notice.pk for notice in shown if not notice.is_read]:
-        Notice.objects.filter(pk__in=unread).update(is_read=True)
+    shown = (
+        all_notices(_user(request)).select_related("workspace").order_by("is_read", "-pk")[:_SHOWN_NOTICES]
+    )
+    mark_read(_user(request), shown)
     return render(request, "accounts/notices.html", {"notices": shown})
 
 
 @login_required
 @never_cache
 def export(request: HttpRequest, workspace: int) -> StreamingHttpResponse:
-    member = get_object_or_404(_user(request).memberships, workspace__pk=workspace)
+    member = get_object_or_404(readable_memberships(_user(request)), workspace__pk=workspace)
     return json_lines(Trace.objects.owned_by(member), member)
 
 

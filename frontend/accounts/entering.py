@@ -12,26 +12,46 @@ from django.shortcuts import redirect, render
 from django.urls import reverse, reverse_lazy
 from django.views.generic import FormView
 
-from frontend.accounts.forms import SignUpForm
+from frontend.accounts.forms import AskForResetForm, ChangePasswordForm, NewPasswordForm, SignUpForm
+from frontend.accounts.joining import waiting_invitation
+from frontend.counts import pool_by_engine
 from tracehub.accounts.services import create_account
 
-
-class SignIn(auth_views.LoginView):
-    template_name = "accounts/sign_in.html"
-
-    def get_default_redirect_url(self) -> str:
-        return _first_page(self.request)
+# Members can name an engine as they like, and a visitor is shown no member's text.
+_ENGINES = ("nextflow", "snakemake", "slurm", "spark", "alibaba")
 
 
-class SignUp(auth_views.RedirectURLMixin, FormView):
-    template_name = "accounts/sign_up.html"
-    form_class = SignUpForm
-
-    def get_default_redirect_url(self) -> str:
-        return _first_page(self.request)
+class _Entrance(auth_views.RedirectURLMixin, FormView):
+    """Tells a visitor what the hub is, and then leads on to the invitation that brought them, if one did."""
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return super().get_context_data(**context, needs_approval=settings.APPROVE_NEW_MEMBERS)
+        pool, waiting = pool_by_engine(), waiting_invitation(self.request)
+        return super().get_context_data(
+            **context,
+            shared=pool.total(),
+            engines=[(engine, count) for engine, count in pool.most_common() if engine in _ENGINES],
+            needs_approval=settings.APPROVE_NEW_MEMBERS,
+            inviter=waiting and waiting[1].inviter,
+        )
+
+    def get_success_url(self) -> str:
+        if waiting := waiting_invitation(self.request):
+            return reverse("join", args=[waiting[0]])
+        return super().get_success_url()
+
+    def get_default_redirect_url(self) -> str:
+        """The account's page tells someone who is not admitted why."""
+        user = self.request.user
+        return reverse("home" if user.is_authenticated and user.may_use_hub else "account")
+
+
+class SignIn(_Entrance, auth_views.LoginView):
+    template_name = "accounts/sign_in.html"
+
+
+class SignUp(_Entrance):
+    template_name = "accounts/sign_up.html"
+    form_class = SignUpForm
 
     def form_valid(self, form: SignUpForm) -> HttpResponse:
         given = form.cleaned_data
@@ -49,7 +69,15 @@ class SignUp(auth_views.RedirectURLMixin, FormView):
         return redirect(self.get_success_url())
 
 
-class ChangePassword(SuccessMessageMixin, auth_views.PasswordChangeView):
+class _SettingAPassword(SuccessMessageMixin):
+    def get_success_message(self, cleaned_data: dict[str, Any]) -> str:
+        return (
+            f"{self.success_message}{' Your tokens are revoked.' * cleaned_data.get('revoke_tokens', False)}"
+        )
+
+
+class ChangePassword(_SettingAPassword, auth_views.PasswordChangeView):
+    form_class = ChangePasswordForm
     template_name = "accounts/form.html"
     title = "Change your password"
     success_url = reverse_lazy("account")
@@ -57,6 +85,7 @@ class ChangePassword(SuccessMessageMixin, auth_views.PasswordChangeView):
 
 
 class AskForReset(SuccessMessageMixin, auth_views.PasswordResetView):
+    form_class = AskForResetForm
     template_name = "accounts/ask_for_reset.html"
     subject_template_name = "accounts/reset_subject.txt"
     email_template_name = "accounts/reset_mail.txt"
@@ -74,12 +103,8 @@ class AskForReset(SuccessMessageMixin, auth_views.PasswordResetView):
         return super().dispatch(request, *args, **kwargs)
 
 
-class Reset(SuccessMessageMixin, auth_views.PasswordResetConfirmView):
+class Reset(_SettingAPassword, auth_views.PasswordResetConfirmView):
+    form_class = NewPasswordForm
     template_name = "accounts/reset.html"
     success_url = reverse_lazy("sign-in")
     success_message = "Your password is set. Sign in with it."
-
-
-def _first_page(request: HttpRequest) -> str:
-    """The account's page tells someone who is not admitted why."""
-    return reverse("home" if request.user.is_authenticated and request.user.may_use_hub else "account")

@@ -2,9 +2,14 @@ from datetime import timedelta
 from typing import Any
 
 from django import forms
+from django.contrib.auth import forms as auth_forms
 from django.contrib.auth.forms import UserCreationForm
+from django.core.mail import get_connection
+from django.template.defaultfilters import pluralize
 
+from frontend.accounts.sent_once import SentOnceForm
 from tracehub.accounts.models import Scope, User
+from tracehub.accounts.services import tokens_of
 
 
 class SignUpForm(UserCreationForm):
@@ -18,7 +23,44 @@ class SignUpForm(UserCreationForm):
         }
 
 
-class NewTokenForm(forms.Form):
+class AskForResetForm(auth_forms.PasswordResetForm):
+    def get_users(self, email: str) -> list[User]:
+        # Django would leave out a user whom staff added, who has no password yet.
+        return list(User.objects.filter(email__iexact=email, is_active=True))
+
+    def clean(self) -> None:
+        # Tried for every address, so that a failure does not tell which have an account.
+        try:
+            with get_connection():
+                pass
+        except OSError:
+            cause = "The hub cannot reach its mail server. Try again later, or ask its staff for a link."
+            raise forms.ValidationError(cause) from None
+
+
+class NewPasswordForm(auth_forms.SetPasswordForm):
+    """Whoever knew the old password may have made a token, which would outlast it."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if count := tokens_of(self.user).count():
+            self.fields["revoke_tokens"] = forms.BooleanField(
+                label=f"Revoke my {count} API token{pluralize(count)} too",
+                help_text="Do so if someone else may have used your account. Whatever uses a token stops working.",
+                required=False,
+            )
+
+    def save(self, commit: bool = True) -> User:
+        if self.cleaned_data.get("revoke_tokens"):
+            tokens_of(self.user).delete()
+        return super().save(commit)
+
+
+class ChangePasswordForm(NewPasswordForm, auth_forms.PasswordChangeForm):
+    pass
+
+
+class NewTokenForm(SentOnceForm):
     name = forms.CharField(max_length=100, help_text="Where it will be used, such as the cluster's name.")
     scopes = forms.MultipleChoiceField(
         label="It may", initial=[Scope.READ, Scope.UPLOAD], widget=forms.CheckboxSelectMultiple
@@ -40,7 +82,7 @@ class WorkspaceNameForm(forms.Form):
     name = forms.CharField(max_length=150, help_text="Only its members and staff see it.")
 
 
-class InvitationForm(forms.Form):
+class InvitationForm(SentOnceForm):
     note = forms.CharField(label="For whom (optional)", max_length=100, required=False)
 
 

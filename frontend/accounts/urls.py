@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
-from frontend.accounts import account, entering, tokens, workspaces
+from frontend.accounts import account, entering, joining, tokens, workspaces
 from tracehub.accounts.throttling import throttled
 
 _one_workspace = [
@@ -24,7 +24,7 @@ urlpatterns = [
     ),
     # The log's formatter knows these two paths, and hides their secrets.
     path("reset/<uidb64>/<token>/", entering.Reset.as_view(), name="password_reset_confirm"),
-    path("join/<slug:secret>/", workspaces.join, name="join"),
+    path("join/<slug:secret>/", joining.join, name="join"),
     path("account/", account.account, name="account"),
     path("account/email/", throttled(account.change_email, account_field=None), name="email-change"),
     path(

@@ -8,27 +8,26 @@ from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from frontend.accounts.forms import InvitationForm, PasswordForm, WorkspaceNameForm
-from frontend.members import enter_workspace, member_page
+from frontend.members import enter_workspace, user_page
 from tracehub.accounts import workspaces as services
 from tracehub.accounts.errors import Refused
-from tracehub.accounts.models import Invitation, Member
+from tracehub.accounts.models import Invitation, Member, User
 from tracehub.accounts.services import create_workspace
 
 
 def _in_workspace(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponseBase]:
     """Acts in the workspace that the address names, which need not be the current one."""
 
-    @member_page
+    @user_page
     @wraps(view)
-    def page(request: HttpRequest, current: Member, workspace: int, **kwargs: Any) -> HttpResponse:
-        member = get_object_or_404(
-            current.user.memberships.select_related("workspace"), workspace__pk=workspace
-        )
+    def page(request: HttpRequest, user: User, workspace: int, **kwargs: Any) -> HttpResponse:
+        member = get_object_or_404(user.memberships.select_related("workspace"), workspace__pk=workspace)
         try:
             return view(request, member, **kwargs)
         except Refused as refusal:
@@ -37,14 +36,14 @@ def _in_workspace(view: Callable[..., HttpResponse]) -> Callable[..., HttpRespon
     return page
 
 
-@member_page
-def workspaces(request: HttpRequest, member: Member) -> HttpResponse:
+@user_page
+def workspaces(request: HttpRequest, user: User) -> HttpResponse:
     form = WorkspaceNameForm(request.POST or None)
     if form.is_valid():
-        founder = create_workspace(owner=member.user, name=form.cleaned_data["name"])
+        founder = create_workspace(owner=user, name=form.cleaned_data["name"])
         enter_workspace(request, founder)
         return redirect("workspace", founder.workspace_id)
-    members = member.user.memberships.select_related("workspace").annotate(size=Count("workspace__members"))
+    members = user.memberships.select_related("workspace").annotate(size=Count("workspace__members"))
     return render(request, "accounts/workspaces.html", {"form": form, "members": members.order_by("pk")})
 
 
@@ -53,7 +52,12 @@ def workspaces(request: HttpRequest, member: Member) -> HttpResponse:
 def workspace(request: HttpRequest, member: Member) -> HttpResponse:
     form, link = InvitationForm(request.POST if request.method == "POST" else None), None
     if form.is_valid():
-        secret = services.invite(owner=member, note=form.cleaned_data["note"])
+        if (answers := form.first_answers(request)) is None:
+            messages.info(
+                request, "That link was made already. If you did not copy it, revoke it and make another."
+            )
+            return redirect("workspace", member.workspace_id)
+        secret = services.invite(owner=member, **answers)
         form, link = InvitationForm(), settings.PUBLIC_URL + reverse("join", args=[secret])
     context = {
         "member": member,
@@ -77,8 +81,11 @@ def revoke_invitation(request: HttpRequest, member: Member, invitation: int) -> 
 @require_POST
 def remove_teammate(request: HttpRequest, member: Member, teammate: int) -> HttpResponse:
     removed = get_object_or_404(member.workspace.members.exclude(pk=member.pk), pk=teammate)
-    services.remove_teammate(owner=member, teammate=removed)
+    revoked = services.remove_teammate(owner=member, teammate=removed)
     messages.success(request, f"{removed.user} is removed, and their tokens for this workspace are revoked.")
+    if revoked:
+        links = f"{revoked} open invitation{pluralize(revoked, ' is,s are')}"
+        messages.warning(request, f"{links} revoked too, as {removed.user} may hold a link. Send new ones.")
     return redirect("workspace", member.workspace_id)
 
 
@@ -99,17 +106,3 @@ def delete(request: HttpRequest, member: Member) -> HttpResponse:
         messages.success(request, f"{member.workspace} and its traces are deleted.")
         return redirect("workspaces")
     return render(request, "accounts/delete_workspace.html", {"form": form, "workspace": member.workspace})
-
-
-@member_page
-def join(request: HttpRequest, member: Member, secret: str) -> HttpResponse:
-    try:
-        invitation = services.find_invitation(secret)
-        if request.method != "POST":
-            return render(request, "accounts/join.html", {"inviter": invitation.inviter})
-        joined = services.join(user=member.user, invitation=invitation)
-    except Refused as refusal:
-        return render(request, "accounts/refused.html", {"cause": refusal}, status=404)
-    enter_workspace(request, joined)
-    messages.success(request, f"You are now working in {joined.workspace}.")
-    return redirect("workspace", joined.workspace_id)

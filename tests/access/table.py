@@ -152,7 +152,7 @@ PAGES = [
 ADMIN_MODELS = [
     *(f"accounts/{name}" for name in ("auditentry", "invitation", "member", "token", "user", "workspace")),
     *(f"core/{name}" for name in ("filechunk", "heartbeat", "ratewindow", "revisiontoken")),
-    *(f"curation/{name}" for name in ("finding", "flag", "inspection", "notice")),
+    *(f"curation/{name}" for name in ("finding", "flag", "inspection", "notice", "noticereading")),
     *(f"estimates/{name}" for name in ("cluster", "clusterlabel", "clusterplan", "estimatebatch")),
     *(f"estimates/{name}" for name in ("refresh", "snapshot")),
     *(f"traces/{name}" for name in ("metadatakey", "poolchange", "taskname", "tooluse", "trace")),
@@ -163,7 +163,7 @@ ADMIN = [
     ("GET", "", staff_page()),
     ("GET", "login/", (200, 200, 200, 200, 302)),
     ("POST", "logout/", (302, 302, 302, 302, 200)),
-    ("GET", "password_change/", staff_page()),
+    ("GET", "password_change/", staff_page(302)),
     ("GET", "password_change/done/", staff_page()),
     ("GET", "autocomplete/", staff_page(403)),
     ("GET", "jsi18n/", staff_page()),

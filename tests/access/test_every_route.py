@@ -58,6 +58,7 @@ def things(people):
     hidden = run(SECRET, engine=SECRET, metadata={SECRET: SECRET}, tasks=[task("a", tool=SECRET)])
     upload = owner.upload(hidden, options=f"{names}&visibility=private")
     post(staff, "traces/quarantine/", {"ids": [quarantined], "reason": "Wrong"})
+    signed_in(owner).get("/account/notices/")
     refreshed = refresh()
     cluster = Cluster.objects.order_by("-size").first()
     post(staff, f"clusters/{cluster.number}/label/", {"text": "A label"})

@@ -6,7 +6,6 @@ from tests.people import PASSWORD
 from tests.plans import run
 from tests.visiting import signed_in, text
 from tracehub.accounts.models import Invitation, Member, Workspace
-from tracehub.accounts.workspaces import delete_account
 from tracehub.traces.models import Trace
 
 
@@ -61,11 +60,3 @@ def test_a_workspace_is_created_and_is_deleted_only_with_the_password(owner):
     browser.post(page(owner, "delete/"), {"password": PASSWORD})
     assert [workspace.name for workspace in Workspace.objects.all()] == ["Lab"]
     assert not Trace.objects.exists()
-
-
-def test_a_trace_goes_with_the_account_that_first_uploaded_it(owner, teammate):
-    owner.upload(run("owner's"))
-    teammate.upload(run("teammate's"), run("owner's", metadata={"machine_count": 4}))
-    owner.upload(run("teammate's", metadata={"machine_count": 8}))
-    delete_account(teammate.user)
-    assert [trace["metadata"] for trace in owner.traces()] == [{"machine_count": 4}]

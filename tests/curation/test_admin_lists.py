@@ -105,3 +105,33 @@ def test_a_selection_that_was_edited_by_hand_changes_nothing(owner, admin_site, 
 def test_an_address_with_a_nul_never_reaches_the_database(admin_site):
     for address in ("core/ratewindow/%00/change/", "accounts/user/?standing__exact=%00"):
         assert admin_site.get(f"/admin/{address}").status_code == 400
+
+
+def test_staff_find_a_shared_trace_and_its_flag_by_whatever_a_member_quotes(
+    owner, outsider, staff, admin_site
+):
+    wanted, other = owner.upload(*runs(2))["trace_ids"]
+    [private] = owner.upload(run("private"), options="visibility=private")["trace_ids"]
+    for trace, reason in ((wanted, "Too fast"), (other, "Too slow")):
+        outsider.send("POST", f"traces/{trace}/report/", {"reason": reason})
+    for quoted in (
+        wanted[-6:],
+        f" …{wanted[-6:].upper()}",
+        wanted,
+        f"https://hub.example.org/traces/{wanted}/",
+    ):
+        traces, flags = (
+            text(admin_site.get(f"/admin/{model}/", {"q": quoted}))
+            for model in ("traces/trace", "curation/flag")
+        )
+        assert (f"{wanted}/change/" in traces, other in traces) == (True, False)
+        assert ("Too fast" in flags, "Too slow" in flags) == (True, False)
+    for trace, found in ((wanted, [wanted]), (private, [])):
+        assert [each["id"] for each in staff.get(f"admin/traces/?search={trace[-6:]}")["results"]] == found
+
+
+def test_the_first_page_leads_to_staffs_work_and_to_no_internal_table(admin_site):
+    page = text(admin_site.get("/admin/"))
+    assert "/admin/accounts/workspace/" in page
+    internal = ("/admin/core/", "poolchange", "withdrawal", "taskname", "clusterplan", "inspection")
+    assert [table for table in internal if table in page] == []

@@ -7,7 +7,7 @@ from tests.people import PASSWORD, Person
 from tests.plans import run, runs
 from tests.visiting import act, sign_in, signed_in, text
 from tracehub.accounts.models import Member, User, Workspace
-from tracehub.accounts.services import create_account
+from tracehub.accounts.services import create_account, create_workspace
 from tracehub.core.claims import drain
 from tracehub.traces.ingest import ingest
 from tracehub.traces.models import Trace, Upload, Withdrawal
@@ -56,22 +56,21 @@ def test_suspended_staff_lose_the_admin_and_nobody_suspends_themselves(person, s
     assert signed_in(colleague).get("/admin/").status_code == 302
 
 
-def test_deleting_a_user_withdraws_their_traces_and_hands_on_their_workspace(
+def test_deleting_a_user_withdraws_their_own_traces_and_hands_on_their_team(
     owner, teammate, staff, admin_site
 ):
-    owner.upload(run("shared"))
-    owner.upload(run("private"), options="visibility=private")
-    kept = teammate.upload(run("kept"))["trace_ids"]
-    assert "1 account was deleted" in act(admin_site, "accounts/user", "delete", owner.user.pk)
+    Person(create_workspace(owner=owner.user, name="Alone")).upload(run("their own"))
+    kept = owner.upload(run("the team's"))["trace_ids"]
+    assert "1 account was deleted" in act(admin_site, "accounts/user", "delete", owner.user.pk, reason="Spam")
     assert [trace["id"] for trace in teammate.traces()] == kept
     assert Withdrawal.objects.count() == 1
     assert Member.objects.get(pk=teammate.member.pk).role == "owner"
-    assert audit_log(staff) == [("staff", "delete user", "")]
+    assert audit_log(staff) == [("staff", "delete user", "Spam")]
 
 
 def test_deleting_a_workspace_withdraws_its_traces_and_leaves_its_members_a_new_one(owner, admin_site):
     owner.upload(run())
-    act(admin_site, "accounts/workspace", "delete", owner.workspace.pk)
+    act(admin_site, "accounts/workspace", "delete", owner.workspace.pk, reason="Spam")
     assert (Trace.objects.count(), Withdrawal.objects.count()) == (0, 1)
     assert not Workspace.objects.filter(pk=owner.workspace.pk).exists()
     assert signed_in(owner).get("/").status_code == 200

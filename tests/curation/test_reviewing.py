@@ -127,3 +127,18 @@ def test_the_audit_log_cannot_be_changed(owner, staff):
             tamper()
     staff.user.delete()
     assert AuditEntry.objects.get().actor == "staff"
+
+
+def test_a_flag_reads_as_its_traces_now_are(owner, outsider, staff, admin_site):
+    [trace] = owner.upload(run())["trace_ids"]
+    outsider.send("POST", f"traces/{trace}/report/", {"reason": "Odd"})
+    flag = open_flags(staff)[0]["id"]
+    for action, status in (
+        ("quarantine", "Quarantined"),
+        ("restore", "Restored"),
+        ("quarantine", "Quarantined"),
+    ):
+        act(admin_site, "curation/flag", action, flag, reason=f"We {action} it.")
+        assert f'"readonly">{status}<' in text(admin_site.get(f"/admin/curation/flag/{flag}/change/"))
+    post(staff, "traces/restore/", {"ids": [trace], "reason": "Fine after all"})
+    assert staff.get(f"admin/flags/{flag}/")["status"] == "restored"

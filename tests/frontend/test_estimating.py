@@ -31,7 +31,7 @@ def test_a_plan_is_not_kept_and_opens_only_in_its_own_workspace(mine, theirs):
     assert not Trace.objects.exists()
     assert not Upload.objects.exists()
     assert "SECRET" not in json.dumps(dict(mine.client.session))
-    assert "read in another workspace" in theirs.post("/estimate/", page.hidden).text
+    assert "read in another workspace" in theirs.post("/estimate/", {"plans": page.hidden["plans"]}).text
     assert "can no longer be read" in mine.post("/estimate/", {"plans": page.hidden["plans"][0][:-9]}).text
 
 

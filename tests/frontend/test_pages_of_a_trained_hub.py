@@ -47,7 +47,7 @@ def test_an_empty_hub_shows_the_next_step(mine):
 
 
 def test_home_counts_again_only_what_is_quick_to_count(mine, owner, monkeypatch, request):
-    monkeypatch.setattr("frontend.views.home._MANY_TRACES", 3)
+    monkeypatch.setattr("frontend.counts._MANY_TRACES", 3)
     request.addfinalizer(cache.clear)
     owner.upload(*runs(3), options="visibility=private")
     assert "Shared traces 0 In this workspace 3" in mine.get("/").text

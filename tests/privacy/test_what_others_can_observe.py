@@ -8,7 +8,7 @@ from django.utils import timezone
 from tests.people import refresh
 from tests.plans import run, runs
 from tests.visiting import signed_in, text
-from tracehub.accounts.workspaces import delete_account
+from tracehub.accounts.closing import delete_account
 from tracehub.curation import moderation
 from tracehub.estimates.answers import prepare
 from tracehub.estimates.matching import attach_evidence

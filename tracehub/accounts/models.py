@@ -41,6 +41,11 @@ class User(AbstractUser):
         return self.is_active and self.standing == self.Standing.APPROVED
 
     @property
+    def is_deleted(self) -> bool:
+        """The row only stands for the traces that the account left to teams: see closing.py."""
+        return not self.is_active
+
+    @property
     def may_administer(self) -> bool:
         return self.is_staff and self.may_use_hub
 

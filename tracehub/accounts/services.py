@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.contrib.auth.tokens import default_token_generator
 from django.db import transaction
+from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.http import urlsafe_base64_encode
@@ -61,3 +62,8 @@ def reset_link(user: User) -> str:
     """It works once, and for `PASSWORD_RESET_TIMEOUT` seconds."""
     arguments = [urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)]
     return settings.PUBLIC_URL + reverse("password_reset_confirm", args=arguments)
+
+
+def tokens_of(user: User) -> QuerySet[Token]:
+    """In all of the user's workspaces."""
+    return Token.objects.filter(member__user=user)

@@ -4,6 +4,7 @@ import secrets
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -39,17 +40,21 @@ def revoke_invitation(*, owner: Member, invitation_id: int) -> None:
     Invitation.objects.filter(inviter__workspace=owner.workspace_id, pk=invitation_id).delete()
 
 
+def open_invitation(secret: str) -> Invitation | None:
+    return Invitation.objects.open().filter(digest=token_digest(secret)).first()
+
+
 def find_invitation(secret: str) -> Invitation:
-    if invitation := Invitation.objects.open().filter(digest=token_digest(secret)).first():
+    if invitation := open_invitation(secret):
         return invitation
     raise Refused("This invitation has been used, was revoked or has expired. Ask for a new one.")
 
 
 @transaction.atomic
 def join(*, user: User, invitation: Invitation) -> Member:
-    member, is_new = Member.objects.get_or_create(user=user, workspace=invitation.inviter.workspace)
-    # Of two people with one link, only the one whose deletion counts gets in.
-    if is_new and not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
+    member, _ = Member.objects.get_or_create(user=user, workspace=invitation.inviter.workspace)
+    # Of two people with one link, only the one whose deletion counts gets in. An inviter may try their own.
+    if member != invitation.inviter and not Invitation.objects.filter(pk=invitation.pk).delete()[0]:
         raise Refused("This invitation has been used.")
     return member
 
@@ -60,14 +65,17 @@ def leave(member: Member) -> None:
     members = Member.objects.select_for_update().filter(workspace=member.workspace_id).order_by("pk")
     if len(members) == 1:
         raise Refused("You are this workspace's only member. Delete it instead.")
-    member.delete()
-    _keep_an_owner(member.workspace_id)
+    end_membership(member)
     first_membership(member.user)
 
 
-def remove_teammate(*, owner: Member, teammate: Member) -> None:
+@transaction.atomic
+def remove_teammate(*, owner: Member, teammate: Member) -> int:
+    """Also revokes the open invitations, as the teammate may hold any of them. Returns their number."""
     require_owner(owner)
+    revoked, _ = Invitation.objects.open().filter(inviter__workspace=owner.workspace_id).delete()
     leave(teammate)
+    return revoked
 
 
 def delete_workspace(workspace: Workspace) -> None:
@@ -80,18 +88,22 @@ def delete_workspace(workspace: Workspace) -> None:
             first_membership(user)
 
 
-def delete_account(user: User) -> None:
-    """Withdraws the traces that the user was first to upload, and deletes the workspaces that have nobody else."""
-    before_deletion.send(User, instance=user)
-    with transaction.atomic():
-        workspaces = list(Workspace.objects.filter(members__user=user).values_list("pk", flat=True))
-        user.delete()
-        for workspace_id in workspaces:
-            _keep_an_owner(workspace_id)
+def sole_workspaces(user: User) -> list[Workspace]:
+    """Those that have nobody else."""
+    others = Member.objects.filter(workspace=OuterRef("pk")).exclude(user=user)
+    return list(Workspace.objects.filter(~Exists(others), members__user=user).order_by("pk"))
 
 
-def _keep_an_owner(workspace_id: int) -> None:
-    members = Member.objects.filter(workspace=workspace_id)
+def readable_memberships(user: User) -> QuerySet[Member]:
+    """Whoever joined a team while awaiting approval sees nothing of it until then."""
+    members = user.memberships.select_related("workspace").order_by("pk")
+    return members.filter(role=Member.Role.OWNER) if user.standing == User.Standing.PENDING else members
+
+
+def end_membership(member: Member) -> None:
+    """If the owner goes, the longest-standing member takes over."""
+    members = Member.objects.filter(workspace=member.workspace_id)
+    member.delete()
     if not members.filter(role=Member.Role.OWNER).exists() and (senior := members.order_by("pk").first()):
         members.filter(pk=senior.pk).update(role=Member.Role.OWNER)
 

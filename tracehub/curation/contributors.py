@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from tracehub.accounts import audit
 from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import User
-from tracehub.curation.flags import checked_reason
+from tracehub.curation.flags import checked_reason, mark_restored_flags
 from tracehub.curation.models import Notice
 from tracehub.curation.notices import notify_owners
 from tracehub.traces import changes
@@ -23,7 +23,9 @@ def approve(*, actor: User, user: User) -> bool:
     notify_owners(
         held.filter(visibility=Visibility.SHARED), Notice.Action.RESTORED, "The suspension is lifted."
     )
-    return bool(changes.restore(held)) or changed
+    restored = changes.restore(held)
+    mark_restored_flags()
+    return bool(restored) or changed
 
 
 def suspend(*, actor: User, user: User, reason: str) -> None:

@@ -1,10 +1,11 @@
 """Putting traces into the review queue. A flag alone excludes nothing."""
 
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 
 from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import Member
-from tracehub.curation.models import MAX_REASON_LENGTH, Doubt, Finding, Flag
+from tracehub.curation.models import MAX_REASON_LENGTH, Doubt, Finding, Flag, shared_findings
 from tracehub.traces.models import Trace
 
 MAX_OPEN_REPORTS = 100
@@ -37,6 +38,14 @@ def raise_flag(doubt: Doubt) -> None:
     )
     findings = [Finding(flag=flag, trace_id=pk, detail=detail) for pk, detail in doubt.details.items()]
     Finding.objects.bulk_create(findings, batch_size=2000, ignore_conflicts=True)
+
+
+def mark_restored_flags() -> None:
+    """Those that no longer have a trace in quarantine."""
+    held = shared_findings().filter(flag=OuterRef("pk"), trace__quarantined=True)
+    Flag.objects.for_staff().filter(~Exists(held), status=Flag.Status.QUARANTINED).update(
+        status=Flag.Status.RESTORED
+    )
 
 
 def checked_reason(reason: str) -> str:

@@ -42,6 +42,7 @@ class Flag(models.Model):
         OPEN = "open"
         DISMISSED = "dismissed"
         QUARANTINED = "quarantined"
+        RESTORED = "restored"
 
     kind = models.CharField(max_length=10, choices=Kind)
     contributor = models.ForeignKey(User, models.CASCADE, related_name="+")
@@ -106,20 +107,37 @@ class Inspection(models.Model):
 
 
 class Notice(models.Model):
-    """Tells a workspace what staff did to its traces, and why."""
+    """Tells a workspace what staff did to its traces, or one user what they did to the `subject`, and why."""
 
     class Action(models.TextChoices):
         QUARANTINED = "quarantined"
         RESTORED = "restored"
         DELETED = "deleted"
+        REVOKED = "revoked"
 
-    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
+    workspace = models.ForeignKey(Workspace, models.CASCADE, null=True, blank=True, related_name="+")
+    recipient = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+")
+    subject = models.CharField(max_length=200, blank=True, help_text="What it is about, if not traces.")
     action = models.CharField(max_length=11, choices=Action)
     reason = models.TextField(blank=True)
     trace_count = models.PositiveIntegerField()
     trace_ids = models.JSONField(help_text="The first few of the traces.")
     created_at = models.DateTimeField(default=timezone.now)
-    is_read = models.BooleanField(default=False)
 
     def __str__(self) -> str:
+        if self.subject:
+            return f"{self.subject} was {self.action}"
         return f"{self.trace_count:,} trace{'s' * (self.trace_count != 1)} {self.action}"
+
+
+class NoticeReading(models.Model):
+    """One user has seen the notice."""
+
+    notice = models.ForeignKey(Notice, models.CASCADE, related_name="+", db_index=False)
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["notice", "user"], name="each_reader_once")]
+
+    def __str__(self) -> str:
+        return f"Reading {self.pk}"

@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from tracehub.accounts import audit
 from tracehub.accounts.models import User
-from tracehub.curation.flags import checked_reason
+from tracehub.curation.flags import checked_reason, mark_restored_flags
 from tracehub.curation.models import Finding, Flag, Notice, shared_traces
 from tracehub.curation.notices import notify_owners
 from tracehub.traces import changes
@@ -26,7 +26,6 @@ def quarantine(*, actor: User, traces: QuerySet[Trace], reason: str) -> int:
     Flag.objects.filter(
         Exists(findings.filter(trace__quarantine_reason=reason)),
         ~Exists(findings.filter(trace__pooled=True)),
-        status=Flag.Status.OPEN,
     ).update(status=Flag.Status.QUARANTINED)
     return count
 
@@ -37,13 +36,17 @@ def restore(*, actor: User, traces: QuerySet[Trace], reason: str) -> int:
         contributor__standing=User.Standing.SUSPENDED
     )
     _announce(actor, "restore", traces, Notice.Action.RESTORED, checked_reason(reason))
-    return changes.restore(traces)
+    count = changes.restore(traces)
+    mark_restored_flags()
+    return count
 
 
 def delete(*, actor: User, traces: QuerySet[Trace], reason: str) -> int:
     traces = traces.filter(visibility=Visibility.SHARED)
     _announce(actor, "delete", traces, Notice.Action.DELETED, checked_reason(reason))
-    return changes.withdraw(traces)
+    count = changes.withdraw(traces)
+    mark_restored_flags()
+    return count
 
 
 @transaction.atomic

@@ -9,10 +9,11 @@ import msgspec
 from django.db.models.signals import post_save
 from django.dispatch import receiver
 
+from tracehub.accounts.closing import account_closed
 from tracehub.accounts.models import User
 from tracehub.curation.contributors import hold_back
 from tracehub.curation.impossible import impossibilities
-from tracehub.curation.models import Inspection
+from tracehub.curation.models import Flag, Inspection, Notice, NoticeReading
 from tracehub.estimates.models import Snapshot
 from tracehub.traces.changes import entered_pool
 from tracehub.traces.models import Trace
@@ -46,3 +47,11 @@ def sweep_later(created: bool, **_: Any) -> None:
     if created:
         Inspection.objects.filter(trace_ids=None).delete()
         Inspection.objects.create(trace_ids=None)
+
+
+@receiver(account_closed)
+def forget_the_person(user: User, **_: Any) -> None:
+    """The flags on the account's traces stay, as those traces do."""
+    Notice.objects.filter(recipient=user).delete()
+    NoticeReading.objects.filter(user=user).delete()
+    Flag.objects.filter(reporter=user).update(reporter=None)

@@ -7,6 +7,7 @@ from django.contrib import admin
 from django.core.exceptions import BadRequest
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
@@ -55,7 +56,8 @@ class Site(admin.AdminSite):
         return never_cache(throttled(super().login))(request, extra_context)
 
     def password_change(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
-        return throttled(super().password_change, account_field=None)(request, extra_context)
+        # That form also offers to revoke tokens.
+        return redirect("password_change")
 
     def index(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
         live = live_queues()

@@ -145,7 +145,8 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "frontend.members.navigation",
-            ]
+            ],
+            "builtins": ["frontend.templatetags.workspace_forms"],
         },
     }
 ]

@@ -83,7 +83,7 @@ class Trace(models.Model):
     """One run. `body` packs the anonymized workflow; the other columns are for finding it."""
 
     id = models.UUIDField(primary_key=True, default=new_trace_id, editable=False)
-    # Deleting either withdraws its traces first: see signals.py.
+    # Deleting a workspace withdraws its traces first, and a user's row stays while it has any: see signals.py.
     workspace = models.ForeignKey(Workspace, models.DO_NOTHING, db_index=False, related_name="+")
     contributor = models.ForeignKey(User, models.DO_NOTHING, db_index=False, related_name="+")
     run_key = models.CharField(max_length=20)

@@ -27,3 +27,8 @@ document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
 });
+
+// A second click would replace the answer that shows the secret.
+document.addEventListener("submit", (event) => {
+  if (event.target.elements.sent_once && event.submitter) event.submitter.disabled = true;
+});

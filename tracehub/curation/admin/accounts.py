@@ -1,9 +1,9 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.conf import settings
+from django.contrib import admin, messages
 from django.contrib.auth.models import Group
-from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -14,7 +14,7 @@ from tracehub.accounts import audit, workspaces
 from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import Invitation, Member, Token, User, Workspace
 from tracehub.accounts.services import reset_link
-from tracehub.curation import contributors
+from tracehub.curation import contributors, removals
 from tracehub.curation.admin.base import ReasonForm, RecordAdmin, action, actor_of, counted
 
 # Staff are all alike, so groups would grant nothing.
@@ -49,13 +49,15 @@ class UserAdmin(RecordAdmin):
         return True
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return True
+        return not (obj and obj.is_deleted)
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         obj.is_superuser = obj.is_staff
         if not change:
             obj.standing = User.Standing.APPROVED
             obj.set_unusable_password()
+            by_mail = ", or let them choose “Forgot your password?”" * bool(settings.SENDS_MAIL and obj.email)
+            messages.info(request, f"{obj} has no password yet. Make them a reset link{by_mail}.")
         obj.save()
         workspaces.first_membership(obj)
         changes = ", ".join(
@@ -70,8 +72,7 @@ class UserAdmin(RecordAdmin):
         return [
             *approve,
             *["suspend"] * (row.standing != User.Standing.SUSPENDED),
-            "give_reset_link",
-            "delete",
+            *["give_reset_link", "delete"] * (not row.is_deleted),
         ]
 
     def traces(self, user: User) -> str:
@@ -97,18 +98,20 @@ class UserAdmin(RecordAdmin):
 
     @action(
         "Delete",
-        warning="Every trace that they uploaded is deleted for good, with each workspace that has nobody else.",
+        warning="Each workspace that has nobody else is deleted for good, with its traces. What they uploaded to a "
+        "team stays with it. If the hub sends mail, they are mailed the reason.",
+        form=ReasonForm,
     )
-    def delete(self, actor: User, rows: QuerySet[User]) -> str:
+    def delete(self, actor: User, rows: QuerySet[User], reason: str) -> str:
         if actor in rows:
             raise Refused("Delete your own account from its page, which asks for your password.")
-        for user in rows:
-            audit.record(actor, "delete user", user)
-            workspaces.delete_account(user)
-        return counted(len(rows), "account", "deleted")
+        for user in (users := rows.filter(is_active=True)):
+            removals.delete_user(actor=actor, user=user, reason=reason)
+        return counted(len(users), "account", "deleted")
 
     @admin.action(description="Make a password reset link")
     def give_reset_link(self, request: HttpRequest, rows: QuerySet[User]) -> HttpResponse:
+        rows = rows.filter(is_active=True)
         for user in rows:
             audit.record(actor_of(request), "make reset link", user)
         links = [(user, reset_link(user)) for user in rows]
@@ -129,11 +132,11 @@ class WorkspaceAdmin(RecordAdmin):
     @action(
         "Delete",
         warning="All their traces, private ones too, are deleted for good. The members' accounts stay.",
+        form=ReasonForm,
     )
-    def delete(self, actor: User, rows: QuerySet[Workspace]) -> str:
+    def delete(self, actor: User, rows: QuerySet[Workspace], reason: str) -> str:
         for workspace in rows:
-            audit.record(actor, "delete workspace", workspace)
-            workspaces.delete_workspace(workspace)
+            removals.delete_workspace(actor=actor, workspace=workspace, reason=reason)
         return counted(len(rows), "workspace", "deleted")
 
 
@@ -153,12 +156,10 @@ class TokenAdmin(RecordAdmin):
     search_fields = ["prefix", "member__user__username"]
     actions = ["revoke"]
 
-    @action("Revoke", warning="Whatever uses these tokens stops working.")
-    @transaction.atomic
-    def revoke(self, actor: User, rows: QuerySet[Token]) -> str:
+    @action("Revoke", warning="Whatever uses these tokens stops working.", form=ReasonForm)
+    def revoke(self, actor: User, rows: QuerySet[Token], reason: str) -> str:
         for token in rows:
-            audit.record(actor, "revoke token", f"{token.prefix}… of {token.member}")
-            token.delete()
+            removals.revoke_token(actor=actor, token=token, reason=reason)
         return counted(len(rows), "token", "revoked")
 
 

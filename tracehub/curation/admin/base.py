@@ -99,7 +99,7 @@ class ReasonForm(forms.Form):
     reason = forms.CharField(
         max_length=MAX_REASON_LENGTH,
         widget=forms.Textarea({"rows": 3, "autofocus": True}),
-        help_text="The owner sees this.",
+        help_text="Those concerned see this.",
     )
 
 

@@ -7,7 +7,7 @@ from django.http import HttpRequest
 from tracehub.accounts.models import AuditEntry
 from tracehub.core.models import FileChunk, Heartbeat, RateWindow, RevisionToken
 from tracehub.curation.admin.base import RecordAdmin
-from tracehub.curation.models import Finding, Inspection, Notice, shared_traces
+from tracehub.curation.models import Finding, Inspection, Notice, NoticeReading, shared_traces
 from tracehub.estimates.models import ClusterLabel, ClusterPlan
 from tracehub.traces.models import PoolChange, TaskName, ToolUse, Trace, Visibility, Withdrawal
 
@@ -29,6 +29,7 @@ admin.site.register(
     search_fields=["actor", "action", "target", "reason"],
 )
 admin.site.register(Notice, LedgerAdmin, list_display=["__str__", "reason", "created_at"])
+admin.site.register(NoticeReading, LedgerAdmin, list_display=["id", "notice_id"])
 admin.site.register(
     Finding,
     LedgerAdmin,

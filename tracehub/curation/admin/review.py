@@ -1,8 +1,6 @@
 """The review queue, and the shared traces."""
 
-import contextlib
 import re
-import uuid
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +14,7 @@ from tracehub.curation import moderation
 from tracehub.curation.admin.base import ReasonForm, RecordAdmin, action, counted, part
 from tracehub.curation.impossible import largest
 from tracehub.curation.models import Flag, shared_findings, shared_traces
+from tracehub.curation.searching import SEARCH_HELP, search_traces
 from tracehub.traces.models import Trace
 from tracehub.traces.showing import shared_form
 from tracehub.workflow.types import Measured, Task
@@ -81,9 +80,19 @@ class FlagAdmin(Moderating):
     list_filter = [OpenByDefault, "kind"]
     fields = ["summary", "status", "contributor", "reporter", "created_at", "findings"]
     actions = ["dismiss", "quarantine", "restore", "delete"]
+    search_fields = ["id"]
+    search_help_text = SEARCH_HELP
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Flag]:
         return Flag.objects.for_staff().select_related("contributor")
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet, search_term: str
+    ) -> tuple[QuerySet, bool]:
+        if not search_term.strip():
+            return queryset, False
+        findings = shared_findings().filter(trace__in=search_traces(shared_traces(), search_term))
+        return queryset.filter(pk__in=findings.values("flag")), False
 
     def traces_in(self, rows: QuerySet) -> QuerySet[Trace]:
         return moderation.flagged_traces(list(rows.values_list("pk", flat=True)))
@@ -138,7 +147,7 @@ class TraceAdmin(Moderating):
     list_display = ["short_id", "engine", "workflow", "task_count", "runtime", "contributor", "state"]
     list_filter = [InQuarantine, OfFlag]
     search_fields = ["id"]
-    search_help_text = "A trace's id, or a contributor's name. Private traces are never listed."
+    search_help_text = f"{SEARCH_HELP} Private traces are never listed."
     fields = [
         *("state", "quarantine_reason", "contributor", "engine", "status", "runtime"),
         *("started_on", "created_at", "metadata", "tasks"),
@@ -155,12 +164,7 @@ class TraceAdmin(Moderating):
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet, search_term: str
     ) -> tuple[QuerySet, bool]:
-        if not (text := search_term.strip()):
-            return queryset, False
-        with contextlib.suppress(ValueError):
-            return queryset.filter(pk=uuid.UUID(text)), False
-        user = User.objects.filter(username__iexact=text).first()
-        return queryset.filter(contributor=user) if user else queryset.none(), False
+        return search_traces(queryset, search_term) if search_term.strip() else queryset, False
 
     def offered_actions(self, row: Trace) -> list[str]:
         return ["restore" if row.quarantined else "quarantine", "delete"]

@@ -33,11 +33,11 @@ class ReportView(APIView):
 class NoticeSerializer(serializers.ModelSerializer):
     class Meta:
         model = Notice
-        fields = ["created_at", "action", "reason", "trace_count", "trace_ids"]
+        fields = ["created_at", "action", "subject", "reason", "trace_count", "trace_ids"]
 
 
 class NoticesView(generics.ListAPIView):
-    """What staff did to the workspace's traces and why, newest first."""
+    """What staff did to the workspace's traces, or to the user's workspaces and tokens, and why, newest first."""
 
     queryset = Notice.objects.none()
     serializer_class = NoticeSerializer

@@ -15,6 +15,7 @@ from tracehub.accounts.models import User
 from tracehub.curation import contributors, moderation
 from tracehub.curation.api.base import ReasonSerializer, StaffViewSet, given
 from tracehub.curation.models import Flag, shared_findings, shared_traces
+from tracehub.curation.searching import SEARCH_HELP, search_traces
 from tracehub.traces.models import Trace
 
 MAX_IDS = 10_000
@@ -70,6 +71,10 @@ class SharedTraceSerializer(serializers.ModelSerializer):
 class SharedTraceFilter(django_filters.FilterSet):
     contributor = django_filters.CharFilter("contributor__username")
     quarantined = django_filters.BooleanFilter(widget=django_filters.widgets.BooleanWidget)
+    search = django_filters.CharFilter(method="filter_text", help_text=SEARCH_HELP)
+
+    def filter_text(self, traces: QuerySet[Trace], _name: str, text: str) -> QuerySet[Trace]:
+        return search_traces(traces, text)
 
 
 class DecisionSerializer(ReasonSerializer):

@@ -7,7 +7,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from tracehub.accounts import audit
 from tracehub.accounts.models import Member, User
-from tracehub.accounts.services import create_account, issue_token
+from tracehub.accounts.services import create_account, issue_token, tokens_of
 from tracehub.accounts.workspaces import first_membership
 from tracehub.core.schema import migrate
 
@@ -24,6 +24,9 @@ class Command(BaseCommand):
         parser.add_argument(
             "--reset", action="store_true", help="if the user exists, give a new password and token"
         )
+        parser.add_argument(
+            "--revoke-tokens", action="store_true", help="with --reset, revoke all their other tokens"
+        )
         parser.add_argument("--json", action="store_true")
 
     def handle(self, *, name: str, staff: bool, email: str, reset: bool, **options: Any) -> None:
@@ -37,7 +40,7 @@ class Command(BaseCommand):
         if user is None:
             member = create_account(name=name, password=password, email=email, approved=True, staff=staff)
         elif reset:
-            member = _reset(user, password)
+            member = _reset(user, password, revoke_tokens=options["revoke_tokens"])
         else:
             raise CommandError(f"The user {name} exists. --reset gives them a new password and token.")
         audit.record(None, "reset password" if user else "add staff" if staff else "add user", name)
@@ -48,9 +51,9 @@ class Command(BaseCommand):
             self.stdout.write(f"Password for {name}: {password}\nAPI token:\n{token}")
 
 
-def _reset(user: User, password: str) -> Member:
+def _reset(user: User, password: str, *, revoke_tokens: bool) -> Member:
     user.set_password(password)
     user.save()
     member = first_membership(user)
-    member.tokens.filter(name=_TOKEN_NAME).delete()
+    (tokens_of(user) if revoke_tokens else member.tokens.filter(name=_TOKEN_NAME)).delete()
     return member
