@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
-from rest_framework import viewsets
+from rest_framework import serializers, viewsets
 from rest_framework.exceptions import ParseError
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -20,7 +20,7 @@ from tracehub.estimates.answers import estimate_plan
 from tracehub.estimates.models import EstimateBatch
 from tracehub.formats import native
 from tracehub.workflow.estimate import Estimate, Refusal
-from tracehub.workflow.types import Workflow
+from tracehub.workflow.request import EstimateRequest
 
 MAX_PLAN_BYTES = 16 * 2**20
 MAX_BATCH_BYTES = 64 * 2**20
@@ -28,7 +28,7 @@ MAX_BATCH_BYTES = 64 * 2**20
 _PLANS_SCHEMA = {
     "type": "object",
     "properties": {
-        "plans": {"type": "array", "items": struct_schema(Workflow), "maxItems": batches.MAX_PLANS}
+        "plans": {"type": "array", "items": struct_schema(EstimateRequest), "maxItems": batches.MAX_PLANS}
     },
     "required": ["plans"],
 }
@@ -62,20 +62,37 @@ class _BatchState(msgspec.Struct):
     error: str
 
 
+class EstimateOptionsSerializer(serializers.Serializer):
+    use_outcomes = serializers.BooleanField(
+        default=False, help_text="Count a plan that is a finished run as one of your own, without storing it."
+    )
+
+
 class _Estimating(OneLargeBodyAtATime):
     write_scopes = [Scope.READ]
     throttle_classes = [AccountThrottle]
     rate = "estimate"
+
+    def uses_outcomes(self) -> bool:
+        if not self.request.query_params:
+            return False
+        options = EstimateOptionsSerializer(data=self.request.query_params.dict())
+        options.is_valid(raise_exception=True)
+        return options.validated_data["use_outcomes"]
 
 
 class EstimateView(_Estimating):
     """How long one plan will take, and what each task needs. The plan is not kept."""
 
     @extend_schema(
-        request={"application/json": struct_schema(Workflow)}, responses={200: struct_schema(Estimate)}
+        parameters=[EstimateOptionsSerializer],
+        request={"application/json": struct_schema(EstimateRequest)},
+        responses={200: struct_schema(Estimate)},
     )
     def post(self, request: Request) -> Response:
-        plan = native.decode(read_body(request._request, MAX_PLAN_BYTES))
+        plan = native.decode_request(
+            read_body(request._request, MAX_PLAN_BYTES), use_outcomes=self.uses_outcomes()
+        )
         return Response(estimate_plan(workspace=caller(request).workspace, plan=plan))
 
 
@@ -87,7 +104,11 @@ class BatchViewSet(_Estimating, viewsets.GenericViewSet):
     def get_queryset(self) -> QuerySet[EstimateBatch]:
         return EstimateBatch.objects.filter(workspace_id=caller(self.request).workspace_id)
 
-    @extend_schema(request={"application/json": _PLANS_SCHEMA}, responses={202: _BATCH_SCHEMA})
+    @extend_schema(
+        parameters=[EstimateOptionsSerializer],
+        request={"application/json": _PLANS_SCHEMA},
+        responses={202: _BATCH_SCHEMA},
+    )
     def create(self, request: Request) -> Response:
         try:
             body: Any = msgspec.json.decode(read_body(request._request, MAX_BATCH_BYTES), type=_Plans)
@@ -97,7 +118,12 @@ class BatchViewSet(_Estimating, viewsets.GenericViewSet):
         if len(plans) > batches.MAX_PLANS:
             raise TooLarge(f"A batch is limited to {batches.MAX_PLANS:,} plans.")
         return Response(
-            _state(batches.submit_batch(workspace=caller(request).workspace, plans=plans)), status=202
+            _state(
+                batches.submit_batch(
+                    workspace=caller(request).workspace, plans=plans, use_outcomes=self.uses_outcomes()
+                )
+            ),
+            status=202,
         )
 
     @extend_schema(responses={200: _BATCH_SCHEMA})

@@ -30,8 +30,10 @@ class _Identified(msgspec.Struct):
     run_id: str | None = None
 
 
-def submit_batch(*, workspace: Workspace, plans: Sequence[msgspec.Raw]) -> EstimateBatch:
-    batch = EstimateBatch(workspace=workspace)
+def submit_batch(
+    *, workspace: Workspace, plans: Sequence[msgspec.Raw], use_outcomes: bool = False
+) -> EstimateBatch:
+    batch = EstimateBatch(workspace=workspace, use_outcomes=use_outcomes)
     batch.file = save_sealed(f"{FOLDER}/{batch.id}.plans", map(msgspec.json.encode, _in_groups(plans)))
     batch.backlog = _backlog(workspace)
     batch.save(force_insert=True)
@@ -85,23 +87,23 @@ def _in_groups(plans: Sequence[msgspec.Raw]) -> Iterator[list[msgspec.Raw]]:
 def _answers(batch: EstimateBatch) -> Iterator[bytes]:
     tasks = 0
     for group in read_sealed(batch.file):
-        results = _answer_each(batch.workspace, msgspec.json.decode(group, type=list[msgspec.Raw]))
+        results = _answer_each(batch, msgspec.json.decode(group, type=list[msgspec.Raw]))
         tasks += sum(len(result.tasks) for result in results if isinstance(result, Estimate))
         if tasks > MAX_TASKS:
             raise WorkFailed(f"A batch is limited to {MAX_TASKS:,} tasks in all. Send it in parts.")
         yield msgspec.json.encode(results)
 
 
-def _answer_each(workspace: Workspace, documents: list[msgspec.Raw]) -> list[Estimate | Refusal]:
+def _answer_each(batch: EstimateBatch, documents: list[msgspec.Raw]) -> list[Estimate | Refusal]:
     plans, queries, refusals = [], [], {}
     for position, document in enumerate(documents):
         try:
-            plan = native.decode(bytes(document))
-            queries.append(prepare(workspace, plan))
+            plan = native.decode_request(bytes(document), use_outcomes=batch.use_outcomes)
+            queries.append(prepare(batch.workspace, plan))
             plans.append(plan)
         except InvalidWorkflow as fault:
             refusals[position] = Refusal(_run_id(document), str(fault))
-    estimates = iter(answer(workspace, plans, queries))
+    estimates = iter(answer(batch.workspace, plans, queries))
     return [refusals.get(position) or next(estimates) for position in range(len(documents))]
 
 

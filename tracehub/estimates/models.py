@@ -123,6 +123,7 @@ class EstimateBatch(Work):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
     file = models.CharField(max_length=200)
     backlog = models.PositiveIntegerField(default=0, help_text="Its members' open batches when it came.")
+    use_outcomes = models.BooleanField(default=False, help_text="Whether each plan counts as a past run too.")
 
     class Meta:
         verbose_name_plural = "estimate batches"

@@ -15,9 +15,11 @@ from tracehub.formats.found import Found, Placed
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_MALFORMED_LINES
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.problems import Problem
+from tracehub.workflow.request import EstimateRequest, with_own_outcomes
 from tracehub.workflow.types import Workflow
 
 _DECODER = msgspec.json.Decoder(Workflow)
+_REQUEST_DECODER = msgspec.json.Decoder(EstimateRequest)
 _has_object_line = re.compile(rb'^[ \t\[]*\{\s*"', re.MULTILINE).search
 _has_schema = re.compile(rb'"schema"\s*:\s*"tracehub/').search
 _has_tasks = re.compile(rb'"tasks"\s*:\s*\[').search
@@ -33,6 +35,12 @@ _NO_WORKFLOWS = f"reading stops after {MAX_MALFORMED_LINES:,} entries in a row t
 def decode(document: bytes) -> Workflow:
     """One object, not yet checked. Raises `InvalidWorkflow` with the cause and place."""
     return documents.decode(document.removeprefix(codecs.BOM_UTF8), _DECODER)
+
+
+def decode_request(document: bytes, *, use_outcomes: bool) -> EstimateRequest:
+    """As `decode`, for a plan that is sent for an estimate."""
+    request = documents.decode(document.removeprefix(codecs.BOM_UTF8), _REQUEST_DECODER)
+    return with_own_outcomes(request) if use_outcomes else request
 
 
 def json_schema() -> dict[str, Any]:

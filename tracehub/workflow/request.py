@@ -1,5 +1,12 @@
 """A plan as it is put to the hub."""
 
+from typing import Annotated, Any, Self
+
+from msgspec import Meta
+from msgspec.structs import asdict, replace
+
+from tracehub.workflow.limits import MAX_PAST_RUNS
+from tracehub.workflow.metadata import with_typed
 from tracehub.workflow.types import Metadata, Workflow
 
 
@@ -7,6 +14,39 @@ class EstimateRequest(Workflow, kw_only=True, tag="tracehub/1"):
     """A plan, with what only an estimate reads. None of it is stored."""
 
     # Finished runs that count as the asker's own. Those of another workflow are passed over.
-    past_runs: list[Workflow] = []
+    past_runs: Annotated[list[Workflow], Meta(max_length=MAX_PAST_RUNS)] = []
     # Where a past run serves as the plan under other metadata: what it ran with. Counts and inputs follow the change.
     original_metadata: Metadata | None = None
+
+    @classmethod
+    def of(cls, plan: Workflow, **fields: Any) -> Self:
+        return cls(**asdict(plan) | fields)
+
+
+def with_changes(plan: Workflow, changes: Metadata) -> Workflow:
+    """The same workflow's next run, under other metadata."""
+    if not changes:
+        return plan
+    return EstimateRequest.of(with_typed(plan, changes), original_metadata=as_it_ran(plan).metadata)
+
+
+def as_it_ran(plan: Workflow) -> Workflow:
+    """Without the changes made for the next run. A workflow's name is no such change: it holds for both."""
+    if not isinstance(plan, EstimateRequest):
+        return plan
+    run = Workflow(**{name: getattr(plan, name) for name in Workflow.__struct_fields__})
+    if plan.original_metadata is None:
+        return run
+    name = {key: value for key, value in plan.metadata.items() if key == "workflow"}
+    return replace(run, metadata=plan.original_metadata | name)
+
+
+def is_finished_run(workflow: Workflow) -> bool:
+    return workflow.status in ("succeeded", "failed") and workflow.has_outcome
+
+
+def with_own_outcomes(request: EstimateRequest) -> EstimateRequest:
+    """Where the plan is a finished run, it counts as a past run too."""
+    if not is_finished_run(request):
+        return request
+    return replace(request, past_runs=[as_it_ran(request), *request.past_runs])
