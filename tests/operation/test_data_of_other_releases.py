@@ -1,14 +1,18 @@
 import json
+import subprocess
+import sys
 import tarfile
 
+import psycopg
 import pytest
-from django.core.management import CommandError
+from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
+from tests.faults.servers import INSTALLED, Postgres
 from tests.operation.keep_release import RELEASES
 from tests.plans import run
-from tests.running_hub import HubUser, RunningHub
+from tests.running_hub import HubUser, RunningHub, wait_for
 from tracehub.core.schema import migrate
 from tracehub.traces.models import FORMAT_VERSION, Trace
 
@@ -42,7 +46,31 @@ def test_a_trace_of_a_newer_format_asks_for_an_upgrade_and_informs_no_answer(own
     assert owner.estimate(run())["runtime_s"] is None
 
 
-def test_a_database_of_a_newer_release_is_not_opened(db):
+@pytest.mark.parametrize(
+    "opening", [migrate, lambda: call_command("migrate")], ids=["serve", "manage migrate"]
+)
+def test_a_database_of_a_newer_release_is_not_opened(db, opening):
     MigrationRecorder(connection).record_applied("traces", "9999_later")
     with pytest.raises(CommandError, match="newer release"):
-        migrate()
+        opening()
+
+
+@pytest.mark.skipif(not INSTALLED, reason="PostgreSQL is not installed")
+def test_two_hosts_that_migrate_at_once_take_turns(tmp_path):
+    command = [sys.executable, "-m", "tracehub.server", "migrate"]
+    with Postgres("fsync=off") as postgres, psycopg.connect(postgres.url, autocommit=True) as database:
+        # A table that is being made holds both up, so that neither is done before the other has started.
+        with database.transaction(force_rollback=True):
+            database.execute("CREATE TABLE django_migrations (id int)")
+            environments = [
+                RunningHub(tmp_path / host, DATABASE_URL=postgres.url).environment for host in "ab"
+            ]
+            hosts = [
+                subprocess.Popen(command, env=each, stdout=subprocess.PIPE, text=True)
+                for each in environments
+            ]
+            sessions = "SELECT pg_stat_clear_snapshot(), count(*) FROM pg_stat_activity WHERE client_port > 0"
+            wait_for(lambda: database.execute(sessions).fetchone()[1] == 3)
+        printed = [host.communicate(timeout=120)[0] for host in hosts]
+    assert [host.returncode for host in hosts] == [0, 0]
+    assert sorted("No migrations to apply" in text for text in printed) == [False, True]

@@ -82,6 +82,9 @@ def _errands() -> list[Errand]:
         ),
         _errand(Snapshot.objects.exclude(damage=""), "damaged", ""),
         _errand(Snapshot.objects.filter(pk__in=newest, published_at=None), "held back for a worse score", ""),
+        _errand(
+            Snapshot.objects.filter(pk__in=newest).exclude(device_warning=""), "trained without its GPU", ""
+        ),
     ]
 
 

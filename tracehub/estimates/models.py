@@ -20,6 +20,8 @@ class Snapshot(models.Model):
     engines = models.JSONField(default=dict, help_text="Traces, by engine.")
     changes_since_scratch = models.PositiveIntegerField(default=0)
     training_s = models.FloatField()
+    device = models.CharField(max_length=200, blank=True, help_text="What trained it; empty where unknown.")
+    device_warning = models.TextField(blank=True, help_text="Why a GPU that was present was not used.")
     reports = models.JSONField(default=dict, help_text="Scores, curves and facts, by model.")
     foresight = models.JSONField(
         default=dict, help_text="How its predecessor did on the runs that came since."

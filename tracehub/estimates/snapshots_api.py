@@ -20,6 +20,7 @@ class SnapshotSerializer(serializers.ModelSerializer):
         model = Snapshot
         fields = [
             *("version", "published", "created_at", "trace_count", "engines", "training_s"),
+            *("device", "device_warning"),
             *("scores", "class_centres", "reports", "objection", "damage"),
         ]
 

@@ -28,7 +28,7 @@ from tracehub.core.errors import NewerFormat
 from tracehub.core.keys import load_keys, save_keys
 from tracehub.core.locks import locked
 from tracehub.core.revision import advance_revision
-from tracehub.core.schema import Migration, migrate, require_known
+from tracehub.core.schema import Migration, migrate, migrating, require_known
 from tracehub.core.storage import hub_storage
 
 FORMAT_VERSION = 1
@@ -77,7 +77,7 @@ def restore(path: Path) -> None:
         require_known(MigrationLoader(connection), manifest.migrations, "The backup")
         _require_empty_hub()
         # The rows go into the tables that they came from, and are migrated from there.
-        with locked("migration"):
+        with migrating():
             _migrate_to(manifest.migrations)
         _add_keys(json.loads(archive.read("keys.json"))["encryption_keys"])
         models = {

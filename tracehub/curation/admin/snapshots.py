@@ -33,7 +33,8 @@ class SnapshotAdmin(RecordAdmin):
         return ", ".join(f"{engine} {count:,}" for engine, count in snapshot.engines.items())
 
     def training(self, snapshot: Snapshot) -> str:
-        return format_duration(snapshot.training_s)
+        where = f" on {snapshot.device}" if snapshot.device else ""
+        return f"{format_duration(snapshot.training_s)}{where}. {snapshot.device_warning}".rstrip(". ")
 
     def results(self, snapshot: Snapshot) -> str:
         return part("training_report.html", models=describe_reports(snapshot.reports))

@@ -1,5 +1,6 @@
 """One refresh: read the pool, train, score, publish."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from dataclasses import asdict
 from django.db import transaction
 from django.utils import timezone
 
+from encoders.device import device_name, device_warning
 from tracehub.core.claims import WorkFailed, advance, finish
 from tracehub.core.queues import live_queues
 from tracehub.estimates.clusters import save_clusters
@@ -31,6 +33,8 @@ from tracehub.estimates.training.shared_traces import SharedTraces
 from tracehub.traces.listing import pool_by_engine
 from tracehub.traces.models import PoolChange, Upload, Withdrawal
 from tracehub.traces.uploads import on_their_way_to_the_pool
+
+logger = logging.getLogger(__name__)
 
 # A small pool trains quickly anyway, and a large change deserves a fresh start.
 _WARM_START_MIN_TRACES = 5_000
@@ -112,6 +116,9 @@ def _conclude(refresh: Refresh, snapshot: Snapshot | None) -> None:
             "runs alone, and have no cluster or class. Refresh when there are more traces, or publish it all "
             "the same under Snapshots in the admin."
         )
+    if snapshot and snapshot.device_warning:
+        logger.warning("%s: %s", snapshot, snapshot.device_warning)
+        message += f" {snapshot.device_warning}"
     finish(refresh, snapshot=snapshot, message=message)
 
 
@@ -160,6 +167,8 @@ def _describe(engines: Counter[str], reports: Mapping[str, TrainingReport]) -> S
     return Snapshot(
         trace_count=engines.total(),
         engines=dict(engines.most_common()),
+        device=device_name(),
+        device_warning=device_warning(),
         reports={name: asdict(report) for name, report in reports.items()},
         objection=" ".join(report.objection for report in reports.values() if report.objection),
     )

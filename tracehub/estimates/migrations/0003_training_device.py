@@ -1,0 +1,22 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("estimates", "0002_bounds_for_each_account"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="snapshot",
+            name="device",
+            field=models.CharField(
+                blank=True, help_text="What trained it; empty where unknown.", max_length=200
+            ),
+        ),
+        migrations.AddField(
+            model_name="snapshot",
+            name="device_warning",
+            field=models.TextField(blank=True, help_text="Why a GPU that was present was not used."),
+        ),
+    ]
