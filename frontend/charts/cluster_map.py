@@ -21,9 +21,11 @@ def cluster_map(clusters: Sequence[Cluster], colours: Mapping[str, str]) -> Safe
     dots, names = [], []
     named: list[tuple[float, float]] = []
     for cluster, x, share in zip(clusters, xs, ys, strict=True):
-        radius = max(_LEAST_RADIUS, _MOST_RADIUS * math.sqrt(cluster.size / clusters[0].size))
+        radius = max(_LEAST_RADIUS, _MOST_RADIUS * math.sqrt(cluster.size / max(1, clusters[0].size)))
         y = 44 + (1 - share) * (_HEIGHT - 72)
         words = f"{cluster}: {cluster.size:,} runs, median {format_duration(cluster.median_runtime_s)}"
+        if not hasattr(cluster, "whole_runs"):
+            words += ", when the models were trained"
         dot = tag("circle", f"dot {colours[cluster.engine]}", tooltip(words), cx=percent(x), cy=y, r=radius)
         dots.append(tag("a", "", dot, href=reverse("cluster", args=[cluster.number]), tabindex=-1))
         has_room = all(abs(x - other_x) > 0.2 or abs(y - other_y) > 34 for other_x, other_y in named)

@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -10,6 +12,8 @@ from frontend.members import member_page
 from frontend.task_views import usage_dag
 from tracehub.accounts.models import Member
 from tracehub.estimates import neighbours
+from tracehub.estimates.cluster_runs import cluster_traces, with_live_figures
+from tracehub.estimates.models import Cluster
 from tracehub.estimates.snapshots import published_snapshot
 from tracehub.exports.critical_path import critical_path
 from tracehub.traces.showing import summarize, workflow_for
@@ -18,7 +22,7 @@ _MAPPED = 400
 _PAGE_SIZE = 30
 _COLOURS = 6
 _ENGINES = 12
-_LISTED_RUNS = 10
+_LISTED_RUNS = 50
 
 
 @require_safe
@@ -32,14 +36,17 @@ def clusters(request: HttpRequest, member: Member) -> HttpResponse:
     rows = snapshot.clusters.select_related("label").order_by("-size", "number")
     if (engine := request.GET.get("engine")) in colours:
         rows = rows.filter(engine=engine)
-    mapped = list(rows[:_MAPPED])
+    page = Paginator(rows, _PAGE_SIZE).get_page(request.GET.get("page"))
+    listed = {cluster.pk: cluster for cluster in with_live_figures(page)}
+    mapped = [listed.get(cluster.pk, cluster) for cluster in rows[:_MAPPED]]
     context = {
         "snapshot": snapshot,
         "engine": engine if engine in colours else None,
         "colours": list(colours.items())[:_ENGINES],
-        "map": cluster_map(mapped, colours) if mapped else None,
+        "map": cluster_map(_largest_first(mapped), colours) if mapped else None,
         "mapped": len(mapped),
-        "page": Paginator(neighbours.with_typical_runs(rows), _PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": page,
+        "listed": _largest_first(listed.values()),
     }
     return render(request, "frontend/clusters.html", context)
 
@@ -50,18 +57,24 @@ def cluster(request: HttpRequest, member: Member, number: int) -> HttpResponse:
     if not (cluster := neighbours.published_cluster(number)):
         raise Http404
     runs = neighbours.cluster_runtimes(cluster)
+    page = Paginator(cluster_traces(cluster), _LISTED_RUNS).get_page(request.GET.get("page"))
     context = {
+        "page": page,
         "cluster": cluster,
         "sampled": len(runs),
         "histogram": histogram([seconds for _, seconds in runs]),
         "trend": trend([(day, seconds) for day, seconds in runs if day]),
-        "traces": [summarize(trace, member) for trace in neighbours.cluster_traces(cluster)[:_LISTED_RUNS]],
+        "traces": [summarize(trace, member) for trace in page],
     }
     if typical := neighbours.typical_trace(cluster):
         workflow = workflow_for(typical, member)
         dag = usage_dag(workflow, task_labels(workflow), critical_path(workflow), linked=False)
         context |= {"typical": summarize(typical, member), "dag": dag}
     return render(request, "frontend/cluster.html", context)
+
+
+def _largest_first(clusters: Iterable[Cluster]) -> list[Cluster]:
+    return sorted(clusters, key=lambda cluster: -cluster.size)
 
 
 def _by_size(engines: dict[str, int]) -> list[str]:

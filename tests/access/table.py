@@ -72,6 +72,7 @@ API = [
     ("DELETE", "estimate-batches/{batch}/", workspace(204, 401)),
     ("GET", "clusters/", members(200, 401)),
     ("GET", "clusters/{cluster}/", members(200, 401)),
+    ("GET", "clusters/{cluster}/traces/", members(200, 401)),
     ("GET", "models/", members(200, 401)),
     ("GET", "models/{snapshot}/", members(200, 401)),
     ("GET", "notices/", members(200, 401)),

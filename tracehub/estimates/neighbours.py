@@ -10,9 +10,10 @@ from datetime import date
 from functools import partial, reduce
 from typing import Any, Literal, NamedTuple, cast
 
-from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models import Q, Subquery
 
 from tracehub.accounts.models import Member
+from tracehub.estimates.cluster_runs import WHOLE, cluster_traces, with_live_figures
 from tracehub.estimates.loading import published_models
 from tracehub.estimates.methods.inputs import PastRun, Query
 from tracehub.estimates.models import Cluster, ClusterPlan
@@ -51,33 +52,19 @@ def nearest_runs(member: Member, query: Query, *, apart_from: Trace | None = Non
 
 
 def published_cluster(number: int) -> Cluster | None:
-    return Cluster.objects.filter(snapshot__published=True, number=number).select_related("label").first()
+    clusters = Cluster.objects.filter(snapshot__published=True, number=number).select_related("label")
+    return next(iter(with_live_figures(clusters)), None)
 
 
 def cluster_of(fingerprint: int) -> Cluster | None:
     plans = ClusterPlan.objects.filter(fingerprint=fingerprint, cluster__snapshot__published=True)
     plan = plans.select_related("cluster__label").first()
-    return plan.cluster if plan else None
-
-
-def with_typical_runs(clusters: QuerySet[Cluster]) -> QuerySet[Cluster]:
-    """Adds `typical_workflow` and `typical_task_count`, which tell people more than a number does."""
-    runs = Trace.objects.filter(pooled=True, fingerprint=OuterRef("typical_plan")).order_by("-pk")
-    return clusters.annotate(
-        typical_workflow=Subquery(runs.values("workflow")[:1]),
-        typical_task_count=Subquery(runs.values("task_count")[:1]),
-    )
-
-
-def cluster_traces(cluster: Cluster) -> TraceQuerySet:
-    """The most recently added first."""
-    plans = cluster.plans.values("fingerprint")
-    return Trace.objects.without_tasks().filter(pooled=True, fingerprint__in=plans).order_by("-pk")
+    return with_live_figures([plan.cluster])[0] if plan else None
 
 
 def cluster_runtimes(cluster: Cluster) -> list[tuple[date | None, float]]:
     """The day and the runtime of its newest whole runs."""
-    whole = cluster_traces(cluster).filter(status="succeeded", resumed=False, runtime_s__isnull=False)
+    whole = cluster_traces(cluster).filter(WHOLE)
     return cast(list, list(whole.values_list("started_on", "runtime_s")[:CLUSTER_SAMPLE]))
 
 

@@ -1,15 +1,24 @@
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from tracehub.accounts.access import caller
 from tracehub.accounts.models import Scope
+from tracehub.core.openapi import struct_schema
 from tracehub.core.rest import Pagination
+from tracehub.estimates.cluster_runs import cluster_traces, with_live_figures
 from tracehub.estimates.models import Cluster, Refresh, Snapshot
 from tracehub.estimates.refreshes import refresh_for
+from tracehub.traces.showing import TraceSummary, summarize
+
+_TRACES_SCHEMA = Pagination().get_paginated_response_schema(
+    {"type": "array", "items": struct_schema(TraceSummary)}
+)
+_PAGING = [OpenApiParameter("cursor"), OpenApiParameter("page_size", int)]
 
 
 class SnapshotSerializer(serializers.ModelSerializer):
@@ -42,13 +51,21 @@ class ClusterSerializer(serializers.ModelSerializer):
     id = serializers.IntegerField(source="number")
     model_version = serializers.IntegerField(source="snapshot_id")
     label = serializers.CharField(source="label.text", allow_null=True)  # type: ignore[assignment]
+    workflow = serializers.CharField(allow_null=True, help_text="The name that over half of its runs have.")
+    whole_runs = serializers.IntegerField(help_text="Those that the runtimes describe.")
 
     class Meta:
         model = Cluster
         fields = [
-            *("id", "model_version", "label", "engine", "memory_unit", "size", "plan_count"),
+            *("id", "model_version", "label", "workflow", "engine", "memory_unit"),
+            *("size", "plan_count", "whole_runs"),
             *("p10_runtime_s", "median_runtime_s", "p90_runtime_s", "x", "y"),
         ]
+
+    def to_representation(self, cluster: Cluster) -> dict[str, Any]:
+        if not hasattr(cluster, "whole_runs"):
+            with_live_figures([cluster])
+        return super().to_representation(cluster)
 
 
 class ClusterPagination(Pagination):
@@ -56,7 +73,7 @@ class ClusterPagination(Pagination):
 
 
 class ClusterViewSet(viewsets.ReadOnlyModelViewSet):
-    """The published snapshot's clusters."""
+    """The published snapshot's clusters, with the figures of the runs that the pool has of them now."""
 
     queryset = Cluster.objects.filter(snapshot__published=True).select_related("label")
     serializer_class = ClusterSerializer
@@ -64,6 +81,18 @@ class ClusterViewSet(viewsets.ReadOnlyModelViewSet):
     filterset_fields = ["engine"]
     lookup_field = "number"
     lookup_url_kwarg = "id"
+
+    def paginate_queryset(self, queryset: Any) -> Any:
+        # In one query for the page, where the serializer would make one for each.
+        return with_live_figures(super().paginate_queryset(queryset) or ())
+
+    @extend_schema(responses={200: _TRACES_SCHEMA}, filters=False, parameters=_PAGING)
+    @action(detail=True)
+    def traces(self, request: Request, id: str) -> Response:
+        """Its runs, by day added."""
+        paginator = Pagination()
+        page = paginator.paginate_queryset(cluster_traces(self.get_object()), request)
+        return paginator.get_paginated_response([summarize(trace, caller(request)) for trace in page])
 
 
 class RefreshSerializer(serializers.ModelSerializer):

@@ -1,5 +1,8 @@
+from typing import Any
+
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.views.main import ChangeList
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
@@ -8,6 +11,7 @@ from tracehub.accounts.models import User
 from tracehub.curation import publishing
 from tracehub.curation.admin.base import RecordAdmin, action, part
 from tracehub.curation.admin.training_report import describe_reports
+from tracehub.estimates.cluster_runs import with_live_figures
 from tracehub.estimates.models import Cluster, Snapshot
 from tracehub.workflow.units import format_duration
 
@@ -64,6 +68,15 @@ class ClusterAdmin(RecordAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Cluster]:
         return Cluster.objects.filter(snapshot__published=True).select_related("label")
+
+    def get_changelist_instance(self, request: HttpRequest) -> ChangeList:
+        listing = super().get_changelist_instance(request)
+        with_live_figures(listing.result_list)
+        return listing
+
+    def get_object(self, *args: Any, **kwargs: Any) -> Cluster | None:
+        cluster = super().get_object(*args, **kwargs)
+        return cluster and with_live_figures([cluster])[0]
 
     @admin.display(description="label")
     def label_text(self, cluster: Cluster) -> str | None:
