@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("estimates", "0002_bounds_for_each_account"),
+        ("estimates", "0003_batches_may_use_outcomes"),
     ]
 
     operations = [
