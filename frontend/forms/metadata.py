@@ -1,16 +1,19 @@
 """Metadata as rows of a key and a value, with the hub's known keys suggested."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
+import msgspec
 from django import forms
 from django.http import QueryDict
 
 from frontend.forms.fields import WordsField
 from tracehub.traces.metadata_keys import WELL_KNOWN, known_keys, parse_entry
-from tracehub.traces.models import Visibility
+from tracehub.traces.models import Trace, Visibility
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.limits import MAX_METADATA_KEYS
+from tracehub.workflow.metadata_values import spelled
+from tracehub.workflow.pseudonyms import is_pseudonym
 from tracehub.workflow.types import Metadata, MetadataValue
 
 
@@ -32,7 +35,7 @@ class MetadataForm(forms.Form):
         self.entries: Metadata = {}
         if data is None:
             keys = dict.fromkeys([*WELL_KNOWN, *self.current, ""])
-            pairs = [(key, _spelled(self.current.get(key, ""))) for key in keys]
+            pairs = [(key, spelled(self.current.get(key, ""))) for key in keys]
         else:
             pairs = list(zip(data.getlist("key"), data.getlist("value"), strict=False))
         hints = {key.name: key.description for key in self.known_keys}
@@ -55,9 +58,14 @@ class MetadataForm(forms.Form):
 
     def _entry(self, row: Row) -> tuple[str, MetadataValue]:
         # What was left alone keeps its type: the text "12" must not become a number.
-        if row.key in self.current and row.value == _spelled(self.current[row.key]):
+        if row.key in self.current and row.value == spelled(self.current[row.key]):
             return row.key, self.current[row.key]
         return parse_entry(row.key, row.value)
+
+
+class _RunKeysField(forms.MultipleChoiceField):
+    def valid_value(self, value: str) -> bool:
+        return bool(is_pseudonym(value))
 
 
 class ConfirmUploadForm(MetadataForm):
@@ -73,22 +81,61 @@ class ConfirmUploadForm(MetadataForm):
     tool_names = forms.BooleanField(
         label="Also share the tools' names",
         required=False,
-        help_text="Such as FASTQC. Other workspaces that run the same tool then learn from these runs.",
+        help_text="Other workspaces that run the same tool then learn from these runs. "
+        "A tool's name is often its task's: a Snakemake rule, or a Nextflow process such as FASTQC.",
     )
+    leave_out = _RunKeysField(required=False)
+    restore = _RunKeysField(required=False)
+
+
+class _Shown(msgspec.Struct):
+    metadata: Metadata
+    tags: list[str]
 
 
 class EnrichOneForm(MetadataForm):
+    """Only what was changed on the page is saved, as the trace may have changed since the page was opened."""
+
     tags = WordsField(required=False, help_text="Separated by commas. Only this workspace sees them.")
 
-    def shown(self) -> list[str]:
-        """The keys that the page first showed. One that a teammate has added since is left alone."""
-        if self.is_bound:
-            return cast(QueryDict, self.data).getlist("shown")
-        return [key for key, value in self.current.items() if value != ""]
+    def __init__(self, data: QueryDict | None, trace: Trace) -> None:
+        self._stored = _Shown(trace.metadata, trace.tags)
+        try:
+            self._shown = self._stored if data is None else msgspec.json.decode(data["shown"], type=_Shown)
+        except (KeyError, msgspec.DecodeError):
+            self._shown = _Shown({}, [])
+        self._seen_since: dict[str, MetadataValue] = {}
+        super().__init__(data, current=self._shown.metadata, initial={"tags": ", ".join(self._shown.tags)})
+
+    def shown(self) -> str:
+        shown = _Shown(self._shown.metadata | self._seen_since, self._shown.tags)
+        return msgspec.json.encode(shown).decode()
+
+    def clean(self) -> None:
+        super().clean()
+        for key, value in self.changes().items():
+            newer = self._stored.metadata.get(key)
+            if "shown" in self.data and newer is not None and newer not in (self.current.get(key), value):
+                self._seen_since[key] = newer
+                cause = f"{key} was set to {spelled(newer)} after you opened this page"
+                self.add_error(None, f"Nothing was saved: {cause}. Save again to overrule that.")
 
     def changes(self) -> dict[str, MetadataValue | None]:
-        changed = {key: value for key, value in self.entries.items() if self.current.get(key) is not value}
-        return {key: None for key in self.shown() if key not in self.entries} | changed
+        emptied = {
+            key: None for key, value in self.current.items() if value != "" and key not in self.entries
+        }
+        return emptied | {
+            key: value for key, value in self.entries.items() if self.current.get(key) is not value
+        }
+
+    def tag_changes(self) -> tuple[list[str], list[str]]:
+        """Those to add, and those to remove."""
+        # A tag from the API may hold a comma, and must survive a visit that left it alone.
+        typed, field = self.cleaned_data["tags"], self.fields["tags"]
+        removed = [tag for tag in self._shown.tags if not set(field.clean(tag)) <= set(typed)]
+        folded = {tag.casefold() for tag in removed}
+        kept = {word for tag in self._shown.tags if tag.casefold() not in folded for word in field.clean(tag)}
+        return [tag for tag in typed if tag not in kept], removed
 
 
 class EnrichManyForm(MetadataForm):
@@ -99,11 +146,10 @@ class EnrichManyForm(MetadataForm):
     def changes(self) -> dict[str, MetadataValue | None]:
         return dict.fromkeys(self.cleaned_data["remove_keys"]) | self.entries
 
+    def tag_changes(self) -> tuple[list[str], list[str]]:
+        return self.cleaned_data["add_tags"], self.cleaned_data["remove_tags"]
+
 
 def sentence(cause: object) -> str:
     text = str(cause).rstrip(".")
     return f"{text[:1].upper()}{text[1:]}."
-
-
-def _spelled(value: MetadataValue) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)

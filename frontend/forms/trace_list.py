@@ -43,7 +43,7 @@ class ListFilter(TraceFilter):
         fields: dict[str, Any] = self.form.fields
         for name, label in _LABELS.items():
             fields[name].label, fields[name].help_text = label, ""
-        fields["search"].widget = forms.SearchInput({"placeholder": "Workflow, metadata or tag"})
+        fields["search"].widget = forms.SearchInput({"placeholder": "Title, id, metadata or tag"})
         fields["engine"].widget.attrs |= {"list": "engines", "placeholder": "Any"}
         fields["mine"].widget.choices = [
             ("", "Everyone's"),

@@ -5,6 +5,7 @@ from django import template
 from tracehub.traces.metadata_keys import WELL_KNOWN
 from tracehub.traces.showing import TraceSummary
 from tracehub.workflow import units
+from tracehub.workflow.metadata_values import SIZE_KEYS, amount, spelled
 from tracehub.workflow.types import Metadata, MetadataValue, Workflow
 
 _KEYS_IN_A_LINE = 4
@@ -23,9 +24,8 @@ def grouped(number: float | None) -> str:
 
 @register.filter
 def metadata_value(value: MetadataValue, key: str) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return units.format_bytes(float(value)) if key == "input_bytes" else str(value)
+    size = amount({key: value}, key) if key in SIZE_KEYS else None
+    return spelled(value) if size is None else units.format_bytes(size)
 
 
 @register.filter

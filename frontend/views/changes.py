@@ -1,7 +1,6 @@
 """Enriching, sharing, hiding and withdrawing a workspace's traces, one or many."""
 
 import uuid
-from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import BadRequest
@@ -10,7 +9,7 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.template.defaultfilters import pluralize
 from django.urls import reverse
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_http_methods
 
 from frontend.forms.metadata import EnrichManyForm, EnrichOneForm, sentence
 from frontend.forms.trace_list import ListFilter
@@ -18,7 +17,7 @@ from frontend.members import member_page
 from tracehub.accounts.models import Member
 from tracehub.traces import changes
 from tracehub.traces.models import Trace, Visibility
-from tracehub.traces.showing import summarize
+from tracehub.traces.showing import named_tools, summarize
 from tracehub.workflow.errors import InvalidWorkflow
 
 _OUTCOMES = {
@@ -36,20 +35,19 @@ def enrich_trace(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpRes
     row = Trace.objects.owned_by(member).filter(pk=pk)
     trace = get_object_or_404(row.without_tasks())
     data = request.POST if request.method == "POST" else None
-    form = EnrichOneForm(data, current=trace.metadata, initial={"tags": ", ".join(trace.tags)})
-    if form.is_valid():
-        # A tag from the API may hold a comma, and must survive a visit that left the tags alone.
-        tags = form.cleaned_data["tags"] if "tags" in form.changed_data else trace.tags
-        if _enrich(row, form, add=tags, remove=trace.tags):
-            messages.success(request, "The trace is enriched.")
-            return redirect("trace", pk)
+    form = EnrichOneForm(data, trace)
+    if _enrich(row, form) is not None:
+        messages.success(request, "The trace is enriched.")
+        return redirect("trace", pk)
     return render(request, "frontend/enrich.html", {"trace": summarize(trace, member), "form": form})
 
 
-@require_POST
+@require_http_methods(["GET", "HEAD", "POST"])
 @member_page
 def change_traces(request: HttpRequest, member: Member) -> HttpResponse:
     """First shows what will be done to which traces. The page's own form then does it."""
+    if request.method != "POST":  # as after signing in again
+        return redirect(f"{reverse('traces')}?{ListFilter(request.GET, member).as_query()}")
     action = request.POST.get("action", "")
     if action not in _OUTCOMES:
         raise BadRequest("No such action")
@@ -69,15 +67,17 @@ def change_traces(request: HttpRequest, member: Member) -> HttpResponse:
     if "confirmed" in request.POST and not confirmed:
         messages.warning(request, "The selection has changed, so nothing was done. Check it again.")
     form = EnrichManyForm(request.POST if confirmed else None) if action == "enrich" else None
-    if confirmed and _apply(action, traces, form):
-        messages.success(request, _OUTCOMES[action].format(f"{count:,} trace{pluralize(count)}"))
+    if confirmed and (changed := _apply(action, traces, form)) is not None:
+        _report(request, action, changed, count)
         return redirect("traces" if action == "withdraw" and request.POST.get("from_trace") else back)
     context = {
         "action": action,
         "question": question,
         "count": count,
         "unlisted": max(count - _LISTED, 0),
-        "traces": [summarize(trace, member) for trace in traces.without_tasks().order_by("-pk")[:_LISTED]],
+        "traces": [
+            summarize(trace, member) for trace in traces.without_tasks().order_by("-created_at")[:_LISTED]
+        ],
         "carried": [
             (name, value)
             for name in ("action", "query", "all", "trace", "from_trace")
@@ -85,7 +85,10 @@ def change_traces(request: HttpRequest, member: Member) -> HttpResponse:
         ],
         "form": form,
         "back": back,
+        "query": chosen.as_query(),
     }
+    if action == "share":
+        context["tools"], context["has_all_tools"] = named_tools(traces)
     return render(request, "frontend/change_traces.html", context)
 
 
@@ -96,22 +99,31 @@ def _ids(request: HttpRequest) -> list[uuid.UUID]:
         raise BadRequest("No such trace") from None
 
 
-def _apply(action: str, traces: QuerySet[Trace], form: EnrichManyForm | None) -> bool:
+def _apply(action: str, traces: QuerySet[Trace], form: EnrichManyForm | None) -> int | None:
+    """How many traces changed, unless the form is at fault."""
     if form:
-        return form.is_valid() and _enrich(
-            traces, form, add=form.cleaned_data["add_tags"], remove=form.cleaned_data["remove_tags"]
-        )
+        return _enrich(traces, form)
     if action == "withdraw":
-        changes.withdraw(traces)
-    else:
-        changes.set_visibility(traces, Visibility.SHARED if action == "share" else Visibility.PRIVATE)
-    return True
+        return changes.withdraw(traces)
+    return changes.set_visibility(traces, Visibility.SHARED if action == "share" else Visibility.PRIVATE)
 
 
-def _enrich(traces: QuerySet[Trace], form: EnrichOneForm | EnrichManyForm, **tags: Any) -> bool:
+def _enrich(traces: QuerySet[Trace], form: EnrichOneForm | EnrichManyForm) -> int | None:
+    if not form.is_valid():
+        return None
+    add, remove = form.tag_changes()
     try:
-        changes.enrich_and_tag(traces, form.changes(), **tags)
+        return changes.enrich_and_tag(traces, form.changes(), add=add, remove=remove)
     except InvalidWorkflow as fault:
         form.add_error(None, sentence(f"Nothing was saved: {fault}"))
-        return False
-    return True
+        return None
+
+
+def _report(request: HttpRequest, action: str, changed: int, chosen: int) -> None:
+    if not changed:
+        messages.warning(
+            request, f"Nothing changed: {pluralize(chosen, 'the trace was,the traces were')} so already."
+        )
+        return
+    rest = f" The other {chosen - changed:,} needed no change." if changed < chosen else ""
+    messages.success(request, _OUTCOMES[action].format(f"{changed:,} trace{pluralize(changed)}") + rest)

@@ -14,11 +14,11 @@ from frontend.members import member_page
 from tracehub.accounts.models import Member
 from tracehub.exports.spreadsheet import csv_lines
 from tracehub.traces.listing import each_trace
-from tracehub.traces.metadata_keys import WELL_KNOWN
 from tracehub.traces.models import TraceQuerySet
 from tracehub.traces.showing import TraceSummary, export_for, summarize
 
 _COLUMNS = ("id", "mine", "visibility", "engine", "status", "started_at", "runtime_s", "tasks", "plan")
+_METADATA_COLUMNS = ("workflow", "input_bytes", "machine_type", "machine_count")
 
 
 @require_safe
@@ -32,7 +32,7 @@ def traces_as_json_lines(request: HttpRequest, member: Member) -> StreamingHttpR
 def traces_as_csv(request: HttpRequest, member: Member) -> StreamingHttpResponse:
     traces = each_trace(_matching(request, member).without_tasks())
     rows = (_row(summarize(trace, member)) for trace in traces)
-    lines = csv_lines([*_COLUMNS, *WELL_KNOWN, "other_metadata", "tags"], rows)
+    lines = csv_lines([*_COLUMNS, *_METADATA_COLUMNS, "other_metadata", "tags"], rows)
     return StreamingHttpResponse(lines, content_type="text/csv", headers=_saved_as("traces.csv"))
 
 
@@ -58,12 +58,12 @@ def _matching(request: HttpRequest, member: Member) -> TraceQuerySet:
 
 def _row(trace: TraceSummary) -> Iterable[object]:
     start = None if trace.started_at is None else datetime.fromtimestamp(trace.started_at, UTC)
-    others = {key: value for key, value in trace.metadata.items() if key not in WELL_KNOWN}
+    others = {key: value for key, value in trace.metadata.items() if key not in _METADATA_COLUMNS}
     return (
         *(str(trace.id), "yes" if trace.mine else "no", trace.visibility, trace.engine, trace.status),
         start and (start.isoformat(timespec="seconds") if trace.mine else start.date().isoformat()),
         *(trace.runtime_s, trace.task_count, trace.fingerprint),
-        *map(trace.metadata.get, WELL_KNOWN),
+        *map(trace.metadata.get, _METADATA_COLUMNS),
         msgspec.json.encode(others).decode() if others else None,
         ", ".join(trace.tags),
     )

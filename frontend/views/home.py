@@ -20,7 +20,7 @@ _ENGINES = 8
 def home(request: HttpRequest, member: Member) -> HttpResponse:
     engines = counts.pool_by_engine()
     snapshot = published_snapshot()
-    recent = Trace.objects.owned_by(member).without_tasks().order_by("-pk")[:_RECENT]
+    recent = Trace.objects.owned_by(member).without_tasks().order_by("-created_at", "-pk")[:_RECENT]
     context = {
         "shared": engines.total(),
         "engines": engines.most_common(_ENGINES),

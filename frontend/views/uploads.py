@@ -1,35 +1,26 @@
 """Dropping files, previewing what they hold, and following them into the hub."""
 
 import uuid
-from collections import Counter
 from typing import Any
 
-import msgspec
 from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
-from msgspec.structs import replace
 
-from frontend.charts.dag import Box, Drawing, draw_dag
 from frontend.forms.files import NO_FILES, dropped_files
 from frontend.forms.metadata import ConfirmUploadForm
-from frontend.labels import task_labels
 from frontend.members import member_page
+from frontend.previews import preview_of
 from frontend.throttling import rate_limited
 from tracehub.accounts.models import Member
 from tracehub.core.queues import live_queues
 from tracehub.traces import uploads
-from tracehub.traces.ingest import anonymized_batches
 from tracehub.traces.models import Trace, Upload, Visibility
-from tracehub.traces.showing import shared_form, summarize
-from tracehub.workflow.renaming import rename_tasks
-from tracehub.workflow.types import Workflow
+from tracehub.traces.showing import summarize
 
 _RECENT = 8
-_PREVIEWED_RUNS = 10
-_PREVIEWED_LETTERS = 20_000
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -41,14 +32,15 @@ def new_upload(request: HttpRequest, member: Member) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 @member_page
 def upload(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
-    upload = get_object_or_404(_sent_by(member), pk=pk)
+    if not (upload := _sent_by(member).filter(pk=pk).first()):
+        return _gone(request)
     context: dict[str, Any] = {"upload": upload, "problems": upload.problems}
     if upload.awaits_confirmation:
         form = ConfirmUploadForm(request.POST if request.method == "POST" else None)
         if form.is_valid():
             uploads.confirm_upload(upload, metadata=form.entries, **form.cleaned_data)
             return redirect("upload-state", pk)
-        return render(request, "frontend/upload_preview.html", context | _preview(upload) | {"form": form})
+        return render(request, "frontend/upload_preview.html", context | preview_of(upload) | {"form": form})
     if request.method == "POST" and request.POST.get("visibility") != upload.visibility:
         messages.warning(request, f"This upload was confirmed already, as {upload.visibility}.")
     if upload.status in Upload.OPEN:
@@ -70,7 +62,8 @@ def upload_progress(request: HttpRequest, member: Member, pk: uuid.UUID) -> Http
 @require_POST
 @member_page
 def discard_upload(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
-    get_object_or_404(_sent_by(member), pk=pk)
+    if not _sent_by(member).filter(pk=pk).exists():
+        return _gone(request)
     if not _sent_by(member).filter(pk=pk, preview=True).delete()[0]:
         messages.warning(request, "This upload was confirmed already. You can withdraw its traces.")
         return redirect("upload-state", pk)
@@ -80,6 +73,10 @@ def discard_upload(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpR
 
 def _sent_by(member: Member) -> QuerySet[Upload]:
     return Upload.objects.filter(workspace_id=member.workspace_id, contributor_id=member.user_id)
+
+
+def _gone(request: HttpRequest) -> HttpResponse:
+    return render(request, "frontend/upload_gone.html", status=404)
 
 
 def _drop_zone(request: HttpRequest, member: Member, error: str = "") -> HttpResponse:
@@ -104,26 +101,3 @@ def _progress(upload: Upload) -> dict[str, Any]:
         stage = f"Storing: {stored:,} of {upload.found:,} runs…" if upload.is_read else "Reading the files…"
     share = stored / upload.found if stored else None
     return {"over": upload.status not in Upload.OPEN, "stage": stage, "share": share}
-
-
-def _preview(upload: Upload) -> dict[str, Any]:
-    runs = [workflow for _key, workflow in next(anonymized_batches(upload), [])]
-    if not runs:
-        return {}
-    shown = runs[:_PREVIEWED_RUNS]
-    example = max(shown, key=lambda run: len(run.tasks))
-    shared = shared_form(replace(example, tasks=[replace(task, tool=None) for task in example.tasks]))
-    document = msgspec.json.format(msgspec.json.encode(shared)).decode()
-    return {
-        "runs": [(run, sum(task.instances for task in run.tasks)) for run in shown],
-        "more_runs": upload.found - len(shown),
-        "tools": list(Counter(task.tool for run in shown for task in run.tasks if task.tool)),
-        "own_dag": _bare_dag(rename_tasks(example, example.task_names or {})),
-        "shared_dag": _bare_dag(shared),
-        "document": document[:_PREVIEWED_LETTERS] + "\n…" * (len(document) > _PREVIEWED_LETTERS),
-    }
-
-
-def _bare_dag(workflow: Workflow) -> Drawing:
-    labels = task_labels(workflow)
-    return draw_dag(workflow, lambda task: Box(labels[task], tooltip=workflow.tasks[task].id))

@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.dropping import drop
 from tests.plans import run
 
 
@@ -21,11 +22,8 @@ def long_run(user):
 def test_a_dropped_folder_is_walked_without_its_task_folders(hub, user, open_window, run_folder):
     page = open_window(hub, user)
     page.goto("/upload/")
-    devtools = page.context.new_cdp_session(page)
 
-    for step in ("dragEnter", "dragOver", "drop"):
-        data = {"items": [], "files": [str(run_folder)], "dragOperationsMask": 1}
-        devtools.send("Input.dispatchDragEvent", {"type": step, "x": 600, "y": 250, "data": data})
+    drop(page, run_folder)
 
     expect(page.locator(".chosen summary")).to_contain_text(["2 files to send", "2 files left out"])
     page.keyboard.press("Enter")

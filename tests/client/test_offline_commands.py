@@ -38,10 +38,26 @@ def test_a_foreign_file_in_a_folder_is_no_failure(tracehub, write, runs, tmp_pat
 
 @pytest.mark.parametrize(
     ("text", "value"),
-    [("4", 4), ("8e9", 8e9), ("-0.5", -0.5), ("true", True), ('"1.10"', "1.10")]
-    + [(text, text) for text in ("007", "nan", "Infinity", "1e999", "null", "[1]", "a=b", "c5.2xlarge", "")],
+    [("4", 4), ("-0.5", -0.5), ("true", True), ('"1.10"', "1.10")]
+    + [
+        (text, text)
+        for text in (
+            "007",
+            "3.10",
+            "8e9",
+            "12e4567",
+            "nan",
+            "Infinity",
+            "1e999",
+            "null",
+            "[1]",
+            "a=b",
+            "c5.2xlarge",
+            "",
+        )
+    ],
 )
-def test_metadata_is_a_number_only_where_json_would_read_one(tracehub, write, runs, text, value):
+def test_metadata_is_a_number_only_where_it_reads_back_as_typed(tracehub, write, runs, text, value):
     found = tracehub("convert", write(runs(1)), "--meta", f"k={text}").records[0]["metadata"]["k"]
     assert (found, type(found)) == (value, type(value))
 
@@ -50,7 +66,8 @@ def test_metadata_is_a_number_only_where_json_would_read_one(tracehub, write, ru
     ("options", "cause"),
     [
         (["--meta", "machines"], "KEY=VALUE"),
-        (["--meta", "input_bytes=large"], "such as 80GB"),
+        (["--meta", "input_bytes=large"], "a size like 8 GB"),
+        (["--meta", "machine_count=2.5"], "whole number"),
         (["--max-cpus", "4"], "--as"),
         (["--as", "airflow"], "nextflow, snakemake, slurm"),
         (["--as", "slurm", "--max-memory", "64"], "with a unit"),

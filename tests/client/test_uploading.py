@@ -55,6 +55,39 @@ def test_a_key_of_ones_own_stays_here_and_still_matches_runs(
     assert not any("/key/" in seen.path for seen in proxy.seen)
 
 
+def test_a_forgotten_key_stops_the_command_before_it_sends(tracehub, proxy, write, runs, tmp_path):
+    path = write(runs(1))
+    (tmp_path / "key").write_text(secrets.token_hex(32))
+    tracehub("upload", path, "--wait", "--private", "--key-file", tmp_path / "key")
+
+    assert "key has changed" in tracehub("upload", path, exit_code=1).stderr
+    assert "key has changed" in tracehub("upload", path, "--best-effort").stderr
+    assert len(proxy.posts("uploads")) == 1
+
+    meant = tracehub("upload", path, write(runs(1), "next.jsonl"), "--new-key", "--wait", "--json")
+    assert counts(meant) == ("done", 1, 0, 1)
+    assert counts(tracehub("upload", write(runs(1)), "--wait", "--json")) == ("done", 1, 0, 0)
+
+
+def test_a_hook_brings_back_nothing_that_was_taken_back(tracehub, proxy, write, runs):
+    both = runs(2)
+    hook = ["upload", write(both), "--wait", "--meta", "site=north", "--meta", "release=3.10"]
+    listing = ["traces", "list", "--workflow", both[0].metadata["workflow"], "--json"]
+    tracehub(*hook)
+    edited, withdrawn = tracehub(*listing).records
+    tracehub("traces", "set", edited["id"], "--unset", "site")
+    tracehub("traces", "withdraw", withdrawn["id"])
+
+    again = tracehub(*hook)
+
+    assert "0 accepted, 1 duplicate, 1 left out" in again.stdout
+    assert all(word in again.stderr for word in ("--restore", "stays so: site"))
+    (trace,) = tracehub(*listing).records
+    assert ("site" in trace["metadata"], trace["metadata"]["release"]) == (False, "3.10")
+    tracehub(*hook, "--restore", "--meta", "release=3.20")
+    assert [trace["metadata"]["release"] for trace in tracehub(*listing).records] == ["3.20"] * 2
+
+
 def test_a_weak_key_is_refused(tracehub, write, runs, tmp_path):
     (tmp_path / "key").write_text("hunter2")
     result = tracehub("upload", write(runs(1)), "--dry-run", "--key-file", tmp_path / "key", exit_code=1)

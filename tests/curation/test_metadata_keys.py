@@ -94,7 +94,13 @@ def test_a_typed_value_gets_its_keys_kind(db, key, typed, value):
 
 @pytest.mark.parametrize(
     ("key", "typed"),
-    [("machine_count", "four"), ("machine_count", "-1"), ("input_bytes", "big"), ("x", "1e999"), ("", "1")],
+    [
+        ("machine_count", "four"),
+        ("machine_count", "-1"),
+        ("input_bytes", "big"),
+        ("samples", "1e999"),
+        ("", "1"),
+    ],
 )
 def test_a_value_that_does_not_suit_its_key_is_refused(db, key, typed):
     with pytest.raises(InvalidWorkflow):

@@ -89,3 +89,27 @@ class Visitor:
         self.post(address, {"visibility": "shared"} | choices)
         work_off_queues()
         return self.get(address).trace_ids
+
+
+def change(visitor, action, answers=(), **selection):
+    """Asks, and then confirms with what the confirming page carries."""
+    page = visitor.post("/traces/change/", {"action": action} | selection)
+    return visitor.post("/traces/change/", page.hidden | dict(answers))
+
+
+def enrich(visitor, pk, entries, tags=""):
+    form = visitor.get(f"/traces/{pk}/enrich/").hidden
+    return visitor.post(
+        f"/traces/{pk}/enrich/", form | {"key": list(entries), "value": list(entries.values()), "tags": tags}
+    )
+
+
+def as_shown(page, **typed):
+    """The Enrich page's form as a browser would send it, with some values typed over."""
+    keys, values, tags = (
+        [field.get("value", "") for field in page.find("input", name=name)]
+        for name in ("key", "value", "tags")
+    )
+    tags = typed.pop("tags", tags)
+    entries = dict(zip(keys, values, strict=True)) | typed
+    return page.hidden | {"key": list(entries), "value": list(entries.values()), "tags": tags}

@@ -1,20 +1,10 @@
-from tests.frontend.reading import Visitor
-from tests.plans import run, runs
+import pytest
+
+from tests.frontend.reading import Page, Visitor, as_shown, change, enrich
+from tests.people import PASSWORD
+from tests.plans import run, runs, task
 from tracehub.accounts.services import create_workspace
 from tracehub.traces.models import Withdrawal
-
-
-def change(visitor, action, answers=(), **selection):
-    """Asks, and then confirms with what the confirming page carries."""
-    page = visitor.post("/traces/change/", {"action": action} | selection)
-    return visitor.post("/traces/change/", page.hidden | dict(answers))
-
-
-def enrich(visitor, pk, entries, tags=""):
-    form = visitor.get(f"/traces/{pk}/enrich/").hidden
-    return visitor.post(
-        f"/traces/{pk}/enrich/", form | {"key": list(entries), "value": list(entries.values()), "tags": tags}
-    )
 
 
 def test_enriching_sets_changes_and_removes_keys(mine, owner):
@@ -33,10 +23,7 @@ def test_saving_an_untouched_form_changes_nothing(mine, owner):
     owner.send("PATCH", f"traces/{pk}/", {"tags": ["one, two"]})
     page = mine.get(f"/traces/{pk}/enrich/")
 
-    typed = {
-        name: [field["value"] for field in page.find("input", name=name)] for name in ("key", "value", "tags")
-    }
-    assert "is enriched" in mine.post(f"/traces/{pk}/enrich/", page.hidden | typed).text
+    assert "is enriched" in mine.post(f"/traces/{pk}/enrich/", as_shown(page)).text
 
     (trace,) = owner.traces()
     assert (trace["metadata"], trace["tags"]) == (metadata, ["one, two"])
@@ -118,3 +105,82 @@ def test_switching_the_workspace_changes_whose_traces_are_ones_own(owner, outsid
 
     assert visitor.get("/traces/").trace_ids == []
     assert visitor.post("/workspace/switch/", {"workspace": outsider.workspace.pk}).status == 404
+
+
+def test_a_form_that_was_left_open_saves_only_what_was_changed_on_it(mine, owner):
+    (pk,) = owner.upload(run(metadata={"site": "north", "queue": "long", "gone": 1}))["trace_ids"]
+    owner.send("PATCH", f"traces/{pk}/", {"tags": ["old", "dropped"]})
+    left_open = mine.get(f"/traces/{pk}/enrich/")
+    newer = {"site": "south", "gone": None, "machine_count": 4}
+    owner.send("PATCH", f"traces/{pk}/", {"metadata": newer, "tags": ["old", "newer"]})
+
+    mine.post(f"/traces/{pk}/enrich/", as_shown(left_open, queue="short", tags="dropped, typed"))
+
+    (trace,) = owner.traces()
+    assert trace["metadata"] == {"site": "south", "queue": "short", "machine_count": 4}
+    assert trace["tags"] == ["newer", "typed"]
+
+
+@pytest.mark.parametrize(("typed", "saved"), [("east", {"site": "east"}), ("", {})])
+def test_a_value_that_someone_changed_meanwhile_is_overruled_only_knowingly(mine, owner, typed, saved):
+    (pk,) = owner.upload(run(metadata={"site": "north"}))["trace_ids"]
+    left_open = mine.get(f"/traces/{pk}/enrich/")
+    owner.send("PATCH", f"traces/{pk}/", {"metadata": {"site": "south"}})
+
+    warned = mine.post(f"/traces/{pk}/enrich/", as_shown(left_open, site=typed))
+    assert "site was set to south after you opened this page" in warned.text
+    assert owner.traces()[0]["metadata"] == {"site": "south"}
+
+    mine.post(f"/traces/{pk}/enrich/", as_shown(warned))
+    assert owner.traces()[0]["metadata"] == saved
+
+
+def test_a_tag_is_one_tag_in_any_letter_case(mine, owner):
+    first, second, _ = owner.upload(*runs(3))["trace_ids"]
+    owner.send("PATCH", f"traces/{first}/", {"tags": ["Prod", "PROD", "keep"]})
+    enrich(mine, second, {}, tags="prod")
+    mine.post(f"/traces/{second}/enrich/", as_shown(mine.get(f"/traces/{second}/enrich/"), tags="PROD"))
+    assert [trace["tags"] for trace in owner.traces("tag=prod")] == [["PROD"], ["Prod", "keep"]]
+
+    page = change(mine, "enrich", {"remove_tags": "prod"}, all="1")
+
+    assert "Enriched 2 traces. The other 1 needed no change." in page.text
+    assert owner.traces("tag=prod") == []
+    assert "Nothing changed" in change(mine, "enrich", {"remove_tags": "prod"}, all="1").text
+
+
+def test_sharing_names_the_tools_that_others_will_see(mine, owner):
+    sent = run("named", tasks=[task("call_variants", tool="call_variants")])
+    named, unnamed = owner.upload(sent, run(), options="visibility=private&tool_names=true")["trace_ids"]
+
+    with_tools, without = (
+        mine.post("/traces/change/", {"action": "share", "trace": pk}) for pk in (named, unnamed)
+    )
+
+    assert "call_variants" in with_tools.text
+    assert "no task names" not in with_tools.text
+    assert "no task names" in without.text
+
+
+@pytest.mark.parametrize(
+    ("referer", "lands_on"),
+    [
+        ("http://testserver/traces/?tag=keep", "/traces/?tag=keep"),
+        ("http://testserver/traces/change/?tag=keep", "/traces/?tag=keep"),
+        ("http://elsewhere.invalid/traces/", "/"),
+        ("", "/"),
+    ],
+)
+def test_a_sign_in_that_expires_during_a_change_leads_back_to_its_page(mine, owner, referer, lands_on):
+    owner.upload(run())
+    asked = mine.post("/traces/change/", {"action": "withdraw", "all": "1"})
+    mine.client.logout()
+
+    refused = mine.client.post("/traces/change/", asked.hidden, headers={"Referer": referer}, follow=True)
+    assert "Your sign-in had expired, so nothing was changed" in Page(refused).text
+    back = mine.client.post(
+        refused.redirect_chain[-1][0], {"username": "owner", "password": PASSWORD}, follow=True
+    )
+
+    assert (back.status_code, back.redirect_chain[-1][0]) == (200, lands_on)
+    assert len(owner.traces()) == 1

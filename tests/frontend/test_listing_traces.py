@@ -44,7 +44,7 @@ def test_every_sort_pages_through_each_trace_once_in_both_directions(mine, owner
     traces = owner.traces()
 
     for name, field in {
-        "added": "id",
+        "added": "uploaded_at",
         "runtime": "runtime_s",
         "tasks": "task_count",
         "started": "started_at",
@@ -83,7 +83,14 @@ def test_a_filter_that_cannot_be_read_matches_nothing_and_says_why(mine, owner):
 
 @pytest.mark.parametrize(
     "query",
-    ["sort=workspace", "after=x", "sort=started&after=1_" + "0" * 32, "sort=runtime&before=x_" + "0" * 32],
+    [
+        "sort=workspace",
+        "after=x",
+        "sort=started&after=1_" + "0" * 32,
+        "sort=runtime&before=x_" + "0" * 32,
+        "sort=started&after=at1e99_" + "0" * 32,
+        "after=at_" + "0" * 32,
+    ],
 )
 def test_a_mangled_address_is_refused(mine, query):
     assert mine.client.get(f"/traces/?{query}").status_code == 400
@@ -102,14 +109,13 @@ def test_someone_who_is_not_admitted_is_told_why_and_sees_no_trace(theirs, owner
     assert page.trace_ids == []
 
 
-def test_a_filtered_download_can_be_uploaded_again(theirs, owner, outsider):
+def test_a_filtered_download_has_others_traces_in_their_shared_form(theirs, owner):
     owner.upload(*runs(3), run("other", engine="slurm"), options="task_names=true")
     owner.upload(run("hidden"), options="visibility=private")
 
     lines = theirs.client.get("/traces/traces.jsonl?engine=nextflow").getvalue().splitlines()
 
     assert [[task["id"] for task in json.loads(line)["tasks"]] for line in lines] == [["t1", "t2", "t3"]] * 3
-    assert outsider.upload(*lines)["accepted"] == 3
 
 
 def test_the_csv_gives_others_only_the_day_and_no_tags(mine, theirs, owner):
@@ -144,3 +150,33 @@ def test_a_number_of_tasks_must_be_whole(mine, owner):
 
 def test_a_search_longer_than_any_text_is_refused(mine):
     assert "has at most" in mine.get(f"/traces/?search={'a' * 60_000}").text
+
+
+@pytest.mark.usefixtures("_short_pages")
+def test_a_run_just_uploaded_comes_first_for_its_workspace_alone(mine, theirs, owner, outsider):
+    outsider.upload(*runs(10))
+    own = [owner.upload(each)["trace_ids"][0] for each in runs(3)]
+    own += owner.upload(*(run(f"at {hour}", started_at=hour * 3600) for hour in (3, 1, 2)))["trace_ids"]
+    newest_first = [own[position] for position in (3, 5, 4, 2, 1, 0)]
+    outsider.upload(run("later"))
+
+    def listed(visitor, query=""):
+        return [pk for page in walk(visitor, f"/traces/?{query}", "next") for pk in page.trace_ids]
+
+    assert listed(mine)[:6] == mine.get("/").trace_ids == newest_first
+    assert listed(mine, "sort=-started")[:3] == newest_first[:3]
+    assert [trace["id"] for trace in owner.traces()] == listed(mine)
+    assert [pk for pk in listed(theirs) if pk in own] == sorted(own, reverse=True)
+
+
+def test_search_finds_the_id_and_the_title_that_the_list_shows(mine, theirs, owner):
+    sent = [run("plain"), run("named", metadata={"workflow": "RNA seq"}), run("job", engine="slurm")]
+    plain, named, _ = owner.upload(*sent)["trace_ids"]
+    (hidden,) = owner.upload(run("hidden", engine="spark"), options="visibility=private")["trace_ids"]
+
+    for text in (plain[-6:], plain[-6:].upper(), plain, "Nextflow run", f"Nextflow run {plain[-6:]}"):
+        assert theirs.get(f"/traces/?search={text}").trace_ids == [plain]
+    assert theirs.get(f"/traces/?search=RNA seq {named[-6:]}").trace_ids == [named]
+    assert mine.get(f"/traces/?search={hidden[-6:]}").trace_ids == [hidden]
+    for text in (hidden, hidden[-6:], f"Slurm run {plain[-6:]}"):
+        assert theirs.get(f"/traces/?search={text}").trace_ids == []

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import tarfile
 
+import msgspec
 import psycopg
 import pytest
 from django.core.management import CommandError, call_command
@@ -15,6 +16,8 @@ from tests.plans import run
 from tests.running_hub import HubUser, RunningHub, wait_for
 from tracehub.core.schema import migrate
 from tracehub.traces.models import FORMAT_VERSION, Trace
+from tracehub.workflow.pseudonyms import KEY_BYTES, Pseudonymizer
+from tracehub.workflow.types import Workflow
 
 
 @pytest.mark.parametrize("release", sorted(RELEASES.glob("*.tar.xz")), ids=lambda path: path.name)
@@ -36,6 +39,9 @@ def test_a_released_data_folder_opens_whole(release, tmp_path):
         assert answer["runtime_s"]["p50"] == pytest.approx(then["estimate"]["runtime_s"]["p50"], rel=0.25)
         again = user.api.post("uploads/?visibility=private", json=then["plan"]).json()
         assert user.finished(f"uploads/{again['id']}/")["duplicates"] == 1
+        rekeyed = Pseudonymizer(bytes(KEY_BYTES)).anonymize(msgspec.convert(then["plan"], Workflow))
+        again = user.api.post("uploads/", json=msgspec.to_builtins(rekeyed)).json()
+        assert "key has changed" in user.finished(f"uploads/{again['id']}/")["error"]
 
 
 def test_a_trace_of_a_newer_format_asks_for_an_upgrade_and_informs_no_answer(owner):

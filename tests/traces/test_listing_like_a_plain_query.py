@@ -1,7 +1,9 @@
 """However a page is found, the pages hold what filtering and sorting all visible traces would give."""
 
 import random
+from datetime import timedelta
 from itertools import pairwise
+from uuid import UUID
 
 import pytest
 
@@ -11,6 +13,7 @@ from tracehub.traces.filters import TraceFilter
 from tracehub.traces.listing import SORTS, page_of, parse_cursor
 from tracehub.traces.models import Trace
 
+HOURS = ["00:00", "10:00", "23:59"]
 FILTERS = [
     ("mine", "true", lambda trace, mine: mine),
     ("mine", "false", lambda trace, mine: not mine),
@@ -40,16 +43,25 @@ def some_run(rng, run_id):
         names="abc"[: rng.randint(1, 3)],
         engine=rng.choice(["nextflow", "slurm"]),
         status=rng.choice(["succeeded", "failed"]),
-        started_at=rng.choice([None, "2024-01-01T10:00", "2024-01-02T10:00", "2024-01-03T10:00"]),
+        started_at=rng.choice(
+            [None, f"2024-01-0{rng.randint(1, 3)}T{rng.choice(HOURS)}", "2024-01-02T10:00"]
+        ),
         metadata=rng.choice([{}, {"workflow": "rnaSeq"}, {"site": "slurm-2"}]),
     )
 
 
-def in_order(traces, sort):
+def in_order(traces, sort, member):
     field, descending = SORTS[sort.removeprefix("-")], sort.startswith("-")
+
+    def rank(trace):
+        mine = trace.workspace_id == member.workspace_id
+        if field == "id":
+            return trace.created_at.date(), mine, mine and trace.created_at
+        return getattr(trace, field), *((mine, mine and trace.started_at) if field == "started_on" else ())
+
     traces = sorted(traces, key=lambda trace: trace.id, reverse=descending)
     known = [trace for trace in traces if getattr(trace, field) is not None]
-    known.sort(key=lambda trace: getattr(trace, field), reverse=descending)
+    known.sort(key=rank, reverse=descending)
     return known + [trace for trace in traces if getattr(trace, field) is None]
 
 
@@ -62,6 +74,13 @@ def test_pages_lead_through_the_matching_traces_and_back(owner, outsider, monkey
         for visibility in ("shared", "private"):
             sent = [some_run(rng, f"{visibility}-{number}") for number in range(10)]
             assert person.upload(*sent, options=f"visibility={visibility}")["accepted"] == 10
+    for trace in Trace.objects.order_by("created_at"):
+        days = rng.randint(0, 2)
+        earlier = {
+            "id": UUID(int=trace.id.int - (days << 112)),
+            "created_at": trace.created_at - timedelta(days),
+        }
+        Trace.objects.filter(pk=trace.pk).update(**earlier)
     for trace in rng.sample(list(Trace.objects.order_by("workspace", "run_key")), 20):
         changes.set_tags(trace, ["keep"])
     changes.quarantine(Trace.objects.filter(runtime_s=7200, task_count=1), reason="odd")
@@ -81,7 +100,10 @@ def test_pages_lead_through_the_matching_traces_and_back(owner, outsider, monkey
         pages = [page_of(chosen, sort, size=4)]
         while pages[-1].next:
             pages.append(page_of(chosen, sort, size=4, cursor=parse_cursor(str(pages[-1].next), sort)))
-        assert [trace for page in pages for trace in page.traces] == in_order(matching, sort), (given, sort)
+        assert [trace for page in pages for trace in page.traces] == in_order(matching, sort, member), (
+            given,
+            sort,
+        )
         for earlier, later in pairwise(pages):
             assert page_of(chosen, sort, size=4, cursor=later.previous, backwards=True) == earlier, (
                 given,

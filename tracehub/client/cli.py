@@ -132,6 +132,10 @@ def upload(
         bool, typer.Option("--task-names", help="Send the real task names, for your workspace's eyes only.")
     ] = False,
     meta: Meta = None,
+    restore: Annotated[bool, typer.Option("--restore", help="Store withdrawn runs again.")] = False,
+    new_key: Annotated[
+        bool, typer.Option("--new-key", help="Go on though the pseudonym key has changed.")
+    ] = False,
     wait: Wait = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print what would be sent.")] = False,
     best_effort: Annotated[
@@ -149,9 +153,8 @@ def upload(
         if dry_run:
             uploading.rehearse(reading, key_file, patience_s, **names)
         else:
-            uploading.upload(
-                reading, key_file, patience_s, private=private, wait=wait, as_json=as_json, **names
-            )
+            choices = {"private": private, "restore": restore, "new_key": new_key, "wait": wait}
+            uploading.upload(reading, key_file, patience_s, as_json=as_json, **choices, **names)
 
 
 @app.command()

@@ -14,6 +14,7 @@ from tracehub.client.credentials import find_login, read_key
 from tracehub.client.errors import ClientError
 from tracehub.client.estimates import Answer, Asker
 from tracehub.client.journal import Journal
+from tracehub.client.last_key import LastKey
 from tracehub.client.reading import Input, Inputs, Reading
 from tracehub.client.replies import Page, Refresh, Workspace, WorkspaceKey
 from tracehub.client.streaming import OnProgress
@@ -69,6 +70,8 @@ class Client:
         private: bool = False,
         tool_names: bool = False,
         task_names: bool = False,
+        restore: bool = False,
+        new_key: bool = False,
         wait: bool = False,
     ) -> UploadSummary:
         """Sends every valid workflow, and counts the others. An interrupted upload of files resumes."""
@@ -78,9 +81,15 @@ class Client:
             "tool_names": str(tool_names).lower(),
             "task_names": str(task_names).lower(),
         }
+        options |= {name: "true" for name, given in (("restore", restore), ("new_key", new_key)) if given}
+        last_key = LastKey(self.login)
+        if not new_key:
+            last_key.require(self.pseudonymizer.key_id)
         name = repr((self.login.url, self.login.token, options, reading.paths)) if reading.paths else None
         lines = anonymized_lines(reading, self.pseudonymizer, tool_names=tool_names, task_names=task_names)
         summary = Uploader(self._connection, options, Journal(name), self._on_progress).run(lines, wait=wait)
+        if summary.sent and summary.status != "failed":
+            last_key.record(self.pseudonymizer.key_id)
         summary.rejected += reading.rejected
         summary.problems = reading.problems + summary.problems
         return summary

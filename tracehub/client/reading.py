@@ -114,7 +114,7 @@ class Reading:
             workflow = resized(workflow, workflow.metadata | self._metadata)
         workflow = with_typed(workflow, self._metadata)
         try:
-            check_metadata(workflow.metadata)
+            check_metadata(workflow.metadata, stored=True)
         except InvalidWorkflow as error:
             return Problem("invalid", error.cause, error.place, run_id=workflow.run_id)
         return workflow

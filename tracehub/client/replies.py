@@ -44,6 +44,7 @@ class Upload(Work):
 
     accepted: int = 0
     duplicates: int = 0
+    left_out: int = 0
     rejected: int = 0
     problems: list[Problem] = []
 

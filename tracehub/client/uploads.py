@@ -27,6 +27,7 @@ class UploadSummary(msgspec.Struct, kw_only=True):
     sent: int
     accepted: int | None = None
     duplicates: int | None = None
+    left_out: int = 0  # of the duplicates: withdrawn runs, and other workspaces'
     rejected: int = 0
     problems: list[Problem] = []
     error: str | None = None
@@ -101,6 +102,7 @@ class Uploader:
             stored += count
             summary.accepted += upload.accepted
             summary.duplicates += upload.duplicates
+            summary.left_out += upload.left_out
             summary.rejected += upload.rejected
             summary.problems += upload.problems
             if upload.status == "failed":

@@ -52,7 +52,7 @@ class TracePagination(Pagination):
     def _link(self, cursor: listing.Cursor | None, *, reverse: bool) -> str | None:
         if cursor is None:
             return None
-        return self.encode_cursor(pagination.Cursor(0, reverse, str(cursor.id)))  # type: ignore[arg-type]
+        return self.encode_cursor(pagination.Cursor(0, reverse, str(cursor)))  # type: ignore[arg-type]
 
 
 class TraceViewSet(viewsets.GenericViewSet):

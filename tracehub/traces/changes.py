@@ -11,12 +11,10 @@ from tracehub.core.bulk import pages_by_pk
 from tracehub.core.turns import taking_turns
 from tracehub.traces.metadata_keys import check_kinds, synonyms, without_synonyms
 from tracehub.traces.models import PoolChange, TaskName, Trace, Visibility, Withdrawal
-from tracehub.workflow.checks import check_metadata
-from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.traces.removals import remember_runs, remember_values
+from tracehub.workflow.checks import check_metadata, check_tags
 from tracehub.workflow.types import Metadata, MetadataValue
 
-MAX_TAGS = 20
-MAX_TAG_LENGTH = 50
 _ROWS_AT_A_TIME = 2000
 
 # Sent inside the transaction, with the traces' `ids` and the ids of their `contributors`. `at_hand` has the
@@ -28,12 +26,17 @@ def workflow_name(metadata: Metadata) -> str:
     return str(metadata.get("workflow", "")).strip().casefold()[:200]
 
 
-def withdraw(traces: QuerySet[Trace]) -> int:
-    """Deletes the traces for good, and returns their number. Each group is a transaction of its own."""
+def withdraw(traces: QuerySet[Trace], *, remember: bool = True) -> int:
+    """Deletes the traces, and returns their number. Each group is a transaction of its own.
+
+    An upload leaves out the runs that are remembered. A workspace that is being deleted needs to remember none.
+    """
     deleted = 0
     for rows in taking_turns(_in_groups(traces)):
         with transaction.atomic():
-            _record_withdrawal(_pooled_ids(rows))
+            record_withdrawal(_pooled_ids(rows))
+            if remember:
+                remember_runs(rows)
             name_sets = set(rows.values_list("name_set", flat=True))
             deleted += rows.only("pk").delete()[1].get(Trace._meta.label, 0)
             forget_unused_names(name_sets)
@@ -54,33 +57,40 @@ def restore(traces: QuerySet[Trace]) -> int:
 
 
 @transaction.atomic
-def enrich(traces: QuerySet[Trace], changes: Mapping[str, MetadataValue | None]) -> int:
-    """Sets metadata keys; `None` removes one. Raises `InvalidWorkflow`, and then changes nothing."""
+def enrich(traces: QuerySet[Trace], changes: Mapping[str, MetadataValue | None]) -> set[uuid.UUID]:
+    """Sets metadata keys; `None` removes one. Returns the ids of the traces that changed.
+
+    Raises `InvalidWorkflow`, and then changes nothing.
+    """
     changes = without_synonyms(dict(changes), synonyms())
+    check_metadata({key: value for key, value in changes.items() if value is not None})
     check_kinds(changes)
-    changed = 0
+    changed = set()
     for rows in _in_groups(traces):
-        added, replaced = 0, []
-        for pk, before, pooled in rows.select_for_update().values_list("pk", "metadata", "pooled"):
+        added, replaced, overruled = 0, [], []
+        columns = rows.select_for_update().values_list("pk", "workspace", "run_key", "metadata", "pooled")
+        for pk, workspace, run_key, before, pooled in columns:
             after = {key: value for key, value in (before | dict(changes)).items() if value is not None}
-            check_metadata(after)
+            check_metadata(after, stored=True)
             if after != before:
-                changed += Trace.objects.filter(pk=pk).update(metadata=after, workflow=workflow_name(after))
+                Trace.objects.filter(pk=pk).update(metadata=after, workflow=workflow_name(after))
+                changed.add(pk)
                 added += pooled
+            if lost := dict(before.items() - after.items()):
+                overruled.append((workspace, run_key, lost))
                 # A value that its owner took back must leave the models, as a withdrawn trace does.
-                if pooled and not before.items() <= after.items():
-                    replaced.append(pk)
-        _record_withdrawal(replaced)
+                replaced += [pk] * pooled
+        remember_values(overruled)
+        record_withdrawal(replaced)
         _record_addition(added)
     return changed
 
 
-def set_tags(trace: Trace, tags: Sequence[str]) -> None:
-    tags = sorted({tag.strip() for tag in tags} - {""})
-    if len(tags) > MAX_TAGS or any(len(tag) > MAX_TAG_LENGTH or not tag.isprintable() for tag in tags):
-        cause = f"at most {MAX_TAGS} tags, each one line of at most {MAX_TAG_LENGTH} characters"
-        raise InvalidWorkflow(cause, field="tags")
-    Trace.objects.filter(pk=trace.pk).update(tags=tags)
+def set_tags(trace: Trace, tags: Sequence[str]) -> bool:
+    """Whether they changed. Letter case tells no two tags apart, so the first spelling stands."""
+    tags = sorted({tag.strip().casefold(): tag.strip() for tag in reversed(tags) if tag.strip()}.values())
+    check_tags(tags)
+    return tags != trace.tags and bool(Trace.objects.filter(pk=trace.pk).update(tags=tags))
 
 
 @transaction.atomic
@@ -90,12 +100,16 @@ def enrich_and_tag(
     *,
     add: Collection[str] = (),
     remove: Collection[str] = (),
-) -> None:
-    """Both reach the same traces, even if one takes a trace out of the filter that chose it."""
+) -> int:
+    """Both reach the same traces, even if one takes a trace out of the filter that chose it. Counts those changed."""
+    count, unwanted = 0, {tag.casefold() for tag in remove}
     for rows in _in_groups(traces):
-        enrich(rows, changes)
+        changed = enrich(rows, changes)
         for trace in rows.select_for_update().only("tags") if add or remove else ():
-            set_tags(trace, [*(tag for tag in trace.tags if tag not in remove), *add])
+            if set_tags(trace, [*(tag for tag in trace.tags if tag.casefold() not in unwanted), *add]):
+                changed.add(trace.pk)
+        count += len(changed)
+    return count
 
 
 def forget_unused_names(name_sets: Collection[int | None]) -> None:
@@ -114,7 +128,7 @@ def _update_group(rows: QuerySet[Trace], changes: Mapping[str, object]) -> int:
     before = _pooled_ids(rows)
     updated = rows.update(**changes)
     after = _pooled_ids(rows)
-    _record_withdrawal(before - after)
+    record_withdrawal(before - after)
     _record_addition(len(after - before))
     if entered := after - before:
         contributors = set(rows.values_list("contributor", flat=True))
@@ -131,7 +145,7 @@ def _pooled_ids(rows: QuerySet[Trace]) -> set[uuid.UUID]:
     return {pk for pk, pooled in rows.select_for_update().values_list("pk", "pooled") if pooled}
 
 
-def _record_withdrawal(ids: Collection[uuid.UUID]) -> None:
+def record_withdrawal(ids: Collection[uuid.UUID]) -> None:
     rows = Trace.objects.filter(pk__in=ids).values_list("pk", "contributor", "quarantined")
     Withdrawal.objects.bulk_create(
         Withdrawal(trace_id=pk, account=None if by_staff else account) for pk, account, by_staff in rows

@@ -1,6 +1,7 @@
 """Filters on traces, for the API and the pages. None can tell more about a trace than its viewer may see."""
 
 import json
+import re
 import uuid
 from typing import Any, get_args
 
@@ -17,6 +18,10 @@ from tracehub.workflow.types import Status
 
 Traces = QuerySet[Trace]
 
+_TITLE_AND_ID = re.compile(
+    r"((?P<title>.*\S)\s+)?(?P<id>[0-9a-f]{6}|[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12})",
+    re.IGNORECASE | re.ASCII,
+)
 _ANY_ID = (uuid.UUID(int=0), uuid.UUID(int=2**128 - 1))
 # The filters that are a range of a sort's index.
 _BOUNDS = {
@@ -60,7 +65,7 @@ class TraceFilter(django_filters.FilterSet):
     search = django_filters.CharFilter(
         method="filter_text",
         max_length=MAX_METADATA_TEXT_LENGTH,
-        help_text="Text in the engine, metadata or own tags.",
+        help_text="An engine, a trace's id or title, or text in metadata or own tags.",
     )
 
     def __init__(self, *args: Any, member: Member | None = None, **kwargs: Any) -> None:
@@ -74,6 +79,14 @@ class TraceFilter(django_filters.FilterSet):
     @property
     def own(self) -> Q:
         return Q(workspace_id=self._workspace_id)
+
+    @property
+    def others(self) -> Q:
+        # An index serves two ranges, but not "differs from".
+        return Q(workspace_id__lt=self._workspace_id) | Q(workspace_id__gt=self._workspace_id)
+
+    def admits(self, *, mine: bool) -> bool:
+        return self.is_valid() and self.form.cleaned_data.get("mine") in (None, mine)
 
     @property
     def matching(self) -> TraceQuerySet:
@@ -92,9 +105,7 @@ class TraceFilter(django_filters.FilterSet):
         return path
 
     def filter_mine(self, traces: Traces, _name: str, mine: bool) -> Traces:
-        # An index serves two ranges, but not "differs from".
-        others = Q(workspace_id__lt=self._workspace_id) | Q(workspace_id__gt=self._workspace_id)
-        return traces.filter(self.own if mine else others)
+        return traces.filter(self.own if mine else self.others)
 
     def filter_engine(self, traces: Traces, _name: str, engine: str) -> Traces:
         return traces.filter(engine=engine.lower())
@@ -114,7 +125,22 @@ class TraceFilter(django_filters.FilterSet):
         # True of all, but SQLite uses an index for one of several alternatives only if it has a bound on it.
         described &= Q(id__range=_ANY_ID)
         tagged = self.own & TAGGED & Q(tags__icontains=stored)
-        return traces.filter(Q(engine=text.lower()) | described | tagged)
+        found = Q(engine=text.lower()) | described | tagged
+        if text.lower().endswith(" run"):  # the title of a trace that names no workflow
+            found |= Q(engine=text.lower().removesuffix(" run"), workflow="")
+        if shown := _TITLE_AND_ID.fullmatch(text):
+            found |= Q(pk__in=_ids_like(shown["id"], shown["title"]))
+        return traces.filter(found)
+
+
+def _ids_like(text: str, title: str | None) -> list[uuid.UUID]:
+    """Apart from the main query, so that only the index of ids is scanned."""
+    alike = Q(pk__endswith=text.lower()) if len(text) == 6 else Q(pk=uuid.UUID(text))
+    ids = list(Trace.objects.filter(alike).values_list("pk", flat=True))
+    if title is None:
+        return ids
+    titled = Q(workflow=title.casefold()) | Q(workflow="", engine=title.lower().removesuffix(" run"))
+    return list(Trace.objects.filter(titled, pk__in=ids).values_list("pk", flat=True))
 
 
 def _as_stored(text: str) -> str:

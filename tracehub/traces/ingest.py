@@ -14,7 +14,8 @@ from tracehub.formats.limits import HUB_LIMITS
 from tracehub.traces.metadata_keys import synonyms, without_synonyms
 from tracehub.traces.models import Upload
 from tracehub.traces.raw_files import open_raw
-from tracehub.traces.storing import store
+from tracehub.traces.standings import Run
+from tracehub.traces.storing import KeyChanged, store
 from tracehub.traces.uploads import FOLDER
 from tracehub.workflow.checks import check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
@@ -26,8 +27,6 @@ MAX_PROBLEMS = 1000
 _BATCH_RUNS = 2000
 _BATCH_BYTES = 8 * 2**20
 _LISTED_TRACES = 50
-
-Run = tuple[str, Workflow]  # the run's key, and the anonymized workflow
 
 _decode_batch = msgspec.msgpack.Decoder(list[Run]).decode
 
@@ -41,9 +40,13 @@ def ingest(upload: Upload) -> None:
     elif upload.preview:
         finish(upload)
     else:
-        for batch in anonymized_batches(upload, skip=upload.batches_stored):
-            _store_batch(upload, batch)
-        _close(upload)
+        try:
+            for batch in anonymized_batches(upload, skip=upload.batches_stored):
+                _store_batch(upload, batch)
+        except KeyChanged as stop:
+            _close(upload, error=str(stop))
+        else:
+            _close(upload)
 
 
 def anonymized_batches(upload: Upload, *, skip: int = 0) -> Iterator[list[Run]]:
@@ -56,6 +59,7 @@ class _Reading:
         self.upload = upload
         self.found = self.rejected = 0
         self.problems: list[Problem] = []
+        self.unreadable: set[str] = set()
 
     def batches(self, items: Iterable[Workflow | Problem]) -> Iterator[bytes]:
         pseudonymizer = self.upload.workspace.pseudonymizer
@@ -78,6 +82,8 @@ class _Reading:
 
     def _note(self, problem: Problem) -> None:
         self.rejected += problem.kind == "invalid"
+        if problem.kind == "unreadable":
+            self.unreadable.add(problem.file)
         if len(self.problems) < MAX_PROBLEMS:
             self.problems.append(problem if self.upload.task_names else replace(problem, task_id=None))
 
@@ -94,6 +100,7 @@ def _read(upload: Upload) -> None:
         attempts=1,
         found=reading.found,
         rejected=reading.rejected,
+        unreadable_files=len(reading.unreadable),
         sealed_problems=seal(msgspec.json.encode(reading.problems)),
     )
     delete_after_commit(raw)
@@ -108,6 +115,8 @@ def _store_batch(upload: Upload, batch: list[Run]) -> None:
                 advance(upload, attempts=1)
                 stored = store(upload, runs)
                 problems = [Problem("invalid", cause) for cause in faults + stored.faults]
+                # First, where many notes on the files cannot crowd them out.
+                told = [Problem("note", note) for note in stored.notes] + upload.problems + problems
                 listed = stored.trace_ids[: _LISTED_TRACES - len(upload.trace_ids)]
                 advance(
                     upload,
@@ -115,7 +124,8 @@ def _store_batch(upload: Upload, batch: list[Run]) -> None:
                     accepted=upload.accepted + stored.accepted,
                     rejected=upload.rejected + len(problems),
                     duplicates=upload.duplicates + len(batch) - stored.accepted - len(problems),
-                    sealed_problems=seal(msgspec.json.encode((upload.problems + problems)[:MAX_PROBLEMS])),
+                    left_out=upload.left_out + stored.left_out,
+                    sealed_problems=seal(msgspec.json.encode(told[:MAX_PROBLEMS])),
                     trace_ids=[*upload.trace_ids, *map(str, listed)],
                 )
             return
@@ -135,17 +145,21 @@ def _as_confirmed(upload: Upload, batch: list[Run]) -> tuple[list[Run], list[str
         if upload.metadata:
             workflow = with_typed(workflow, upload.metadata)
             try:
-                check_metadata(workflow.metadata)
+                check_metadata(workflow.metadata, stored=True)
             except InvalidWorkflow as fault:
                 faults.append(str(fault))
                 continue
         if known:
             workflow.metadata = without_synonyms(workflow.metadata, known)
+            workflow.derived_keys = sorted(
+                known[name][0] if name in known and name not in workflow.metadata else name
+                for name in workflow.derived_keys
+            )
         runs.append((key, workflow))
     return runs, faults
 
 
 def _close(upload: Upload, *, error: str = "") -> None:
     file = upload.file
-    finish(upload, error=error, file="")
+    finish(upload, error=error, file="", metadata={})
     delete_after_commit(file)

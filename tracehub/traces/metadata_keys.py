@@ -1,6 +1,5 @@
 """The metadata keys that the hub knows, and their synonyms. Staff list them; no trace adds one."""
 
-import re
 from collections.abc import Mapping
 from typing import TypeVar
 
@@ -8,8 +7,8 @@ from tracehub.core.sql import select
 from tracehub.traces.models import MetadataKey
 from tracehub.workflow.checks import check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.metadata_values import AMOUNT_KEYS, amount_fault, parse_number, parse_value
 from tracehub.workflow.types import MetadataValue
-from tracehub.workflow.units import parse_bytes
 
 Kind = MetadataKey.Kind
 Synonyms = Mapping[str, tuple[str, str]]  # a synonym's key, and that key's kind
@@ -19,20 +18,21 @@ WELL_KNOWN = {
     for name, kind, description in (
         ("workflow", Kind.TEXT, "The workflow's name, such as rnaseq."),
         ("input_bytes", Kind.NUMBER, "The size of the run's input, in bytes."),
+        ("samples", Kind.NUMBER, "How many samples the input had."),
         ("machine_type", Kind.TEXT, "The kind of machine, such as c5.2xlarge."),
         ("machine_count", Kind.NUMBER, "How many machines the run had."),
+        ("cluster_cores", Kind.NUMBER, "How many cores the run could use at once."),
+        ("cluster_memory", Kind.NUMBER, "How much memory it could use at once, in bytes."),
     )
 }
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
 _EXPECTED: dict[str, str] = {Kind.NUMBER: "must be a plain number", Kind.BOOLEAN: "must be true or false"}
-# As JSON has it, so that a code like 007 stays text.
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(?P<inexact>(\.[0-9]+)?([eE][+-]?[0-9]+)?)")
 
 _V = TypeVar("_V")
 
 
 def known_keys() -> list[MetadataKey]:
-    return [*WELL_KNOWN.values(), *MetadataKey.objects.filter(synonym_of="")]
+    return [*WELL_KNOWN.values(), *MetadataKey.objects.filter(synonym_of="").exclude(name__in=WELL_KNOWN)]
 
 
 def find_key(name: str) -> MetadataKey | None:
@@ -42,27 +42,23 @@ def find_key(name: str) -> MetadataKey | None:
 def parse_entry(key: str, text: str) -> tuple[str, MetadataValue]:
     """A key and a value as someone typed them, ready to store. Raises `InvalidWorkflow`."""
     key, text = key.strip(), text.strip()
-    check_metadata({key: 0})
+    check_metadata({key: 1})
     known = find_key(key)
     key = known.synonym_of or key if known else key
     kind = known.kind if known else None
-    value: MetadataValue = text
+    value = text if kind == Kind.TEXT else parse_value(key, text)
     if kind == Kind.BOOLEAN:
         value = _TRUTHS.get(text.lower(), text)
-    elif kind != Kind.TEXT and (number := _NUMBER.fullmatch(text)):
-        value = float(text) if number["inexact"] else int(text)
-    elif key == "input_bytes":
-        try:
-            value = parse_bytes(text)
-        except ValueError:
-            raise InvalidWorkflow("must be bytes, or a size like 8 GB", field=f"metadata.{key}") from None
+    elif kind == Kind.NUMBER and isinstance(value, str) and (number := parse_number(text)) is not None:
+        value = number
     check_kinds({key: value})
     check_metadata({key: value})
     return key, value
 
 
 def check_kinds(metadata: Mapping[str, object]) -> None:
-    for key in known_keys():
+    """Of the keys that staff have described. `check_metadata` has the rules of the well-known ones."""
+    for key in known_keys()[len(WELL_KNOWN) :]:
         if metadata.get(key.name) is not None and not _fits(metadata[key.name], key.name, key.kind):
             raise InvalidWorkflow(_EXPECTED.get(key.kind, "must be a text"), field=f"metadata.{key.name}")
 
@@ -82,8 +78,10 @@ def without_synonyms(metadata: dict[str, _V], known: Synonyms) -> dict[str, _V]:
 
 
 def _fits(value: object, key: str, kind: str) -> bool:
+    if key in AMOUNT_KEYS:
+        return not amount_fault(key, value)
     if kind == Kind.TEXT:
         return value is not None
     if kind == Kind.BOOLEAN or isinstance(value, bool):
         return kind == Kind.BOOLEAN and isinstance(value, bool)
-    return isinstance(value, int | float) and (value >= 0 or key not in WELL_KNOWN)
+    return isinstance(value, int | float)

@@ -140,6 +140,8 @@ class Trace(models.Model):
             _listing_index("traces_by_runtime", "runtime_s"),
             _listing_index("traces_by_size", "task_count"),
             _listing_index("traces_by_engine", "engine"),
+            models.Index(fields=["workspace", "created_at", "id"], name="own_traces_by_upload"),
+            models.Index(fields=["workspace", "started_at", "id"], name="own_traces_by_start"),
             models.Index(fields=["workflow", "id"], name="traces_by_workflow", condition=NAMED),
             models.Index(fields=["id"], name="described_traces", condition=DESCRIBED),
             models.Index(fields=["workspace", "id"], name="tagged_traces", condition=TAGGED),
@@ -159,6 +161,7 @@ class Trace(models.Model):
         require_known_format(self.format_version)
         workflow = unpack_body(self.body)
         workflow.metadata = self.metadata
+        workflow.derived_keys = [key for key in workflow.derived_keys if key in self.metadata]
         return workflow
 
     def task_names(self) -> dict[str, str]:
@@ -239,6 +242,60 @@ class Withdrawal(models.Model):
         return str(self.trace_id)
 
 
+class WithdrawnRun(models.Model):
+    """Keyed hashes of a withdrawn run, which is not stored again unless its workspace restores it."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, related_name="+")
+    run_key = models.CharField(max_length=20)
+    visibility = models.CharField(max_length=7, choices=Visibility)
+    key_id = models.CharField(max_length=20, blank=True, help_text="Its `pseudonym_key_id`.")
+    # By these it is known under another key.
+    began = models.CharField(max_length=20, blank=True)
+    ended = models.CharField(max_length=20, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "run_key"], name="each_run_withdrawn_once")
+        ]
+
+    def __str__(self) -> str:
+        return self.run_key
+
+
+class OverruledValue(models.Model):
+    """A keyed hash of a metadata key, or of a key and its value, that a member removed from a run or replaced."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, related_name="+")
+    run_key = models.CharField(max_length=20)
+    digest = models.CharField(max_length=20)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "run_key", "digest"], name="each_value_overruled_once"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class KeyInUse(models.Model):
+    """The id of a pseudonym key under which a workspace has stored runs."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, related_name="+")
+    key_id = models.CharField(max_length=20)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "key_id"], name="each_key_once_in_a_workspace")
+        ]
+
+    def __str__(self) -> str:
+        return self.key_id
+
+
 class Upload(Work):
     """Files on their way to becoming traces. `file` is sealed: raw until `is_read`, anonymized after."""
 
@@ -252,13 +309,21 @@ class Upload(Work):
     task_names = models.BooleanField(default=False)
     metadata = models.JSONField(default=dict, blank=True, help_text="Added to every workflow.")
     preview = models.BooleanField(default=False, help_text="Read, but not stored until it is confirmed.")
+    restore = models.BooleanField(default=False, help_text="Store withdrawn runs again.")
+    new_key = models.BooleanField(default=False, help_text="A change of the pseudonym key is meant.")
+    runs_left_out = models.JSONField(default=list, blank=True, help_text="Run keys, chosen on the preview.")
+    runs_restored = models.JSONField(default=list, blank=True, help_text="Run keys, chosen on the preview.")
     file = models.CharField(max_length=200, blank=True)
     is_read = models.BooleanField(default=False)
     found = models.PositiveIntegerField(default=0)
     batches_stored = models.PositiveIntegerField(default=0)
     accepted = models.PositiveIntegerField(default=0)
     duplicates = models.PositiveIntegerField(default=0)
+    left_out = models.PositiveIntegerField(
+        default=0, help_text="Of the duplicates, those that are no trace here."
+    )
     rejected = models.PositiveIntegerField(default=0)
+    unreadable_files = models.PositiveIntegerField(default=0)
     sealed_problems = models.BinaryField(null=True)
     trace_ids = models.JSONField(default=list, blank=True, help_text="The first few traces that it became.")
 
@@ -282,6 +347,10 @@ class Upload(Work):
             if self.sealed_problems
             else []
         )
+
+    @property
+    def known_already(self) -> int:
+        return self.duplicates - self.left_out
 
     @property
     def awaits_confirmation(self) -> bool:

@@ -3,7 +3,8 @@
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -14,14 +15,24 @@ from tracehub.core.bulk import insert_rows
 from tracehub.core.revision import advance_revision
 from tracehub.core.sealing import seal
 from tracehub.traces.changes import forget_unused_names, workflow_name
-from tracehub.traces.models import FORMAT_VERSION, TaskName, ToolUse, Trace, Upload
+from tracehub.traces.models import FORMAT_VERSION, TaskName, ToolUse, Trace, Upload, Visibility
 from tracehub.traces.name_sets import hashed_names, name_set
 from tracehub.workflow.fingerprints import plan_fingerprint
-from tracehub.workflow.types import Metadata, Workflow
+from tracehub.workflow.types import Workflow
+
+_MICROSECOND = timedelta(microseconds=1)
+_VISIBILITY = {False: Visibility.SHARED.value, True: Visibility.PRIVATE.value}
 
 _pack = msgspec.msgpack.Encoder().encode
 
-Written = tuple[uuid.UUID, str, Workflow]  # the trace's id, and the run's key
+
+class Written(NamedTuple):
+    trace_id: uuid.UUID
+    run_key: str
+    workflow: Workflow
+    # For a new trace:
+    private: bool
+    tags: list[str]
 
 
 class _Description(NamedTuple):
@@ -52,31 +63,37 @@ def write_rows(
     alike = {
         "workspace_id": upload.workspace_id,
         "contributor_id": upload.contributor_id,
-        "visibility": str(upload.visibility),
         "quarantined": False,
         "quarantine_reason": "",
-        "tags": [],
-        "created_at": timezone.now(),
     }
+    # A microsecond apart, so that their workspace lists them by start, or else as they were sent.
+    now, in_order = timezone.now(), sorted(runs, key=lambda run: run.workflow.start_time or 0)
+    added = {run.run_key: now + _MICROSECOND * position for position, run in enumerate(in_order)}
+    runs = sorted(runs, key=attrgetter("run_key"))
     name_sets: dict[int, frozenset[int]] = {}
     written = {}
 
-    def described(*, new: bool) -> Iterator[tuple[uuid.UUID, str, Metadata, _Description]]:
-        for trace_id, key, workflow in runs:
-            if (key not in known) == new:
+    def described(*, new: bool) -> Iterator[tuple[Written, _Description]]:
+        for run in runs:
+            if (run.run_key not in known) == new:
+                workflow = run.workflow
                 names = hashed_names(upload.workspace_id, workflow)
                 description = _describe(workflow, name_set(names) if names else None)
                 if description.name_set is not None:
                     name_sets[description.name_set] = names
-                written[trace_id] = description.fingerprint, workflow
-                yield trace_id, key, workflow.metadata, description
+                written[run.trace_id] = description.fingerprint, workflow
+                yield run, description
 
     updated = []
-    for trace_id, key, metadata, description in described(new=False):
-        Trace.objects.filter(pk=trace_id).update(metadata=metadata, **description._asdict())
-        updated.append(known[key])
-    rows = ((*own, *alike.values(), *description) for *own, description in described(new=True))
-    insert_rows(Trace, ["id", "run_key", "metadata", *alike, *_Description._fields], rows)
+    for run, description in described(new=False):
+        Trace.objects.filter(pk=run.trace_id).update(metadata=run.workflow.metadata, **description._asdict())
+        updated.append(known[run.run_key])
+    rows = (
+        (pk, key, workflow.metadata, _VISIBILITY[private], tags, added[key], *alike.values(), *description)
+        for (pk, key, workflow, private, tags), description in described(new=True)
+    )
+    own = ["id", "run_key", "metadata", "visibility", "tags", "created_at"]
+    insert_rows(Trace, [*own, *alike, *_Description._fields], rows)
     _index_names(upload.workspace_id, name_sets)
     if updated:
         forget_unused_names({trace.name_set for trace in updated})
@@ -121,7 +138,7 @@ def _index_names(workspace_id: int, name_sets: Mapping[int, frozenset[int]]) -> 
 def _index_tools(runs: Sequence[Written]) -> None:
     uses = [
         (trace_id, task.tool.casefold(), workflow.sampled_peaks, _pack(replace(task, id="", parents=[])))
-        for trace_id, _, workflow in runs
+        for trace_id, _, workflow, *_ in runs
         for task in workflow.tasks
         if task.tool and task.measured
     ]

@@ -2,7 +2,9 @@
 
 import uuid
 from datetime import datetime
+from typing import Any
 
+from django.db.models import QuerySet
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -11,7 +13,10 @@ from tracehub.traces.models import SECONDS_A_DAY, Trace
 from tracehub.workflow.dag import build_dag
 from tracehub.workflow.fingerprints import fingerprint
 from tracehub.workflow.renaming import rename_tasks
-from tracehub.workflow.types import Metadata, Task, Workflow
+from tracehub.workflow.types import Exported, Metadata, Task, Workflow
+
+_TRACES_READ = 1000
+_BYTES_READ = 32 * 2**20
 
 
 class TraceSummary(Struct):
@@ -39,6 +44,8 @@ class TraceDetail(TraceSummary, kw_only=True):
     resumed: bool
     edges_known: bool
     sampled_peaks: bool
+    test_profile: bool
+    exported: Exported
     tasks: list[Task]
 
 
@@ -72,6 +79,8 @@ def detail(trace: Trace, member: Member) -> TraceDetail:
         resumed=workflow.resumed,
         edges_known=workflow.edges_known,
         sampled_peaks=workflow.sampled_peaks,
+        test_profile=workflow.test_profile,
+        exported=_exported(trace, member),
         tasks=workflow.tasks,
     )
 
@@ -85,9 +94,31 @@ def workflow_for(trace: Trace, member: Member) -> Workflow:
 
 def export_for(trace: Trace, member: Member) -> Workflow:
     """For download, as a native trace that can be uploaded again."""
+    workflow, exported = trace.unpack(), _exported(trace, member)
+    if not exported.mine:
+        return replace(shared_form(workflow), run_id=str(trace.id), exported=exported)
+    if workflow.run_id is not None:
+        exported = replace(exported, run_key=None)
+    return replace(workflow, task_names=trace.task_names() or None, exported=exported)
+
+
+def _exported(trace: Trace, member: Member) -> Exported:
     if trace.workspace_id != member.workspace_id:
-        return replace(shared_form(trace.unpack()), run_id=str(trace.id))
-    return replace(trace.unpack(), task_names=trace.task_names() or None)
+        return Exported(mine=False)
+    visibility: Any = trace.visibility
+    return Exported(mine=True, run_key=trace.run_key, visibility=visibility, tags=trace.tags)
+
+
+def named_tools(traces: QuerySet[Trace]) -> tuple[list[str], bool]:
+    """The tools' names that sharing would show, and whether all of the traces were read for them."""
+    tools: set[str] = set()
+    read = 0
+    for position, trace in enumerate(traces.order_by("-pk")[: _TRACES_READ + 1].iterator(10)):
+        if position == _TRACES_READ or read > _BYTES_READ:
+            return sorted(tools), False
+        read += len(trace.body)
+        tools.update(task.tool for task in trace.unpack().tasks if task.tool)
+    return sorted(tools), True
 
 
 def shared_form(workflow: Workflow) -> Workflow:

@@ -31,7 +31,7 @@ def delete_unless_a_team_needs_it(user: User, **_: Any) -> None:
 
 @receiver([before_deletion, pre_delete], sender=Workspace)
 def withdraw_workspace(instance: Workspace, **_: Any) -> None:
-    withdraw(Trace.objects.filter(workspace=instance))
+    withdraw(Trace.objects.filter(workspace=instance), remember=False)
 
 
 @receiver(post_delete, sender=Upload)

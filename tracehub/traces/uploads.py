@@ -32,11 +32,13 @@ def accept_upload(
     visibility: str = Visibility.SHARED,
     tool_names: bool = False,
     task_names: bool = False,
+    restore: bool = False,
+    new_key: bool = False,
     preview: bool = False,
     idempotency_key: str = "",
 ) -> Upload:
     """Returns once the upload is durable. A repeat under one `idempotency_key` returns the same upload."""
-    options = (visibility, tool_names, task_names)
+    options = (visibility, tool_names, task_names, restore, new_key)
     upload = Upload(
         workspace_id=member.workspace_id,
         contributor_id=member.user_id,
@@ -44,6 +46,8 @@ def accept_upload(
         visibility=visibility,
         tool_names=tool_names,
         task_names=task_names,
+        restore=restore,
+        new_key=new_key,
         preview=preview,
     )
     upload.file = save_raw(f"{FOLDER}/{upload.id}.raw", files)
@@ -60,13 +64,30 @@ def accept_upload(
 
 
 @transaction.atomic
-def confirm_upload(upload: Upload, *, visibility: str, tool_names: bool, metadata: Metadata) -> bool:
-    """Stores what a preview showed. False if the preview is no longer open."""
+def confirm_upload(
+    upload: Upload,
+    *,
+    visibility: str,
+    tool_names: bool,
+    metadata: Metadata,
+    leave_out: Sequence[str] = (),
+    restore: Sequence[str] = (),
+) -> bool:
+    """Stores what a preview showed. `leave_out` and `restore` are run keys. False if it is no longer open."""
     check_metadata(metadata)
     current = Upload.objects.select_for_update().filter(pk=upload.pk).first()
     if current is None or not current.awaits_confirmation:
         return False
-    requeue(current, preview=False, visibility=visibility, tool_names=tool_names, metadata=metadata)
+    requeue(
+        current,
+        preview=False,
+        visibility=visibility,
+        tool_names=tool_names,
+        metadata=metadata,
+        runs_left_out=list(leave_out),
+        runs_restored=list(restore),
+        new_key=True,  # the preview has told of it
+    )
     return True
 
 

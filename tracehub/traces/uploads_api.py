@@ -38,7 +38,9 @@ class UploadState(Struct):
     created_at: datetime
     accepted: int
     duplicates: int
+    left_out: int
     rejected: int
+    unreadable_files: int
     problems: list[Problem]
     trace_ids: list[str]
     error: str
@@ -54,6 +56,8 @@ class UploadOptionsSerializer(StrictSerializer):
     task_names = serializers.BooleanField(
         default=False, help_text="Keep real task names, encrypted, for display."
     )
+    restore = serializers.BooleanField(default=False, help_text="Store withdrawn runs again.")
+    new_key = serializers.BooleanField(default=False, help_text="Go on though the pseudonym key has changed.")
 
 
 class UploadViewSet(viewsets.GenericViewSet):

@@ -1,22 +1,24 @@
 """The rules of the native format that its types cannot express. No message quotes a user's text."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import count
 
 from tracehub.workflow import limits
 from tracehub.workflow.dag import Dag, build_dag
 from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.metadata_values import AMOUNT_KEYS, amount_fault, number_fault
 from tracehub.workflow.pseudonyms import is_pseudonym
 from tracehub.workflow.types import Measured, Task, Workflow
 
 _ENGINE = re.compile(r"[A-Za-z0-9][A-Za-z0-9 ._+-]{0,39}")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 _NOT_AMOUNTS = {"outcome", "execution_id", "cached"}
-_AMOUNT_KEYS = {"input_bytes", "machine_count"}
+# Every release has stored these as numbers.
+_ALWAYS_NUMBERS = {"input_bytes", "machine_count"}
 
 
-def check(workflow: Workflow) -> Dag:
+def check(workflow: Workflow, *, stored: bool = False) -> Dag:
     """The workflow's DAG, or `InvalidWorkflow` with the first fault's cause and place."""
     if not workflow.tasks:
         raise InvalidWorkflow("a workflow needs at least one task", field="tasks")
@@ -30,7 +32,11 @@ def check(workflow: Workflow) -> Dag:
         _check_name(workflow.job_key, None, "job_key")
     _check_amount(workflow.runtime_s, None, "runtime_s")
     _check_start(workflow)
-    check_metadata(workflow.metadata)
+    check_metadata(workflow.metadata, stored=stored or workflow.exported is not None)
+    if workflow.exported:
+        check_tags(workflow.exported.tags)
+        if workflow.exported.run_key is not None and not is_pseudonym(workflow.exported.run_key):
+            raise InvalidWorkflow("this is not a key that a hub wrote", field="exported.run_key")
     attempts = sum(map(_check_task, workflow.tasks, count()))
     if attempts > limits.MAX_ATTEMPTS:
         raise InvalidWorkflow(
@@ -41,7 +47,16 @@ def check(workflow: Workflow) -> Dag:
     return build_dag(workflow.tasks)
 
 
-def check_metadata(metadata: Mapping[str, object]) -> None:
+def check_tags(tags: Collection[str]) -> None:
+    most, longest = limits.MAX_TAGS, limits.MAX_TAG_LENGTH
+    if len(tags) > most or any(len(tag) > longest or not tag.isprintable() for tag in tags):
+        raise InvalidWorkflow(
+            f"at most {most} tags, each one line of at most {longest} characters", field="tags"
+        )
+
+
+def check_metadata(metadata: Mapping[str, object], *, stored: bool = False) -> None:
+    """What is `stored` already may hold odd amounts, such as 0 machines, and must still open and change."""
     if len(metadata) > limits.MAX_METADATA_KEYS:
         raise InvalidWorkflow(
             f"more than the limit of {limits.MAX_METADATA_KEYS} metadata keys", field="metadata"
@@ -52,10 +67,9 @@ def check_metadata(metadata: Mapping[str, object]) -> None:
             raise InvalidWorkflow(cause, field="metadata")
         # Metadata is shared as written, so its keys may be named.
         field = f"metadata.{key}"
-        if key in _AMOUNT_KEYS:
-            if isinstance(value, bool) or not isinstance(value, int | float):
-                raise InvalidWorkflow("must be a plain number, without a unit", field=field)
-            _check_amount(value, None, field)
+        if key in (_ALWAYS_NUMBERS if stored else AMOUNT_KEYS):
+            if fault := number_fault(value) if stored else amount_fault(key, value):
+                raise InvalidWorkflow(fault, field=field)
         elif isinstance(value, str):
             if len(value) > limits.MAX_METADATA_TEXT_LENGTH or _CONTROL_CHARACTER.search(value):
                 cause = f"a text is one line of at most {limits.MAX_METADATA_TEXT_LENGTH} characters"

@@ -1,5 +1,7 @@
 """Whose metadata stands. A user typed each value, unless `Workflow.derived_keys` says that a reader derived it."""
 
+from collections.abc import Collection
+
 from msgspec.structs import replace
 
 from tracehub.workflow.types import Metadata, Workflow
@@ -13,6 +15,13 @@ def as_derived(workflow: Workflow) -> Workflow:
 def with_typed(workflow: Workflow, typed: Metadata) -> Workflow:
     derived_keys = [key for key in workflow.derived_keys if key not in typed]
     return replace(workflow, metadata=workflow.metadata | typed, derived_keys=derived_keys)
+
+
+def without_keys(workflow: Workflow, keys: Collection[str]) -> Workflow:
+    metadata = {key: value for key, value in workflow.metadata.items() if key not in keys}
+    return replace(
+        workflow, metadata=metadata, derived_keys=[key for key in workflow.derived_keys if key in metadata]
+    )
 
 
 def typed_metadata(workflow: Workflow) -> Metadata:

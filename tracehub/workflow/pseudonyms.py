@@ -62,6 +62,8 @@ class Pseudonymizer:
 
     def run_key(self, anonymized: Workflow) -> str:
         """What a run is known by within a workspace: its engine and id or, with no id, its content."""
+        if anonymized.exported and anonymized.exported.run_key:
+            return anonymized.exported.run_key
         if anonymized.run_id is not None:
             return self.pseudonym("run key", f"{anonymized.engine}\0{anonymized.run_id}")
         # Tools, names and the order of tasks vary with the route by which the same run arrives.

@@ -68,6 +68,15 @@ class Task(Struct, omit_defaults=True, gc=False):
         return self.runtime_s is not None or (self.measured is not None and self.measured.attempts > 0)
 
 
+class Exported(Struct, omit_defaults=True, frozen=True, gc=False):
+    """What a hub adds to a download, so that an upload of it neither shares more nor counts a run twice."""
+
+    mine: bool  # whether it is the downloading workspace's own trace. Only such a one has the rest.
+    run_key: str | None = None  # where `run_id` does not give it
+    visibility: Literal["shared", "private"] | None = None
+    tags: list[str] = []
+
+
 class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="schema", tag="tracehub/1"):
     """A plan or, with what was measured, a trace."""
 
@@ -92,6 +101,7 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
     positional_ids: bool = False
     # Real names by pseudonym, for the workspace's own eyes. Sent only on request.
     task_names: dict[str, str] | None = None
+    exported: Exported | None = None
     tasks: list[Task]
 
     @property

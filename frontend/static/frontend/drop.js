@@ -4,6 +4,7 @@ const form = document.querySelector("form.drop");
 const zone = form.querySelector(".zone");
 const sent = form.elements.files;
 const submit = form.querySelector("button.primary");
+const clear = form.querySelector("button.clear");
 const report = form.querySelector(".chosen");
 
 const MIB = 2 ** 20;
@@ -69,9 +70,26 @@ function refusal(files) {
   return `This is over the limit of ${limit}. Choose only the run's records, or use the tracehub command.`;
 }
 
-function choose(all) {
-  const files = all.filter((each) => !isUnrelated(each));
-  const unrelated = all.filter(isUnrelated);
+const chosen = new Map(); // by path
+let drops = 0;
+
+function add(found) {
+  drops += 1;
+  const differs = ({ path, file }) => {
+    const earlier = chosen.get(path)?.file ?? file;
+    return earlier.size !== file.size || earlier.lastModified !== file.lastModified;
+  };
+  // Two runs' files often have the same names, and only a folder keeps them apart.
+  const folder = found.some(differs) ? `drop ${drops}/` : "";
+  for (const each of found) {
+    chosen.set(folder + each.path, { path: folder + each.path, file: each.file, unrelated: isUnrelated(each) });
+  }
+  show();
+}
+
+function show() {
+  const files = [...chosen.values()].filter((each) => !each.unrelated);
+  const unrelated = [...chosen.values()].filter((each) => each.unrelated);
   const cause = refusal(files);
   const transfer = new DataTransfer();
   for (const { path, file } of cause ? [] : files) transfer.items.add(new File([file], encodeURIComponent(path)));
@@ -79,8 +97,9 @@ function choose(all) {
   report.replaceChildren();
   if (files.length) report.append(listing(`${counted(files)} to send, ${spelled(sizeOf(files))}`, files));
   if (unrelated.length) report.append(listing(`${counted(unrelated)} left out as unrelated`, unrelated));
-  if (cause) report.append(Object.assign(element("p", cause), { className: "notice error" }));
+  if (cause && drops) report.append(Object.assign(element("p", cause), { className: "notice error" }));
   submit.hidden = Boolean(cause);
+  clear.hidden = !drops;
   if (!cause) submit.focus();
 }
 
@@ -92,7 +111,8 @@ for (const button of form.querySelectorAll("[data-opens]")) {
   const picker = document.getElementById(button.dataset.opens);
   button.addEventListener("click", () => picker.click());
   picker.addEventListener("change", () => {
-    choose([...picker.files].map((file) => ({ path: file.webkitRelativePath || file.name, file })));
+    add([...picker.files].map((file) => ({ path: file.webkitRelativePath || file.name, file })));
+    picker.value = ""; // or choosing the same files again would be no change
   });
 }
 
@@ -113,7 +133,13 @@ document.addEventListener("drop", async (event) => {
     if (entry?.isDirectory) for await (const each of walk(entry)) found.push(each);
     else found.push({ path: file.name, file });
   }
-  choose(found);
+  add(found);
+});
+
+clear.addEventListener("click", () => {
+  chosen.clear();
+  drops = 0;
+  show();
 });
 
 form.addEventListener("submit", () => {

@@ -11,6 +11,7 @@ from tracehub.client.commands.display import print_json, print_line, print_table
 from tracehub.client.commands.files import parse_metadata
 from tracehub.client.commands.messages import counted, say
 from tracehub.client.errors import ClientError, HubRefused
+from tracehub.workflow.metadata_values import spelled
 from tracehub.workflow.types import Measured, MemoryUnit, Requested, Task
 from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory, format_start
 
@@ -100,10 +101,12 @@ def _print_heading(trace: dict[str, Any]) -> None:
     print_line(f"Trace {trace['id']} ({_visibility(trace)})")
     runtime = format_duration(trace["runtime_s"])
     print_line(f"  {trace['engine']}, {trace['status']}, started {_start(trace)}, runtime {runtime}")
+    if trace.get("test_profile"):
+        print_line("  It ran on its pipeline's test profile.")
     if trace["quarantine_reason"]:
         print_line(f"  Quarantined: {trace['quarantine_reason']}")
     for key, value in trace["metadata"].items():
-        print_line(f"  {key} = {value}")
+        print_line(f"  {key} = {spelled(value)}")
 
 
 def _print_trace(trace: dict[str, Any]) -> None:

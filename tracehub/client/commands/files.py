@@ -11,9 +11,10 @@ from tracehub.client.commands.display import print_json, with_progress
 from tracehub.client.commands.messages import say
 from tracehub.client.errors import ClientError
 from tracehub.client.reading import Reading
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.metadata_values import parse_value
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Metadata, MetadataValue
-from tracehub.workflow.units import parse_bytes
 
 _LABELS = {"invalid": "Rejected", "unreadable": "Unreadable", "skipped": "Skipped", "note": "Note"}
 _SHOWN_ON_A_TERMINAL = 20  # of each kind
@@ -62,10 +63,10 @@ def parse_metadata(pairs: list[str]) -> Metadata:
 
 
 def _value(key: str, text: str) -> MetadataValue:
-    """As JSON would read it, so `8e9` is a number, while `007`, `nan` and `"1.10"` stay text."""
+    """Double quotes keep a text that would be a number, such as `"5"`."""
     with suppress(msgspec.DecodeError, UnicodeEncodeError):
-        return msgspec.json.decode(text, type=MetadataValue)
+        return msgspec.json.decode(text, type=str)
     try:
-        return parse_bytes(text) if key == "input_bytes" else text
-    except ValueError:
-        raise ClientError(f"--meta input_bytes takes bytes, or a size such as 80GB, not {text!r}") from None
+        return parse_value(key, text)
+    except InvalidWorkflow as fault:
+        raise ClientError(f"--meta {key} {fault.cause}, not {text!r}") from None

@@ -53,9 +53,13 @@ def upload(
 
 def describe_upload(summary: UploadSummary) -> str:
     rejected = f"{summary.rejected:,} rejected"
+    if unreadable := {problem.file for problem in summary.problems if problem.kind == "unreadable"}:
+        rejected += f", {counted(len(unreadable), 'unreadable file')}"
     if summary.accepted is None:
         return f"Sent {counted(summary.sent, 'workflow')}, which the hub is storing; {rejected}."
-    duplicates = counted(summary.duplicates or 0, "duplicate")
+    duplicates = counted((summary.duplicates or 0) - summary.left_out, "duplicate")
+    if summary.left_out:
+        duplicates += f", {summary.left_out:,} left out"
     return f"Upload {summary.status}: {summary.accepted:,} accepted, {duplicates}, {rejected}."
 
 

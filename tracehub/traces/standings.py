@@ -1,0 +1,50 @@
+"""What a workspace already knows of each run that is sent to it. A preview shows this, and storing obeys it."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from django.db.models import QuerySet
+
+from tracehub.accounts.models import Workspace
+from tracehub.traces.models import Trace, WithdrawnRun
+from tracehub.traces.pseudonym_keys import under_another_key
+from tracehub.workflow.types import Workflow
+
+Run = tuple[str, Workflow]  # the run's key, and the anonymized workflow
+
+
+class State(StrEnum):
+    NEW = "new"
+    KNOWN = "known"
+    WITHDRAWN = "withdrawn"
+    FOREIGN = "another workspace's"
+    REKEYED = "under another key"
+
+
+class Standing(NamedTuple):
+    state: State
+    since: datetime | None = None  # when it was stored, or withdrawn
+    visibility: str = ""
+
+
+_NEW = Standing(State.NEW)
+
+
+def stored_traces(rows: QuerySet[Trace], workspace: Workspace, runs: Sequence[Run]) -> dict[str, Trace]:
+    # By the key alone, which one index has. A planner that thought the workspace small would read all of it.
+    rows = rows.filter(run_key__in=[key for key, _ in runs]).order_by("run_key")
+    return {trace.run_key: trace for trace in rows if trace.workspace_id == workspace.pk}
+
+
+def standings(workspace: Workspace, runs: Sequence[Run], stored: Mapping[str, Trace]) -> dict[str, Standing]:
+    found = {key: Standing(State.KNOWN, trace.created_at, trace.visibility) for key, trace in stored.items()}
+    found |= {key: Standing(State.FOREIGN) for key, run in runs if run.exported and not run.exported.mine}
+    withdrawn = WithdrawnRun.objects.filter(workspace=workspace)
+    if withdrawn.exists():
+        for run in withdrawn.filter(run_key__in=[key for key, _ in runs if key not in found]):
+            found[run.run_key] = Standing(State.WITHDRAWN, run.created_at, run.visibility)
+    unknown = {key: run for key, run in runs if key not in found}
+    found |= dict.fromkeys(under_another_key(workspace, unknown), Standing(State.REKEYED))
+    return dict.fromkeys(unknown, _NEW) | found
