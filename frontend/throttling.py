@@ -38,4 +38,4 @@ def _may_be_large(request: HttpRequest, trace_id: uuid.UUID | None) -> bool:
     """A dropped file may be an archive, so its size says nothing."""
     if request.method == "POST":
         return True
-    return bool(trace_id) and Trace.objects.filter(pk=trace_id, task_count__gte=LARGE_TASKS).exists()
+    return trace_id is not None and Trace.objects.filter(pk=trace_id, task_count__gte=LARGE_TASKS).exists()

@@ -65,9 +65,7 @@ def delete(request: HttpRequest) -> HttpResponse:
 
 @login_required
 def notices(request: HttpRequest) -> HttpResponse:
-    shown = (
-        all_notices(_user(request)).select_related("workspace").order_by("is_read", "-pk")[:_SHOWN_NOTICES]
-    )
+    shown = all_notices(_user(request)).select_related("workspace")[:_SHOWN_NOTICES]
     mark_read(_user(request), shown)
     return render(request, "accounts/notices.html", {"notices": shown})
 

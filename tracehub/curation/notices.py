@@ -20,10 +20,10 @@ def notices_for(member: Member) -> QuerySet[Notice]:
 
 
 def all_notices(user: User) -> QuerySet[Notice]:
-    """Of all the user's workspaces. `is_read` says whether this user has seen each."""
+    """Of all the user's workspaces, first those that this user has not seen. `is_read` tells them apart."""
     theirs = Q(workspace__in=readable_memberships(user).values("workspace")) | Q(recipient=user)
     seen = NoticeReading.objects.filter(notice=OuterRef("pk"), user=user)
-    return Notice.objects.filter(theirs).annotate(is_read=Exists(seen))
+    return Notice.objects.filter(theirs).annotate(is_read=Exists(seen)).order_by("is_read", "-pk")
 
 
 def unread_count(user: User) -> int:

@@ -1,8 +1,9 @@
 from django.db import migrations
+from django.db.migrations.state import StateApps
 from django.db.models import Exists, OuterRef
 
 
-def carry_over(apps, schema_editor):
+def carry_over(apps: StateApps, _editor: object) -> None:
     Flag, Finding, Notice, NoticeReading = (
         apps.get_model("curation", name) for name in ("Flag", "Finding", "Notice", "NoticeReading")
     )
