@@ -23,7 +23,7 @@ from tracehub.accounts.models import Member
 from tracehub.accounts.services import create_account
 from tracehub.core.claims import claim_next, drain
 from tracehub.estimates.answers import answer, prepare
-from tracehub.estimates.matching import attach_evidence
+from tracehub.estimates.evidence.matching import attach_evidence
 from tracehub.estimates.methods.inputs import Query, TrainingRun
 from tracehub.estimates.models import Refresh
 from tracehub.estimates.refreshes import request_refresh

@@ -1,10 +1,11 @@
 """Answering a workspace's plans, from the published snapshot and the runs stored right now."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from tracehub.accounts.models import Workspace
+from tracehub.estimates.evidence.matching import attach_evidence
 from tracehub.estimates.loading import published_models
-from tracehub.estimates.matching import attach_evidence
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query
 from tracehub.traces.metadata_keys import synonyms, without_synonyms
@@ -12,6 +13,7 @@ from tracehub.workflow.checks import check
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.renaming import restore_names
+from tracehub.workflow.request import EstimateRequest
 from tracehub.workflow.types import Workflow
 
 
@@ -22,9 +24,18 @@ def estimate_plan(*, workspace: Workspace, plan: Workflow) -> Estimate:
 
 def prepare(workspace: Workspace, plan: Workflow) -> Query:
     """Raises `InvalidWorkflow`."""
-    dag = check(plan)
-    query = Query(workspace.pseudonymizer.anonymize(as_plan(plan), keep_tools=True))
+    dag, anonymize = check(plan), workspace.pseudonymizer.anonymize
+    query = Query(anonymize(as_plan(plan), keep_tools=True))
     query.dag = dag
+    if isinstance(plan, EstimateRequest):
+        query.original_metadata = plan.original_metadata
+        for run in plan.past_runs:
+            check(run)
+        query.at_hand = [
+            anonymize(run)
+            for run in plan.past_runs
+            if run.status in ("succeeded", "failed") and run.has_outcome
+        ]
     return query
 
 
@@ -32,12 +43,14 @@ def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Qu
     """`queries` are the `plans`, prepared."""
     if not queries:
         return []
-    loaded = published_models()
     if any(query.workflow.metadata for query in queries) and (known := synonyms()):
-        for query in queries:
-            query.workflow.metadata = without_synonyms(query.workflow.metadata, known)
-    attach_evidence(workspace, queries)
-    estimates = estimate(queries, loaded.models if loaded else None)
+        for workflow in (each for query in queries for each in (query.workflow, *query.at_hand)):
+            workflow.metadata = without_synonyms(workflow.metadata, known)
+    attach = partial(attach_evidence, workspace)
+    if loaded := published_models():
+        estimates = estimate(queries, loaded.models, trained_at=loaded.trained_at, attach_evidence=attach)
+    else:
+        estimates = estimate(queries, None, attach_evidence=attach)
     for each in estimates:
         each.model_version = loaded.version if loaded else None
     return [restore_names(each, plan) for each, plan in zip(estimates, plans, strict=True)]

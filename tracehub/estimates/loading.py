@@ -33,6 +33,7 @@ _LOCAL_TROUBLE = (MemoryError, ImportError, OSError)
 class Loaded(NamedTuple):
     version: int
     models: "Models"
+    trained_at: float
 
 
 _lock = threading.Lock()
@@ -78,7 +79,9 @@ def load_models(snapshot: Snapshot) -> "Models":
 
 def _switch_to(snapshot: Snapshot) -> None:
     try:
-        loaded = Loaded(snapshot.version, load_models(snapshot))
+        loaded = Loaded(
+            snapshot.version, load_models(snapshot), snapshot.created_at.timestamp() - snapshot.training_s
+        )
     except DamagedSnapshot as damage:
         logger.error("%s is set aside: %s", snapshot, damage)
         set_aside(snapshot, damage)

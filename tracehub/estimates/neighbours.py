@@ -14,10 +14,10 @@ from django.db.models import Q, Subquery
 
 from tracehub.accounts.models import Member
 from tracehub.estimates.cluster_runs import WHOLE, cluster_traces, with_live_figures
+from tracehub.estimates.evidence.queries import StoredRun
 from tracehub.estimates.loading import published_models
 from tracehub.estimates.methods.inputs import PastRun, Query
 from tracehub.estimates.models import Cluster, ClusterPlan
-from tracehub.estimates.stored_runs import StoredRun
 from tracehub.traces.models import Trace, TraceQuerySet
 from tracehub.workflow.types import Metadata
 
@@ -40,7 +40,7 @@ def nearest_runs(member: Member, query: Query, *, apart_from: Trace | None = Non
     runs = runs.exclude(pk=apart_from.pk) if apart_from else runs
     gap = partial(_input_gap, query.workflow.metadata)
     nearest = heapq.nsmallest(_OWN_NEIGHBOURS + 1, query.evidence.own, key=gap)
-    ids: list[Any] = [cast(StoredRun, run).id for run in nearest]
+    ids: list[Any] = [run.id for run in nearest if isinstance(run, StoredRun)]
     own = sorted(runs.filter(pk__in=ids).order_by("-recency"), key=gap)
     found = [Neighbour(trace, "same tasks") for trace in own[:_OWN_NEIGHBOURS]]
     others = runs.exclude(pk__in=[neighbour.trace.pk for neighbour in found])

@@ -11,7 +11,10 @@ def hashed_names(workspace_id: int, workflow: Workflow) -> frozenset[int]:
     if workflow.positional_ids:
         return frozenset()
     scope = f"{workspace_id}\0{workflow.engine}\0{workflow.memory_unit}\0".encode()
-    return frozenset(hash_to_int([scope, task.id.encode()]) for task in workflow.tasks)
+    names = [task.id for task in workflow.tasks]
+    if workflow.job_key and workflow.engine == "slurm" and len(names) == 1:
+        names.append(workflow.job_key)
+    return frozenset(hash_to_int([scope, name.encode()]) for name in names)
 
 
 def name_set(names: Iterable[int]) -> int:

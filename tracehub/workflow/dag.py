@@ -28,6 +28,10 @@ class Dag(Struct, gc=False):
             path.append(before[path[-1]])
         return path[::-1]
 
+    def longest(self, weights: Sequence[float]) -> float:
+        """What they add up to."""
+        return sum([weights[task] for task in self.longest_path(weights)])
+
 
 def build_dag(tasks: Sequence[Task]) -> Dag:
     """Raises `InvalidWorkflow` for a repeated id, an unknown parent or a cycle."""

@@ -12,7 +12,8 @@ from tracehub.workflow.types import Metadata, Task, Workflow
 KEY_BYTES = 32
 _PSEUDONYM_BYTES = 10
 
-is_pseudonym = re.compile(rf"[0-9a-f]{{{2 * _PSEUDONYM_BYTES}}}").fullmatch
+PSEUDONYM = re.compile(rf"[0-9a-f]{{{2 * _PSEUDONYM_BYTES}}}")
+is_pseudonym = PSEUDONYM.fullmatch
 
 # Names that only number the tasks: Alibaba's `M1` and `J5_3_4`, `stage 0`, `task-3`, `t1`, `7`.
 _is_positional = re.compile(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.pseudonyms import PSEUDONYM
 from tracehub.workflow.types import Workflow
 
 
@@ -28,4 +29,7 @@ def restore_names(estimate: Estimate, plan: Workflow) -> Estimate:
         names[answer.id] = task.id
         answer.id = task.id
     estimate.run_id, estimate.next_tasks = plan.run_id, [names[task] for task in estimate.next_tasks]
+    estimate.warnings = [
+        PSEUDONYM.sub(lambda found: names.get(found[0], found[0]), each) for each in estimate.warnings
+    ]
     return estimate

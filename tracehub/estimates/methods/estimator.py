@@ -1,34 +1,138 @@
-"""The one function that answers plans."""
+"""The one function that answers plans.
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+stored runs -> observations -> a distribution for each task -> a schedule -> the workflow's distribution
+                                          |
+                                          +-> requests
+"""
 
+from collections.abc import Callable, Sequence
+from math import inf
+
+from tracehub.estimates.methods import explanations
+from tracehub.estimates.methods.distribution import Distribution, rounded
 from tracehub.estimates.methods.inputs import Query
-from tracehub.estimates.methods.runtime import estimate_runtimes
+from tracehub.estimates.methods.outlook import Outlook, outlook_for, task_evidence
+from tracehub.estimates.methods.pooling import combined
+from tracehub.estimates.methods.predictions import Classes, Predictor, RuntimePrediction, UsagePrediction
+from tracehub.estimates.methods.remaining import elapsed_s, remaining_s
 from tracehub.estimates.methods.sizing import recommend
-from tracehub.estimates.methods.usage import estimate_usage
-from tracehub.workflow.estimate import Estimate, TaskEstimate
+from tracehub.estimates.methods.task_answers import Figures, task_answers
+from tracehub.estimates.methods.totals import add_held_hours, reconcile
+from tracehub.workflow.estimate import Estimate, Quantiles
 
-if TYPE_CHECKING:
-    from tracehub.estimates.training.fit import Models
-
-
-def estimate(queries: Sequence[Query], models: "Models | None") -> list[Estimate]:
-    """One estimate for each query. Each step fills in its own fields, and may read the earlier steps'."""
-    estimates = [_blank(query) for query in queries]
-    estimate_usage(queries, estimates, models.usage if models else None)
-    estimate_runtimes(queries, estimates, models.runtime if models else None)
-    recommend(queries, estimates)
-    return estimates
+_NO_PREDICTION = RuntimePrediction()
 
 
-def _blank(query: Query) -> Estimate:
-    plan = query.workflow
-    tasks = [TaskEstimate(task.id, task.has_outcome) for task in plan.tasks]
-    finished = {position for position, task in enumerate(tasks) if task.finished}
-    ready = [
-        task.id
-        for task, parents in zip(tasks, query.dag.parents, strict=True)
-        if finished.issuperset(parents) and not task.finished
+def estimate(
+    queries: Sequence[Query],
+    predictor: Predictor | None,
+    *,
+    trained_at: float = -inf,
+    attach_evidence: Callable[[Sequence[Query]], None] | None = None,
+) -> list[Estimate]:
+    """One estimate for each query. `attach_evidence` is called once the models have named the similar plans."""
+    runtimes = predictor.predict_runtime(queries) if predictor else [_NO_PREDICTION] * len(queries)
+    if attach_evidence:
+        for query, prediction in zip(queries, runtimes, strict=True):
+            query.similar_plans = prediction.similar_plans
+        attach_evidence(queries)
+    usages = predictor.predict_usage(queries) if predictor else [None] * len(queries)
+    return [
+        _estimate(query, runtime, usage, predictor.classes(query) if predictor else None, trained_at)
+        for query, runtime, usage in zip(queries, runtimes, usages, strict=True)
     ]
-    return Estimate(run_id=plan.run_id, memory_unit=plan.memory_unit, next_tasks=ready, tasks=tasks)
+
+
+def _estimate(
+    query: Query,
+    prediction: RuntimePrediction,
+    usage: UsagePrediction | None,
+    classes: Classes | None,
+    trained_at: float,
+) -> Estimate:
+    plan, evidence = query.workflow, query.evidence
+    # Among hundreds of like jobs whose tasks are merely numbered, an equal plan may be another job.
+    is_crowded = plan.positional_ids and prediction.runtime_s is not None
+    outlook = outlook_for(query, by_schedule=not is_crowded)
+    learned_share = _learned_share(query, trained_at) if usage and plan.positional_ids else 0
+    tasks, figures = task_answers(query, outlook.forecasts, usage, classes, learned_share)
+    finished = {index for index, task in enumerate(tasks) if task.finished}
+    result = Estimate(
+        run_id=plan.run_id,
+        novel=prediction.novel and not (evidence.own or evidence.shared),
+        cluster=prediction.cluster,
+        memory_unit=plan.memory_unit,
+        largest_grant=outlook.largest_grant,
+        next_tasks=[
+            task.id
+            for task, parents in zip(tasks, query.dag.parents, strict=True)
+            if finished.issuperset(parents) and not task.finished
+        ],
+        tasks=tasks,
+    )
+    _add_runtime(query, result, outlook, prediction, figures, is_crowded)
+    obstacles = []
+    for answer, task, forecast, margin, basis in zip(
+        tasks, outlook.plan.workflow.tasks, outlook.forecasts, outlook.margins, outlook.bases, strict=True
+    ):
+        obstacles.append(recommend(answer, task, forecast, margin, plan.memory_unit))
+        answer.basis = explanations.with_obstacle(basis, obstacles[-1])
+    add_held_hours(outlook.plan, result, figures, outlook.expected_tasks)
+    is_partial = outlook.runtime.schedule is not None and outlook.expected_tasks == len(tasks)
+    untimed = [task.id for task in tasks if task.runtime_s.p50 is None] if is_partial else []
+    used = outlook.used if outlook.runtime.distribution else outlook.used | prediction.metadata_used
+    result.warnings = [
+        *explanations.about_the_size(outlook.plan, outlook.forecasts, untimed),
+        *explanations.unused_metadata(query, used),
+        *explanations.about_the_schedule(query, outlook.runtime, result, outlook.is_chain_bound),
+        *explanations.kept_requests(result, obstacles),
+    ]
+    return result
+
+
+def _learned_share(query: Query, trained_at: float) -> float:
+    runs = [run for run in query.evidence.own or query.evidence.shared if run.measured]
+    return sum(run.pooled_at <= trained_at for run in runs) / len(runs) if runs else 0
+
+
+def _add_runtime(
+    query: Query,
+    result: Estimate,
+    outlook: Outlook,
+    prediction: RuntimePrediction,
+    figures: Sequence[Figures],
+    is_crowded: bool,
+) -> None:
+    runtime, tasks = outlook.runtime, outlook.plan.workflow.tasks
+    if (
+        len(tasks) == 1 == tasks[0].instances
+        and outlook.forecasts[0].time
+        and figures[0].time
+        and not is_crowded
+    ):
+        runtime = runtime._replace(distribution=figures[0].time, leeway=0)
+    whole = runtime.distribution
+    if (learned := prediction.runtime_s) and (runtime.leeway or not whole):
+        whole = combined(
+            whole, Distribution.of_quantiles(learned.p10, learned.p50, learned.p90), runtime.leeway
+        )
+    result.runtime_s = Quantiles(*whole.seconds) if whole else None
+    result.basis = explanations.runtime_basis(runtime, prediction, result)
+    if query.workflow.status == "running":
+        elapsed = elapsed_s(query)
+        result.remaining_s = left = remaining_s(query, task_evidence(query), result, whole, elapsed)
+        if left and whole and elapsed:
+            result.runtime_s = Quantiles(
+                *[rounded(elapsed + each) for each in (left.p10, left.p50, left.p90)]
+            )
+    yielding = [
+        not answer.finished
+        and (
+            is_crowded
+            or not forecast.time
+            or ("time" in forecast.borrowed and bool(runtime.own_runs))
+            or bool(forecast.own and forecast.own.timed_by_spans)
+        )
+        for answer, forecast in zip(result.tasks, outlook.forecasts, strict=True)
+    ]
+    reconcile(query, result, yielding)

@@ -1,13 +1,15 @@
 """What the methods are given: plans, the runs that match them, and the runs to train on."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from typing import Any, TypeVar
 
+from tracehub.estimates.methods.sizes import Role, RunSize, is_test_sized, roles
 from tracehub.workflow.dag import Dag, build_dag
-from tracehub.workflow.fingerprints import Fingerprint, fingerprint, shape_fingerprint, spelling
-from tracehub.workflow.types import Metadata, Task, Workflow
+from tracehub.workflow.fingerprints import Fingerprint, fingerprint, shape_fingerprint
+from tracehub.workflow.types import Metadata, Workflow
 
 _T = TypeVar("_T")
 
@@ -30,6 +32,19 @@ class Graph:
     def shape(self) -> Fingerprint:
         return shape_fingerprint(self.workflow, self.dag)
 
+    @cached_property
+    def size(self) -> RunSize:
+        return RunSize.of(self.workflow)
+
+    @cached_property
+    def roles(self) -> list[Role]:
+        fans_out = any(map(self.size.is_per_sample, self.workflow.tasks))
+        return roles(self.workflow, self.dag) if fans_out else ["gather"] * len(self.workflow.tasks)
+
+    @cached_property
+    def is_test(self) -> bool:
+        return is_test_sized(self.workflow)
+
 
 @dataclass
 class TrainingRun(Graph):
@@ -45,9 +60,9 @@ class TrainingRun(Graph):
         return self.fingerprint.plan if self.stored_plan is None else self.stored_plan
 
 
-@dataclass
+@dataclass(eq=False)
 class PastRun:
-    """A stored trace. Its tasks are unpacked only if `graph` is read; plans in one batch share the object."""
+    """A stored trace, or one at hand. Its tasks are unpacked only if `graph` is read."""
 
     account: int
     runtime_s: float | None  # only that of a whole, successful run
@@ -56,44 +71,20 @@ class PastRun:
     fingerprint: int
     unpack: Callable[[], Workflow]
     measured: bool = True  # whether any task has `measured` columns
+    recency: float = 0  # its start or, failing that, its upload
+    pooled_at: float = inf  # from when a snapshot could have learned from it
+    vouched: bool = False  # staff vouch for its account
 
     @cached_property
     def graph(self) -> Graph:
         return Graph(self.unpack())
 
-    @cached_property
-    def tasks_by_id(self) -> dict[str, Task]:
-        return {task.id: task for task in self.graph.workflow.tasks}
-
-    @cached_property
-    def tasks_by_place(self) -> dict[int, list[Task]]:
-        places: dict[int, list[Task]] = {}
-        for place, task in zip(self.graph.fingerprint.tasks, self.graph.workflow.tasks, strict=True):
-            places.setdefault(place, []).append(task)
-        return places
-
-
-@dataclass
-class ToolRun:
-    """One task of another workspace's shared trace that named its tool."""
-
-    account: int
-    task: Task
-    sampled_peaks: bool = False
-
-
-@dataclass
-class Tally:
-    """A rough count of what a process keeps: runs as they are read and unpacked, and the work on them."""
-
-    bytes: int = 0
-
 
 @dataclass
 class Evidence:
-    """The stored runs that match a plan, read live, newest first, all in the plan's memory unit.
+    """The runs that match a plan, newest first, all in the plan's memory unit.
 
-    Plans that match the same runs share one `Evidence`, across requests and threads, until a trace changes.
+    Plans that list the same tasks share one `Evidence`, across requests and threads, until a trace changes.
     """
 
     # The workspace's runs of this workflow, private ones included.
@@ -102,17 +93,17 @@ class Evidence:
     own_partial: Sequence[PastRun] = ()
     # Whether the own runs matched by task pseudonyms; otherwise they have the plan's fingerprint.
     by_name: bool = False
-    # The other visible runs with the plan's fingerprint, at most a fixed number from each account.
+    # The other visible runs of the same plan or pipeline.
     shared: Sequence[PastRun] = ()
-    tools: Mapping[str, Sequence[ToolRun]] = field(default_factory=dict)
-    tally: Tally = field(default_factory=Tally, repr=False, compare=False)
+    # Shared runs that name one of the plan's tools.
+    with_tools: Sequence[PastRun] = ()
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    def derived(self, key: Hashable, make: Callable[[], _T]) -> _T:
-        """What `make` works out from these runs, kept for as long as they are.
+    def __bool__(self) -> bool:
+        return bool(self.own or self.own_partial or self.shared or self.with_tools)
 
-        Whoever keeps something that grows with the plans asked about adds it to `tally`.
-        """
+    def derived(self, key: Hashable, make: Callable[[], _T]) -> _T:
+        """What `make` works out from these runs, kept for as long as they are."""
         if key not in self._derived:
             self._derived[key] = make()
         return self._derived[key]
@@ -123,21 +114,6 @@ class Query(Graph):
     """A plan to answer. It has no outcomes, except the finished tasks of a running workflow."""
 
     evidence: Evidence = field(default_factory=Evidence)
-
-    def own_tasks(self, index: int, run: PastRun) -> Sequence[Task]:
-        """The tasks of one of the workspace's runs that correspond to the plan's task at `index`."""
-        if not self.evidence.by_name:
-            return self.tasks_in_place(index, run)
-        task = run.tasks_by_id.get(self.workflow.tasks[index].id)
-        return [task] if task else []
-
-    def tasks_in_place(self, index: int, run: PastRun) -> Sequence[Task]:
-        """The same, for any run with the plan's fingerprint."""
-        return run.tasks_by_place.get(self.fingerprint.tasks[index], ())
-
-    def lend_structure(self, runs: Iterable[PastRun]) -> None:
-        """Spares each run whose tasks are listed just as the plan's are the work on its DAG and fingerprint."""
-        listed = spelling(self.workflow)
-        for run in runs:
-            if run.fingerprint == self.fingerprint.plan and spelling(run.graph.workflow) == listed:
-                run.graph.dag, run.graph.fingerprint = self.dag, self.fingerprint
+    at_hand: Sequence[Workflow] = ()  # finished runs that came with it, anonymized
+    original_metadata: Metadata | None = None  # as in `EstimateRequest`
+    similar_plans: Sequence[int] = ()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from encoders.checkpoint import StateDict
 from tracehub.estimates.methods.inputs import TrainingRun
+from tracehub.estimates.methods.legacy import LegacyPredictor
 from tracehub.estimates.methods.runtime.model import RuntimeModel, RuntimeTrainer
 from tracehub.estimates.methods.runtime.packed_plans import PackedPlans
 from tracehub.estimates.methods.usage.model import UsageModel, UsageTrainer
@@ -12,7 +13,7 @@ from tracehub.estimates.training.report import Progress, TrainingReport
 
 
 @dataclass
-class Models:
+class Models(LegacyPredictor):
     """A model is `None` where no trace could teach it."""
 
     runtime: RuntimeModel | None

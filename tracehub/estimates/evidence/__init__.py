@@ -1,0 +1,1 @@
+"""Which runs count for a plan: finding, reading and keeping them."""

@@ -1,0 +1,103 @@
+"""What may differ between runs of one workflow, and how a quantity is expected to follow it."""
+
+from collections.abc import Mapping, Sequence
+from math import fsum
+from typing import NamedTuple
+
+from tracehub.estimates.methods.sizes import is_number
+from tracehub.workflow.types import Metadata, Workflow
+
+# No metadata key can hold a tab.
+SIZE, TASKS, INSTANCES, CORES = "\tsize", "\ttasks", "\tinstances", "\tcores"
+SIZE_KEYS = ("input_bytes", "samples")
+CAPACITY_KEYS = ("machine_count", "cluster_cores", "cluster_memory")
+# Runs with another value of these did other work.
+REFERENCE_KEYS = ("genome", "organism", "species", "reference")
+# They name the workflow, or tell a config how to be written.
+DESCRIPTIVE_KEYS = ("workflow", "memory_per_core", "cpus_per_task", "snakemake_version", "process_count")
+_MOST_KEYS = 16
+
+
+class Exponent(NamedTuple):
+    """A quantity goes as a covariate to this power: a prior, and bounds. A bound of 0 makes it monotone."""
+
+    mean: float
+    deviation: float
+    least: float
+    most: float
+
+    @property
+    def direction(self) -> int:
+        return (self.least >= 0) - (self.most <= 0)
+
+
+Exponents = Mapping[str, Exponent]
+
+TIME_BY_SIZE = Exponent(0.8, 0.3, 0, 3)
+MEMORY_BY_SIZE = Exponent(0.2, 0.3, 0, 3)
+UNMOVED_BY_SIZE = Exponent(0, 0.3, 0, 3)
+TIME_BY_MACHINES = Exponent(-0.6, 0.3, -1.1, 0)
+UNMOVED_BY_MACHINES = Exponent(0, 0.2, -1.1, 0)
+WHOLE_RUN: Exponents = {
+    "input_bytes": Exponent(0.7, 0.3, 0.05, 1.5),
+    "samples": Exponent(0.15, 0.3, 0, 1.2),
+    INSTANCES: Exponent(0.25, 0.3, 0, 1.2),
+    TASKS: Exponent(0.2, 0.3, 0, 1),
+    CORES: Exponent(-0.3, 0.3, -1, 0),
+    "machine_count": TIME_BY_MACHINES,
+    "cluster_cores": Exponent(-0.5, 0.3, -1.1, 0),
+    "cluster_memory": Exponent(-0.1, 0.2, -1.1, 0),
+}
+
+
+def plan_covariates(workflow: Workflow) -> Metadata:
+    """The same for all workflows with one fingerprint."""
+    tasks = workflow.tasks
+    instances = sum([task.instances for task in tasks])
+    cores = [task.requested.cpu_cores for task in tasks if task.requested and task.requested.cpu_cores]
+    if cores:
+        return {TASKS: len(tasks), INSTANCES: instances, CORES: fsum(cores) / len(cores)}
+    # A bare DAG says nothing of how much will run.
+    return {TASKS: len(tasks), INSTANCES: instances} if instances > len(tasks) else {}
+
+
+class Comparison(NamedTuple):
+    """A plan's covariates beside some runs'."""
+
+    telling: tuple[tuple[str, bool], ...]  # those to scale by, and whether each is a number
+    untried: tuple[str, ...]  # the runs had other values, and cannot show what this one does
+    used: frozenset[str]  # those that were scaled by, or that the runs share with the plan
+
+
+class RunCovariates:
+    def __init__(self, runs: Sequence[Metadata]) -> None:
+        self.runs = runs
+        self._values = {key: {run.get(key) for run in runs} for key in set[str]().union(*runs)}
+
+    def compare(self, plan: Metadata, exponents: Exponents) -> Comparison:
+        telling, untried, shared = [], [], []
+        for key, value in plan.items():
+            if key in DESCRIPTIVE_KEYS or (values := self._values.get(key)) is None:
+                continue
+            if values == {value}:
+                shared.append(key)
+            elif is_number(value) and any(map(is_number, values)):
+                has_prior = key in exponents and exponents[key].mean
+                (
+                    telling
+                    if has_prior or len(values - {None}) > 1
+                    else shared
+                    if value in values
+                    else untried
+                ).append(key)
+            elif value in values:
+                telling.append(key)
+            # A new label on every run says nothing about the work.
+            elif len(values) < len(self.runs) or len(values) == 1:
+                untried.append(key)
+        # The best filled first, so that stray keys cannot crowd out the others.
+        telling = sorted(telling, key=lambda key: (key not in exponents, None in self._values[key], key))[
+            :_MOST_KEYS
+        ]
+        kinds = tuple((key, is_number(plan[key])) for key in telling)
+        return Comparison(kinds, tuple(untried), frozenset(telling + shared))

@@ -1,0 +1,160 @@
+"""The one predictive type. Quantiles, classes and requests are read from it.
+
+Amounts are natural logarithms. Runs differ from one another, and the instances of one run differ among themselves.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import exp, hypot, log
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+# Why evidence may lower no request.
+Obstacle = Literal[
+    "test",
+    "larger",
+    "asks more",
+    "unsized",
+    "other work",
+    "other users",
+    "unfinished",
+    "killed",
+    "few accounts",
+]
+
+Z90 = 1.2816  # standard deviations from a normal distribution's median to its p90
+# From the median to p10 and p90, until runs show how much they vary.
+PRIOR_HALF_WIDTH = 0.35
+_LEAST_HALF_WIDTH, _UNTRIED_HALF_WIDTH = 0.01, 0.25
+_HIGHEST = log(1e18)  # the largest number that a trace may hold
+_ALIKE = np.zeros(1)
+
+
+@dataclass(frozen=True)
+class Distribution:
+    median: float  # of a run's typical instance
+    below: float  # how far that lies from its p10, over runs
+    above: float
+    standard_error: float  # of `median`
+    runs: int = 1
+    prior_share: float = 0  # how much of the half-widths no run has shown
+    instances: Floats = field(default_factory=lambda: _ALIKE)  # one run's, less `median`, ascending
+    mean: float = 0  # of those instances, less `median`
+
+    @classmethod
+    def of_runs(cls, medians: Floats, weights: Floats, prior: float = PRIOR_HALF_WIDTH) -> "Distribution":
+        """From runs that differ in nothing that the hub knows of."""
+        if len(medians) == 1:
+            return cls(medians.item(), prior, prior, prior / Z90, 1, 1)
+        order = medians.argsort(kind="stable")
+        medians, weights = medians[order], weights[order]
+        count = float(weights.sum() ** 2 / (weights @ weights))
+        positions = (weights.cumsum() - weights / 2) / weights.sum()
+        # The next run falls below the k-th of n with probability k / (n + 1).
+        tail = (0.1 * (count + 1) - 0.5) / count
+        low, median, high = np.interp([tail, 0.5, 1 - tail], positions, medians).tolist()
+        # A few runs show little of the tails, and less of which one is longer.
+        stretch, evenness, unseen = 1 + 6 / count**2, min(1, 3 / count), 1 / (1 + (count - 1) ** 2 / 2)
+        below, above = (
+            max(
+                (1 - unseen) * stretch * (side + evenness * ((high - low) / 2 - side)) + unseen * prior,
+                _LEAST_HALF_WIDTH,
+            )
+            for side in (median - low, high - median)
+        )
+        return cls(median, below, above, (below + above) / (2 * Z90 * count**0.5), len(medians), unseen)
+
+    @classmethod
+    def of_quantiles(cls, p10: float, p50: float, p90: float, runs: int = 1) -> "Distribution":
+        low, median, high = map(logarithm, (p10, p50, p90))
+        return cls(median, median - low, high - median, (high - low) / (2 * Z90), runs)
+
+    def shifted(self, by: float) -> "Distribution":
+        return replace(self, median=self.median + by) if by else self
+
+    def widened(self, below: float, above: float) -> "Distribution":
+        """By an independent doubt about the median, given as half-widths."""
+        if not (below or above):
+            return self
+        error = hypot(self.standard_error, (below + above) / (2 * Z90))
+        return replace(
+            self, below=hypot(self.below, below), above=hypot(self.above, above), standard_error=error
+        )
+
+    def doubted(self, untried: Sequence[str]) -> "Distribution":
+        """For a plan with settings that no run has tried."""
+        return self.widened(_UNTRIED_HALF_WIDTH, _UNTRIED_HALF_WIDTH) if untried else self
+
+    @cached_property
+    def log_quantiles(self) -> tuple[float, float, float]:
+        """p10, p50 and p90 of one instance of the next run."""
+        low, middle, high = (
+            self.offsets(np.array([0.1, 0.5, 0.9])).tolist() if len(self.instances) > 1 else (0, 0, 0)
+        )
+        p50 = self.median + middle
+        return p50 - hypot(middle - low, self.below), p50, p50 + hypot(high - middle, self.above)
+
+    @cached_property
+    def seconds(self) -> tuple[float, ...]:
+        """The same in real units, as they are shown."""
+        return tuple(map(shown, self.log_quantiles))
+
+    def offsets(self, shares: Floats) -> Floats:
+        """Quantiles of `instances`."""
+        count = len(self.instances)
+        return np.interp(shares * count - 0.5, np.arange(count), self.instances)
+
+    def sample(self, count: int) -> Floats:
+        """The amounts of so many instances of a typical run, the largest first."""
+        return np.exp(
+            np.minimum(self.median + self.offsets((np.arange(count, 0, -1) - 0.5) / count), _HIGHEST)
+        )
+
+    @property
+    def expected(self) -> float:
+        return amount_of(self.median + self.mean)
+
+    @property
+    def maximum(self) -> float:
+        return amount_of(self.median + self.instances.item(-1))
+
+
+class Tail(NamedTuple):
+    """The upper end of a task's need, in real units. Kills count here, and nothing that is uncertain lowers it."""
+
+    past: Floats  # the needs in the large past runs, ascending
+    least: float  # of those, what a request must cover at any price
+    growth: float = 1  # from `past` to the plan, read cautiously
+    recorded: float = 0  # the most that was recorded, grown as is expected
+    each: Floats | None = None  # every planned instance's need, as a share of the largest one's
+    obstacle: Obstacle | None = None
+
+    @property
+    def highest(self) -> float:
+        return self.past.item(-1) * self.growth
+
+
+def logarithm(amount: float) -> float:
+    # Clocks that count whole seconds record 0.
+    return log(max(amount, 1e-6) if amount else 0.1)
+
+
+def logarithms(amounts: Floats) -> Floats:
+    return np.log(np.where(amounts > 0, np.maximum(amounts, 1e-6), 0.1))
+
+
+def amount_of(logarithm: float) -> float:
+    return exp(min(logarithm, _HIGHEST))
+
+
+def rounded(amount: float) -> float:
+    return float(f"{amount:.4g}")
+
+
+def shown(logarithm: float) -> float:
+    # The nudge keeps a measured 1.0005 from rounding either way by chance.
+    return rounded(amount_of(logarithm + 1e-11))

@@ -1,0 +1,147 @@
+"""The evidence behind an answer, and what could not be used, in words."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from tracehub.estimates.methods.covariates import CAPACITY_KEYS, DESCRIPTIVE_KEYS
+from tracehub.estimates.methods.distribution import Obstacle
+from tracehub.estimates.methods.inputs import Graph
+from tracehub.estimates.methods.predictions import RuntimePrediction
+from tracehub.estimates.methods.tasks import TaskForecast
+from tracehub.estimates.methods.workflow_runtime import Runtime
+from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.types import MemoryUnit
+from tracehub.workflow.units import format_duration, format_memory
+
+_NAMES_SHOWN = 6
+_OBSTACLES: Mapping[Obstacle | None, str] = {
+    None: "no run has measured the need",
+    "test": "only test-sized runs have measured the need",
+    "larger": "the plan is far larger than any run",
+    "asks more": "the plan asks for far more than any run did",
+    "unsized": "the plan's size cannot be compared with the runs'",
+    "other work": "the runs may have done other work",
+    "other users": "several users have jobs of this name",
+    "unfinished": "no attempt has succeeded",
+    "killed": "an attempt was killed at an unknown memory limit",
+    "few accounts": "too few other accounts agree on the need",
+}
+_ADVICE = {
+    "input_bytes": "no matching run has a size. Upload runs with theirs",
+    "samples": "no matching run shows what follows the samples",
+    "machine_count": "no matching run shows what one machine holds. Upload a run with its own, or give cluster_cores",
+}
+
+
+def task_basis(forecast: TaskForecast, unit: MemoryUnit) -> str | None:
+    parts = []
+    if (history := forecast.own) and forecast.evidence == "own":
+        memory, time = history.memory, history.time
+        runs = len({id(run) for run, _ in history.runs})
+        parts.append(f"{_count(history.attempts, 'attempt')} in {runs:,} of your runs")
+        parts += [f"highest {history.memory_kind} {format_memory(memory.highest, unit)}"] * bool(
+            memory.highest
+        )
+        parts += [f"longest {format_duration(time.highest)}"] * bool(time.highest)
+        parts += [f"{memory.kills} killed for memory"] * bool(memory.kills)
+        parts += [f"{time.kills} killed for time"] * bool(time.kills)
+    for kind, what in (("tool", "this tool"), ("structure", "this pipeline")):
+        if accounts := sum(source.kind == kind for source in forecast.others):
+            parts.append(f"shared runs of {what} from {_count(accounts, 'account')}")
+    beyond = max([each.beyond for each in (forecast.time, forecast.memory) if each], default=1)
+    if beyond >= 1.05:
+        parts.append(f"scaled to an input {beyond:,.1f} times the largest seen")
+    return ", ".join(parts) or None
+
+
+def with_obstacle(basis: str | None, obstacle: Obstacle | None) -> str | None:
+    return f"{basis}; nothing is cut, as {_OBSTACLES[obstacle]}" if basis and obstacle else basis
+
+
+def runtime_basis(runtime: Runtime, prediction: RuntimePrediction, estimate: Estimate) -> str:
+    sources = [f"{runtime.own_runs:,} of your own runs"] if runtime.own_runs else []
+    if runtime.shared_runs:
+        sources.append(f"{_count(runtime.shared_runs, 'shared run')} of this pipeline")
+    if sources:
+        return " and ".join(sources)
+    if runtime.distribution:
+        whose = (
+            "your own runs"
+            if all(task.evidence in (None, "own") for task in estimate.tasks)
+            else "shared runs"
+        )
+        return f"The times of its tasks in {whose}; no whole run has checked the total"
+    if prediction.runtime_s:
+        if estimate.novel:
+            return "A rough guess from other plans: this one is unlike any that the hub has seen"
+        return _count(prediction.runs, "similar shared run")
+    if estimate.novel:
+        return "No runtime: this plan is unlike any run that the hub has seen. Upload one of its runs"
+    return (
+        "No runtime: no run like this plan, and of a like size, is known to have succeeded from start to end"
+    )
+
+
+def kept_requests(estimate: Estimate, obstacles: Sequence[Obstacle | None]) -> Iterator[str]:
+    by_cause: dict[tuple[Obstacle | None, str], list[str]] = defaultdict(list)
+    for task, obstacle in zip(estimate.tasks, obstacles, strict=True):
+        resources = ("cores", task.cpu), ("memory", task.memory), ("time", task.runtime_s)
+        kept = [name for name, resource in resources if resource.kept]
+        if not any(resource.recommended and not resource.kept for _, resource in resources):
+            by_cause[obstacle, "Requests are"].append(task.id)
+        elif kept:
+            by_cause[
+                obstacle, f"The {' and '.join(kept)} request{'s are' if len(kept) > 1 else ' is'}"
+            ].append(task.id)
+    for (obstacle, what), names in by_cause.items():
+        yield f"{what} kept for {_listed(names, len(estimate.tasks))}: {_OBSTACLES[obstacle]}."
+
+
+def unused_metadata(plan: Graph, used: frozenset[str]) -> Iterator[str]:
+    unused = [key for key in plan.workflow.metadata if key not in used and key not in DESCRIPTIVE_KEYS]
+    yield from (f"{key} was not used: {_ADVICE[key]}." for key in unused if key in _ADVICE)
+    if others := [key for key in unused if key not in _ADVICE]:
+        yield f"Not used, as no matching run shows what difference it makes: {', '.join(others)}."
+
+
+def about_the_schedule(
+    plan: Graph, runtime: Runtime, estimate: Estimate, is_chain_bound: bool
+) -> Iterator[str]:
+    if runtime.cluster is None:
+        return
+    metadata, before = plan.workflow.metadata, runtime.cluster.metadata
+    changed = [
+        key
+        for key in CAPACITY_KEYS
+        if key in runtime.used and metadata.get(key) not in (None, before.get(key))
+    ]
+    if changed and is_chain_bound:
+        yield f"A larger {' or '.join(changed)} gains nothing: the longest chain of tasks limits this run."
+    if not runtime.own_runs and "cluster_cores" not in metadata:
+        where = (
+            "a cluster like the other accounts'"
+            if runtime.shared_runs
+            else "a cluster with room for every instance"
+        )
+        yield f"The runtime is for {where}. Give cluster_cores for yours."
+
+
+def about_the_size(plan: Graph, forecasts: Sequence[TaskForecast], untimed: Sequence[str]) -> Iterator[str]:
+    tested = any(each.time and each.time.tail.obstacle == "test" for each in forecasts)
+    if plan.is_test:
+        yield "This plan is test-sized, and so are its figures. For a real run, give its input_bytes and samples."
+    elif tested:
+        yield "Some figures come from test-sized runs, which say little about real input. Upload a real run."
+    if untimed:
+        yield f"No time is known for {_listed(untimed, len(forecasts))}, so the totals may be short."
+
+
+def _listed(names: Sequence[str], total: int) -> str:
+    if len(names) == total > _NAMES_SHOWN:
+        return f"all {total:,} tasks"
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

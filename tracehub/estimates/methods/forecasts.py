@@ -1,0 +1,343 @@
+"""From one account's history of a task to its distributions for a plan."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from math import exp, log
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from encoders.statistics import grouped_quantile
+from tracehub.estimates.methods import covariates as priors
+from tracehub.estimates.methods.covariates import SIZE, Exponents, RunCovariates
+from tracehub.estimates.methods.distribution import Distribution, Floats, Tail, logarithms
+from tracehub.estimates.methods.inputs import Graph
+from tracehub.estimates.methods.observations import History, Series, recency_weights
+from tracehub.estimates.methods.scaling import Curve, Scaling
+from tracehub.estimates.methods.sizes import Role, RunSize
+from tracehub.workflow.types import Requested, Task
+
+# A plan is of a like size up to this factor beyond the largest run, or the second where runs show the slope.
+_LIKE_SIZE, _LIKE_SIZE_ON_A_KNOWN_SLOPE = 4.5, 16
+# From the median to p10 and p90 of the next run, until runs show it.
+_TIME_PRIOR, _MEMORY_PRIOR, _CORES_PRIOR = 0.33, 0.15, 0.15
+_BUSY_SHARE, _SATURATED = 0.95, 0.8
+_SPEEDUP = 0.5  # the power of further cores by which a task that kept its own busy gets faster
+_MOST_TUNED_TASKS = 3
+# A request may fall below a run's highest few needs only where the run has many.
+_MANY, _MOST_SKIPPED = 100, 0.03
+# The share of the difference by which a smaller instance's need is carried up to a larger one that was seen.
+_CARRIED = 0.5
+_KEYS_OF_THE_RUN = frozenset([*priors.SIZE_KEYS, "cluster_cores", "cluster_memory"])
+_NO_REQUEST = Requested()
+_NO_SIZE = np.zeros(1)
+
+
+class Forecast(NamedTuple):
+    """One quantity of one task. There is no distribution where no attempt succeeded."""
+
+    distribution: Distribution | None
+    tail: Tail
+    used: frozenset[str] = frozenset()  # the plan's metadata that it follows
+    beyond: float = 1  # the plan's size over the largest seen
+    extrapolation: tuple[float, float] = (0, 0)  # the part of the half-widths that comes from scaling
+
+
+class _Sizes(NamedTuple):
+    """What a planned task's size is measured by, and its logarithm for each instance, or one for them all."""
+
+    measure: tuple[str, Role] | None
+    planned: Floats
+    used: tuple[str, ...] = ()
+
+
+class _Fit(NamedTuple):
+    scaling: Scaling
+    runs: Distribution  # of the residuals
+    offsets: Floats  # of instances from their run's median, ascending
+    level_gap: float  # a run's mean over its mean level, less its median residual
+
+
+class Forecaster:
+    def __init__(self, history: History, *, own: bool) -> None:
+        self.history, self.own = history, own
+        self._fits: dict[Hashable, _Fit] = {}
+        self._real = np.array([not run.graph.is_test for run, _ in history.runs])
+        self.is_real = bool(self._real.any())
+
+    def time(self, plan: Graph, index: int) -> Forecast | None:
+        alone = len(plan.workflow.tasks) == 1 == plan.workflow.tasks[0].instances
+        machines = priors.TIME_BY_MACHINES if alone else priors.UNMOVED_BY_MACHINES
+        exponents = {SIZE: priors.TIME_BY_SIZE, "machine_count": machines}
+        forecast = self._forecast(self.history.time, plan, index, exponents, _TIME_PRIOR)
+        if forecast and forecast.distribution and (shift := self._on_other_cores(plan.workflow.tasks[index])):
+            tail = forecast.tail._replace(growth=forecast.tail.growth * exp(max(shift, 0)))
+            return forecast._replace(distribution=forecast.distribution.shifted(shift), tail=tail)
+        return forecast
+
+    def memory(self, plan: Graph, index: int) -> Forecast | None:
+        forecast = self._forecast(
+            self.history.memory, plan, index, {SIZE: priors.MEMORY_BY_SIZE}, _MEMORY_PRIOR
+        )
+        if forecast and self.history.killed_unmeasured:
+            return forecast._replace(tail=forecast.tail._replace(obstacle="killed"))
+        return forecast
+
+    def cores(self, plan: Graph, index: int) -> Forecast | None:
+        """Input does not change them."""
+        if not self.history.cores.values:
+            return None
+        fit = self._fit(self.history.cores, None, (), {SIZE: priors.UNMOVED_BY_SIZE}, _CORES_PRIOR)
+        asked, before = plan.workflow.tasks[index].requested or _NO_REQUEST, self.history.requested.cpu_cores
+        growth = max(asked.cpu_cores / before, 1) if asked.cpu_cores and before and self._is_saturated else 1
+        tail = Tail(np.array([self._busy_cores]), self._busy_cores, growth, self._busy_cores)
+        return Forecast(_with_instances(fit, _NO_SIZE), tail)
+
+    @cached_property
+    def _busy_cores(self) -> float:
+        """The mean use that nearly all of the task's running time stayed within."""
+        series = self.history.cores
+        counted = self._counted(series)
+        cores, seconds = np.array(series.values)[counted], np.array(self.history.core_seconds)[counted]
+        order = cores.argsort()
+        elapsed = seconds[order].cumsum()
+        return cores[order[elapsed.searchsorted(_BUSY_SHARE * elapsed[-1])]].item()
+
+    @property
+    def _is_saturated(self) -> bool:
+        return self._busy_cores >= _SATURATED * (self.history.requested.cpu_cores or 1)
+
+    def _on_other_cores(self, task: Task) -> float:
+        cores, before = task.requested and task.requested.cpu_cores, self.history.requested.cpu_cores
+        if not (cores and before and self.history.cores.values) or cores == before:
+            return 0
+        if cores < before:
+            return log(max(min(median(self.history.cores.values), before) / cores, 1))
+        return -_SPEEDUP * log(cores / before) if before > 1 and self._is_saturated else 0
+
+    def _counted(self, series: Series) -> np.ndarray:
+        """Beside real runs, test-sized ones only show the slope."""
+        real = self._real[series.runs]
+        return real if real.any() else ~real
+
+    @cached_property
+    def _role(self) -> Role | None:
+        """`None` where every run had a single sample."""
+        found = [run.graph.roles[index] for run, index in self.history.runs[:5] if run.graph.size.samples > 1]
+        return max(found, key=found.count) if found else None
+
+    @cached_property
+    def _is_sized(self) -> bool:
+        return any(run.graph.size.input_bytes for run, _ in self.history.runs)
+
+    @cached_property
+    def _covariates(self) -> RunCovariates:
+        return RunCovariates([run.metadata for run, _ in self.history.runs])
+
+    def _sizes(self, series: Series, plan: Graph, index: int) -> _Sizes:
+        task = plan.workflow.tasks[index]
+        role = self._role or plan.roles[index]
+        if task.input_bytes and any(task.input_bytes) and any(series.sizes):
+            largest = max(filter(None, [*series.sizes, *task.input_bytes]))
+            planned = np.array([largest if size is None else size for size in task.input_bytes], dtype=float)
+            return _Sizes(
+                ("instance", "sample"), logarithms(planned), priors.SIZE_KEYS if self._is_sized else ()
+            )
+        if role == "reference" and not self.own:
+            return _Sizes(None, _NO_SIZE)
+        if plan.size.input_bytes and self._is_sized:
+            return _Sizes(
+                ("bytes", role), logarithms(np.array([_size_for("bytes", role, plan.size)])), priors.SIZE_KEYS
+            )
+        if role == "gather" and plan.size.samples > 1 and self._role:
+            return _Sizes(("samples", role), np.log([plan.size.samples]), ("samples",))
+        return _Sizes(None, _NO_SIZE)
+
+    def _past_sizes(self, series: Series, measure: tuple[str, Role] | None) -> Floats:
+        if measure is None:
+            return np.zeros(len(series.values))
+        if measure[0] == "instance":
+            sizes = np.array(series.sizes, dtype=float)
+        else:
+            by_run = [_size_for(*measure, run.graph.size) for run, _ in self.history.runs]
+            sizes = np.array(by_run, dtype=float)[series.runs]
+        if (unknown := np.isnan(sizes)).any():
+            sizes[unknown] = 1 if unknown.all() else np.median(sizes[~unknown])
+        return logarithms(sizes)
+
+    def _forecast(
+        self, series: Series, plan: Graph, index: int, exponents: Exponents, prior: float
+    ) -> Forecast | None:
+        if not series.values:
+            return None
+        measure, planned, used = self._sizes(series, plan, index)
+        if measure and measure[1] == "reference":
+            exponents = {**exponents, SIZE: priors.UNMOVED_BY_SIZE}
+        metadata = {
+            key: value for key, value in plan.workflow.metadata.items() if key not in _KEYS_OF_THE_RUN
+        }
+        keys, untried, followed = self._covariates.compare(metadata, exponents)
+        tune = len(plan.workflow.tasks) <= _MOST_TUNED_TASKS
+        # Free metadata may raise a request. Only what is known to make a run small may lower it.
+        known = tuple(key for key in keys if key[0] in exponents)
+        fit = self._fit(series, measure, known, exponents, prior, tune)
+        curve = fit.scaling.curve(metadata)
+        tail, beyond = self._tail(series, fit, curve, measure, planned)
+        tail = self._minding_the_plan(tail, plan, index, measure)
+        if not series.highest and not any(series.succeeded):
+            return Forecast(None, tail._replace(obstacle="unfinished"))
+        if keys != known:
+            before = fit.runs.median + curve.at(planned).max()
+            fit = self._fit(series, measure, keys, exponents, prior, tune)
+            curve = fit.scaling.curve(metadata)
+            usual = fit.runs.median + curve.at(planned).max()
+            raised = max(exp(min(usual + fit.offsets[-1], 40)) / tail.highest, 1) if usual > before else 1
+            tail = tail._replace(growth=tail.growth * raised, recorded=tail.recorded * raised)
+        extrapolation = curve.half_widths(float(planned.mean()))
+        distribution = _with_instances(fit, curve.at(planned)).widened(*extrapolation)
+        untried = tuple(key for key in untried if key not in priors.CAPACITY_KEYS)
+        return Forecast(distribution.doubted(untried), tail, followed.union(used), beyond, extrapolation)
+
+    def _fit(
+        self,
+        series: Series,
+        measure: tuple[str, Role] | None,
+        keys: Sequence[tuple[str, bool]],
+        exponents: Exponents,
+        prior: float,
+        tune: bool = False,
+    ) -> _Fit:
+        key = id(series), measure, keys
+        if (fit := self._fits.get(key)) is None:
+            good = np.array(series.succeeded) if any(series.succeeded) else np.ones(len(series.values), bool)
+            logs, runs = logarithms(np.array(series.values, dtype=float))[good], np.array(series.runs)[good]
+            sizes, covariates = self._past_sizes(series, measure)[good], self._covariates.runs
+            scaling = Scaling(logs, sizes, runs, covariates, keys, exponents, tune=tune, trusted=self.own)
+            counted = self._counted(series)[good]
+            counted = counted if counted.any() else ~counted
+            dated = self.history.runs[0].run.started_at is not None
+            fit = _summarize(scaling, logs[counted], scaling.residuals[counted], runs[counted], prior, dated)
+            if len(self._fits) > 16:
+                self._fits.clear()
+            self._fits[key] = fit
+        return fit
+
+    def _tail(
+        self, series: Series, fit: _Fit, curve: Curve, measure: tuple[str, Role] | None, planned: Floats
+    ) -> tuple[Tail, float]:
+        """Also the plan's size over the largest seen."""
+        counted = self._counted(series)
+        sizes, runs = self._past_sizes(series, measure)[counted], np.array(series.runs)[counted]
+        needs = logarithms(np.array(series.needs, dtype=float))[counted]
+        values = logarithms(np.where(series.succeeded, series.values, series.needs).astype(float))[counted]
+        order = sizes.argsort()
+        sizes, runs, needs, values = sizes[order], runs[order], needs[order], values[order]
+        needs, values = (each + fit.scaling.shifts(curve, sizes, runs) for each in (needs, values))
+        fitted = curve.at(sizes)
+        is_reference = measure and measure[1] == "reference"
+        upper = (
+            curve.at(np.maximum(planned, sizes[0]))
+            if is_reference
+            else fit.scaling.upper_levels(curve, planned, sizes)
+        )
+        each = _envelope(needs, fitted, upper)
+        recorded = _envelope(values, fitted, curve.at(planned.max(keepdims=True))).item()
+        carried = needs + _CARRIED * (fitted[-1] - fitted)
+        past, least = _large_runs(np.exp(carried), runs, may_skip=not series.open_kills)
+        growth = exp(min(each.max() - carried.max(), 40))
+        beyond = exp(min(planned.max() - sizes[-1], 40))
+        like = _LIKE_SIZE_ON_A_KNOWN_SLOPE if fit.scaling.shows_size else _LIKE_SIZE
+        obstacle = (
+            "test" if not self._real[runs].any() else "larger" if beyond > like and not is_reference else None
+        )
+        shares = np.exp(each - each.max()) if measure and measure[0] == "instance" else None
+        return Tail(past, least, growth, exp(min(recorded, 42)), shares, obstacle), beyond
+
+    def _minding_the_plan(
+        self, tail: Tail, plan: Graph, index: int, measure: tuple[str, Role] | None
+    ) -> Tail:
+        """Where the plan asks for more than the runs did, the need grew too."""
+        asked, before = plan.workflow.tasks[index].requested or _NO_REQUEST, self.history.requested
+        pairs = (asked.memory, before.memory), (asked.runtime_s, before.runtime_s)
+        grown = max([now / then for now, then in pairs if now and then], default=1)
+        obstacle = tail.obstacle or ("asks more" if grown > _LIKE_SIZE else None)
+        # A size that a reader worked out is no sign that the plan differs from runs which were stored without one.
+        is_stated = plan.size.input_bytes and not (self.own and "input_bytes" in plan.workflow.derived_keys)
+        if is_stated and not self._is_sized and not (measure and measure[0] == "instance"):
+            obstacle = obstacle or "unsized"
+        if self.own and measure and measure[1] == "reference":
+            samples = [run.graph.size.sample_bytes or 0 for run, _ in self.history.runs]
+            obstacle = obstacle or (
+                "larger" if (plan.size.sample_bytes or 0) > _LIKE_SIZE * max(samples) else None
+            )
+        return tail._replace(growth=max(tail.growth, grown) if grown > 1 else tail.growth, obstacle=obstacle)
+
+
+def _size_for(unit: str, role: Role, size: RunSize) -> float | None:
+    return size.samples if unit == "samples" else size.sample_bytes if role == "sample" else size.input_bytes
+
+
+def _summarize(
+    scaling: Scaling, logs: Floats, residuals: Floats, runs: np.ndarray, prior: float, dated: bool
+) -> _Fit:
+    """`runs` ascend."""
+    firsts = np.flatnonzero(np.diff(runs, prepend=-1))
+    weights = recency_weights(len(firsts), dated)
+    if len(firsts) == len(runs):
+        return _Fit(scaling, Distribution.of_runs(residuals, weights, prior), _NO_SIZE, 0)
+    groups = np.searchsorted(runs[firsts], runs)
+    medians = grouped_quantile(residuals, groups, len(firsts), np.ones(len(runs)))
+    totals, levels = (np.add.reduceat(np.exp(each), firsts) for each in (logs, logs - residuals))
+    gap = np.median(np.log(totals / levels) - medians).item()
+    return _Fit(
+        scaling, Distribution.of_runs(medians, weights, prior), np.sort(residuals - medians[groups]), gap
+    )
+
+
+def _with_instances(fit: _Fit, levels: Floats) -> Distribution:
+    """`levels` are the planned instances', or one for them all."""
+    centre, offsets, mean = float(levels.mean()), fit.offsets, fit.level_gap
+    if len(levels) > 1:
+        count = max(len(levels), len(offsets))
+        spread = np.sort(levels - centre)[np.arange(count) * len(levels) // count]
+        # The golden ratio pairs sizes with residuals evenly, and the same way every time.
+        shuffled = (np.arange(count) * 0.6180339887 + 0.5) % 1
+        offsets = np.sort(
+            spread + offsets[(2 * shuffled.argsort().argsort() + 1) * len(offsets) // (2 * count)]
+        )
+        mean += log(np.exp(levels - centre).mean())
+    runs = fit.runs
+    return Distribution(
+        runs.median + centre,
+        runs.below,
+        runs.above,
+        runs.standard_error,
+        runs.runs,
+        runs.prior_share,
+        offsets,
+        mean,
+    )
+
+
+def _envelope(needs: Floats, fitted: Floats, levels: Floats) -> Floats:
+    """The highest need at each level. `fitted` are the needs' own levels, ascending.
+
+    A larger instance's need falls with its level. A smaller one's rises by a part of it, and beyond them all by the whole.
+    """
+    inside = np.minimum(levels, fitted[-1])
+    smaller = np.maximum.accumulate(np.append(-np.inf, needs - _CARRIED * fitted))
+    larger = np.maximum.accumulate(np.append(needs - fitted, -np.inf)[::-1])[::-1]
+    place = fitted.searchsorted(inside)
+    return np.maximum(smaller[place] + _CARRIED * inside, larger[place] + inside) + levels - inside
+
+
+def _large_runs(needs: Floats, runs: np.ndarray, *, may_skip: bool) -> tuple[Floats, float]:
+    """The needs in the runs that came within half of the highest, and the most that any of them insists on."""
+    order = np.lexsort((needs, runs))
+    needs, runs = needs[order], runs[order]
+    lasts = np.flatnonzero(np.diff(runs, append=-1))
+    counts = np.diff(lasts, prepend=-1)
+    skipped = (counts * _MOST_SKIPPED * may_skip * (counts >= _MANY)).astype(int)
+    large = (needs[lasts] >= needs.max() / 2).repeat(counts)
+    return np.sort(needs[large]), needs[lasts - skipped].max().item()

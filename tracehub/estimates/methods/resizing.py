@@ -1,0 +1,143 @@
+"""A plan at the size that its metadata states: instance counts and inputs follow `samples` and `input_bytes`."""
+
+from collections.abc import Sequence
+from math import fsum
+
+from msgspec.structs import replace
+
+from tracehub.estimates.methods.counterparts import Counterparts
+from tracehub.estimates.methods.inputs import Graph, PastRun, Query
+from tracehub.estimates.methods.sizes import Role, RunSize, amount, counted_samples, is_outline
+from tracehub.workflow.limits import MAX_INSTANCES
+from tracehub.workflow.types import Task, Workflow
+
+_MOST_LISTED_INPUTS = 4096  # where a task's inputs are repeated for more samples
+_DISAGREEMENT = 3
+
+
+def resized(query: Query, runs: Sequence[PastRun]) -> Graph:
+    """`runs` are the newest of the plan's workflow, which show what size its tasks were listed for."""
+    plan = query.workflow
+    stated_bytes, stated_samples = (amount(plan.metadata, key) for key in ("input_bytes", "samples"))
+    if not (stated_bytes or stated_samples) or is_outline(plan):
+        return query
+    before = _listed_for(query, runs)
+    samples = stated_samples or before.samples
+    # More samples are samples of the same size, unless the input is stated anew.
+    unchanged = stated_bytes == before.input_bytes
+    after = RunSize(
+        stated_bytes * samples / before.samples if stated_bytes and unchanged else stated_bytes, samples
+    )
+    copied_from = max([size.samples for size in _carried_over(query, runs)], default=samples)
+    if stated_bytes and samples == before.samples > copied_from:
+        before = after = RunSize(stated_bytes * samples / copied_from, samples)
+    if after == query.size and before in (after, (None, samples)):
+        return query
+    listed = _at_size(query, before, plan.tasks)
+    tasks = [
+        task if task.has_outcome else _resized(task, role, before, after)
+        for task, role in zip(plan.tasks, listed.roles, strict=True)
+    ]
+    graph = _at_size(query, after, tasks)
+    graph.roles = listed.roles
+    return graph
+
+
+def filled_in(plan: Graph, run: PastRun, places: Counterparts) -> Graph:
+    """A bare DAG file, with as many instances as the run had for each sample."""
+    size, past = run.graph.size, run.graph.workflow.tasks
+    samples = amount(plan.workflow.metadata, "samples") or size.samples
+    tasks, roles = [], list[Role]()
+    for task, found in zip(plan.workflow.tasks, places, strict=True):
+        roles.append(run.graph.roles[found[0]] if found else "gather")
+        count = past[found[0]].instances if found else 1
+        tasks.append(
+            replace(task, instances=_scaled(count, samples / size.samples if roles[-1] == "sample" else 1))
+        )
+    stated_bytes = plan.size.input_bytes
+    graph = _at_size(plan, RunSize(stated_bytes, samples), tasks)
+    graph.roles = roles
+    return graph
+
+
+def _listed_for(query: Query, runs: Sequence[PastRun]) -> RunSize:
+    """The size that the plan's instance counts and per-instance inputs belong to, as far as it can be told."""
+    plan, stated = query.workflow, query.size
+    if query.original_metadata is not None:
+        original = RunSize.of(replace(plan, metadata=query.original_metadata))
+        if original.input_bytes or amount(query.original_metadata, "samples"):
+            return original._replace(input_bytes=original.input_bytes or _listed_bytes(query, runs))
+    same_counts = [run.graph.size for run in runs if run.fingerprint == query.fingerprint.plan]
+    carried = _carried_over(query, runs)
+    counted = counted_samples(plan)
+    if stated in carried or any(size.samples == stated.samples for size in same_counts):
+        samples = stated.samples
+    elif same_counts:
+        samples = same_counts[0].samples
+    else:
+        fits = (
+            counted == 1
+            or stated.samples <= counted
+            or any(task.instances == stated.samples for task in plan.tasks)
+        )
+        samples = stated.samples if fits else counted
+    is_listed = carried or "input_bytes" in plan.derived_keys
+    return RunSize(_listed_bytes(query, runs) or (stated.input_bytes if is_listed else None), samples)
+
+
+def _carried_over(query: Query, runs: Sequence[PastRun]) -> list[RunSize]:
+    """An input that repeats a run's to the byte was copied from that run, whatever else was changed."""
+    stated = query.size.input_bytes
+    return [run.graph.size for run in runs if stated and amount(run.metadata, "input_bytes") == stated]
+
+
+def _listed_bytes(query: Query, runs: Sequence[PastRun]) -> float | None:
+    """The whole input that the plan's per-instance inputs stand for, where a run shows that it is not the stated one."""
+    if not (summed := _summed_inputs(query.workflow)) or not (stated := query.size.input_bytes):
+        return None
+    pairs = [
+        (size, its)
+        for run in runs
+        if (size := run.graph.size.input_bytes) and (its := _summed_inputs(run.graph.workflow))
+    ]
+    if twins := [size for size, its in pairs if its == summed]:
+        return stated if stated in twins else max(twins)
+    implied = max([size * summed / its for size, its in pairs], default=stated)
+    return implied if stated > _DISAGREEMENT * implied else None
+
+
+def _summed_inputs(workflow: Workflow) -> float:
+    return fsum(size or 0 for task in workflow.tasks for size in task.input_bytes or ())
+
+
+def _resized(task: Task, role: Role, before: RunSize, after: RunSize) -> Task:
+    if role == "reference":
+        return task
+    more = after.samples / before.samples
+    larger = after.input_bytes / before.input_bytes if after.input_bytes and before.input_bytes else more
+    if role == "gather":
+        # A lone instance may also read something fixed, such as a reference genome, so it never gets less.
+        count, factor = task.instances, max(larger, 1)
+    else:
+        count, factor = _scaled(task.instances, more), larger / more
+    inputs = task.input_bytes and [size and size * factor for size in task.input_bytes]
+    if inputs and count != task.instances:
+        # Spread evenly from the largest down, so that fewer samples still hold the largest one.
+        inputs.sort(key=lambda size: -1 if size is None else size, reverse=True)
+        listed = min(count, _MOST_LISTED_INPUTS)
+        inputs = [inputs[number * len(inputs) // listed] for number in range(listed)]
+    return replace(task, instances=count, input_bytes=inputs)
+
+
+def _scaled(instances: int, factor: float) -> int:
+    return min(max(round(instances * factor), 1), MAX_INSTANCES)
+
+
+def _at_size(plan: Graph, size: RunSize, tasks: list[Task]) -> Graph:
+    stated = {key: value for key, value in size._asdict().items() if value}
+    metadata = {
+        key: value for key, value in plan.workflow.metadata.items() if key not in size._fields
+    } | stated
+    graph = Graph(replace(plan.workflow, metadata=metadata, tasks=tasks))
+    graph.dag, graph.fingerprint = plan.dag, plan.fingerprint
+    return graph

@@ -1,0 +1,289 @@
+"""A distribution for each task, from its closest evidence."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import log
+from statistics import fmean, median
+from typing import NamedTuple
+
+import numpy as np
+
+from tracehub.estimates.methods import counterparts
+from tracehub.estimates.methods.counterparts import Counterparts
+from tracehub.estimates.methods.covariates import REFERENCE_KEYS
+from tracehub.estimates.methods.distribution import Obstacle, Tail
+from tracehub.estimates.methods.forecasts import Forecast, Forecaster
+from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun
+from tracehub.estimates.methods.observations import History, Occurrence, largest, newest, newest_and_largest
+from tracehub.estimates.methods.pooling import QUORUM, agree, by_account, pooled, pooled_bound
+from tracehub.estimates.methods.sizes import is_outline
+from tracehub.workflow.estimate import EvidenceKind
+from tracehub.workflow.types import Metadata, Requested
+
+Quantity = str  # the name of a method of `Forecaster`
+QUANTITIES = ("time", "cores", "memory")
+
+# From the median to p10 and p90: how much another lab's machines, versions and data differ from the asker's.
+_BETWEEN_LABS = {"time": 0.9, "cores": 0.3, "memory": 0.5}
+_ACCOUNTS_TO_LOWER_BY_TOOL = 2
+# Beyond this factor, another account's test run says nothing about a plan.
+_FURTHEST_FROM_A_TEST = 30
+# One other account alone can put a task's need at most this far above its request.
+_LONE_REACH = 4
+_NO_REQUEST = Requested()
+
+
+class Source(NamedTuple):
+    """One account's evidence about a task."""
+
+    kind: EvidenceKind
+    forecaster: Forecaster
+
+
+@dataclass(frozen=True)
+class TaskForecast:
+    time: Forecast | None = None
+    cores: Forecast | None = None
+    memory: Forecast | None = None
+    own: History | None = None
+    others: Sequence[Source] = ()  # those that were used
+    borrowed: frozenset[Quantity] = frozenset()  # the quantities that come from them
+
+    @cached_property
+    def granted(self) -> Requested:
+        """The most that any of the runs was."""
+        histories = [source.forecaster.history for source in self.others]
+        return largest([_NO_REQUEST, *(history.granted for history in [self.own, *histories] if history)])
+
+    @property
+    def work(self) -> tuple[int, float]:
+        """In the workspace's runs: the newest one's instances, and an instance's mean seconds."""
+        assert self.own is not None
+        seconds = self.own.time.values
+        return self.own.runs[0].task.instances, max(fmean(seconds), 1) if seconds else 1
+
+    @cached_property
+    def evidence(self) -> EvidenceKind | None:
+        if any(getattr(self, quantity) and quantity not in self.borrowed for quantity in QUANTITIES):
+            return "own"
+        if not self.others:
+            return None
+        return "tool" if any(source.kind == "tool" for source in self.others) else "structure"
+
+
+NO_FORECAST = TaskForecast()
+
+
+class TaskEvidence:
+    """The histories of a plan's tasks. They serve every plan that lists the same tasks, at any size."""
+
+    def __init__(self, plan: Graph, evidence: Evidence) -> None:
+        self._plan, self._evidence = plan, evidence
+        self._counterparts: dict[PastRun, Counterparts] = {}
+        self._forecasters: dict[Hashable, Forecaster | None] = {}
+        spans_count = plan.workflow.memory_unit == "bytes"
+        self._timed: Callable[[Iterable[PastRun]], list[PastRun]] = lambda runs: [
+            run for run in runs if run.measured or spans_count
+        ]
+
+    def counterparts(self, run: PastRun, *, own: bool) -> Counterparts:
+        if run not in self._counterparts:
+            match = counterparts.by_name if own and self._evidence.by_name else counterparts.by_structure
+            self._counterparts[run] = match(self._plan, run)
+        return self._counterparts[run]
+
+    @cached_property
+    def own_runs(self) -> list[PastRun]:
+        evidence = self._evidence
+        window = newest_and_largest if evidence.by_name else newest
+        runs = window(self._timed(evidence.own)) + window(self._timed(evidence.own_partial))
+        return sorted(runs, key=lambda run: run.recency, reverse=True)
+
+    @cached_property
+    def _own(self) -> list[tuple[PastRun, Counterparts]]:
+        return [(run, self.counterparts(run, own=True)) for run in self.own_runs]
+
+    @cached_property
+    def _by_tool(self) -> dict[int, list[tuple[PastRun, Counterparts]]]:
+        accounts = by_account(self._timed(self._evidence.with_tools))
+        return {
+            key: [(run, counterparts.by_tool(self._plan, run)) for run in runs]
+            for key, runs in accounts.items()
+        }
+
+    @cached_property
+    def _by_structure(self) -> dict[int, list[tuple[PastRun, Counterparts]]]:
+        accounts = by_account(self._timed(self._evidence.shared))
+        return {
+            key: [(run, self.counterparts(run, own=False)) for run in newest(runs, 1 / len(accounts))]
+            for key, runs in accounts.items()
+        }
+
+    def forecasts(self, plan: Graph, quantities: Sequence[Quantity] = QUANTITIES) -> list[TaskForecast]:
+        """`plan` lists the same tasks as the one that this was made for."""
+        return [self._forecast(plan, index, quantities) for index in range(len(plan.workflow.tasks))]
+
+    def _forecast(self, plan: Graph, index: int, quantities: Sequence[Quantity]) -> TaskForecast:
+        found: dict[Quantity, Forecast | None] = dict.fromkeys(QUANTITIES)
+        if own := self._forecaster(self._own, index, plan.workflow.metadata, own=True):
+            obstacle = self._own_obstacle(own.history, plan)
+            for quantity in quantities:
+                found[quantity] = _hindered(getattr(own, quantity)(plan, index), obstacle)
+        # Of a real-sized plan, a stranger's real run says more than a test run of one's own.
+        is_toy = own and not own.is_real and is_beyond_tests(plan, [run for run, _ in own.history.runs])
+        wanted = [quantity for quantity in quantities if is_toy or not found[quantity]]
+        used: dict[int, Source] = {}
+        borrowed = set()
+        if wanted and (sources := self._sources(plan, index)):
+            for quantity in wanted:
+                said = [(each, getattr(each.forecaster, quantity)(plan, index)) for each in sources]
+                said = [(source, forecast) for source, forecast in said if _is_heard(source, forecast, plan)]
+                if said:
+                    found[quantity] = _of_accounts(said, quantity, plan, index)
+                    used |= {id(source.forecaster): source for source, _ in said}
+                    borrowed.add(quantity)
+        if not any(found.values()):
+            return NO_FORECAST
+        time, cores, memory = found.values()
+        return TaskForecast(
+            time, cores, memory, own and own.history, list(used.values()), frozenset(borrowed)
+        )
+
+    def _own_obstacle(self, history: History, plan: Graph) -> Obstacle | None:
+        runs = [run for run, _ in history.runs]
+        if len({run.graph.workflow.job_key for run in runs} - {None}) > 1:
+            return "other users"
+        if all(_did_other_work(run.metadata, plan.workflow.metadata) for run in runs):
+            return "other work"
+        # Jobs that are known only by their requests may have nothing else in common.
+        return "other work" if plan.workflow.engine == "slurm" and not self._evidence.by_name else None
+
+    def _sources(self, plan: Graph, index: int) -> list[Source]:
+        """One for each account. Structure is heard while fewer than three accounts name the tool."""
+        sources: dict[int, Source] = {}
+        kinds: tuple[tuple[EvidenceKind, Callable[[], dict]], ...] = (
+            ("tool", lambda: self._by_tool),
+            ("structure", lambda: self._by_structure),
+        )
+        for kind, accounts in kinds:
+            if sum(source.forecaster.is_real for source in sources.values()) < QUORUM:
+                for account, runs in accounts().items():
+                    if account not in sources and (
+                        found := self._forecaster(runs, index, plan.workflow.metadata)
+                    ):
+                        sources[account] = Source(kind, found)
+        chosen = [source for source in sources.values() if source.forecaster.is_real] or list(
+            sources.values()
+        )
+        alike = [
+            source
+            for source in chosen
+            if not all(
+                _did_other_work(run.metadata, plan.workflow.metadata)
+                for run, _ in source.forecaster.history.runs
+            )
+        ]
+        return alike or chosen
+
+    def _forecaster(
+        self, runs: list[tuple[PastRun, Counterparts]], index: int, metadata: Metadata, *, own: bool = False
+    ) -> Forecaster | None:
+        """Tasks with the same counterparts share one."""
+        found = [(run, places[index]) for run, places in runs if places[index]]
+        if any(key in metadata for key in REFERENCE_KEYS):
+            found = [
+                (run, places) for run, places in found if not _did_other_work(run.metadata, metadata)
+            ] or found
+        key = tuple([id(places) for _, places in found])
+        if key not in self._forecasters:
+            history = History(Occurrence(run, place) for run, places in found for place in places)
+            self._forecasters[key] = Forecaster(history, own=own) if history.runs else None
+        return self._forecasters[key]
+
+
+def _did_other_work(run: Metadata, plan: Metadata) -> bool:
+    return any(
+        str(run[key]).casefold() != str(plan[key]).casefold()
+        for key in REFERENCE_KEYS
+        if key in run and key in plan
+    )
+
+
+def _hindered(forecast: Forecast | None, obstacle: Obstacle | None) -> Forecast | None:
+    if forecast is None or obstacle is None or forecast.tail.obstacle:
+        return forecast
+    return forecast._replace(tail=forecast.tail._replace(obstacle=obstacle))
+
+
+def _is_heard(source: Source, forecast: Forecast | None, plan: Graph) -> bool:
+    if forecast is None or forecast.distribution is None:
+        return False
+    return source.forecaster.is_real or not is_beyond_tests(
+        plan, [run for run, _ in source.forecaster.history.runs]
+    )
+
+
+def is_beyond_tests(plan: Graph, tests: Sequence[PastRun]) -> bool:
+    """Whether these test-sized runs say nothing of the plan. One that gives no size is taken to be real."""
+    if plan.is_test:
+        return False
+    if plan.size.input_bytes:
+        return plan.size.input_bytes > _FURTHEST_FROM_A_TEST * max(
+            run.graph.size.input_bytes or 0 for run in tests
+        )
+    return is_outline(plan.workflow) or all(run.fingerprint != plan.fingerprint.plan for run in tests)
+
+
+def _of_accounts(
+    said: list[tuple[Source, Forecast]], quantity: Quantity, plan: Graph, index: int
+) -> Forecast:
+    sources, forecasts = zip(*said, strict=True)
+    distribution = pooled([each.distribution for each in forecasts if each.distribution])
+    same_plan = all(
+        source.kind == "structure"
+        and source.forecaster.history.runs[0].run.fingerprint == plan.fingerprint.plan
+        for source in sources
+    )
+    between = 0 if same_plan else _BETWEEN_LABS[quantity]
+    distribution = distribution.widened(between, between)
+    bound = pooled_bound([each.tail.highest for each in forecasts])
+    recorded = median(each.tail.recorded for each in forecasts)
+    asked = plan.workflow.tasks[index].requested
+    request = asked and {"time": asked.runtime_s, "cores": asked.cpu_cores, "memory": asked.memory}[quantity]
+    if request and len(said) == 1 and not _is_vouched(sources[0]):
+        distribution = distribution.shifted(min(log(_LONE_REACH * request / distribution.expected), 0))
+        bound, recorded = (min(each, _LONE_REACH * request) for each in (bound, recorded))
+    obstacle = _shared_obstacle(said, plan)
+    # Time follows the input too closely to be limited for one of unknown size.
+    if quantity == "time" and not plan.size.input_bytes and not same_plan:
+        obstacle = obstacle or "unsized"
+    tail = Tail(np.array([bound]), bound, recorded=recorded, obstacle=obstacle)
+    extrapolation = np.median([each.extrapolation for each in forecasts], axis=0).tolist()
+    used = frozenset[str]().union(*[each.used for each in forecasts])
+    return Forecast(distribution, tail, used, min(each.beyond for each in forecasts), tuple(extrapolation))
+
+
+def _is_vouched(source: Source) -> bool:
+    return source.forecaster.history.runs[0].run.vouched
+
+
+def _shared_obstacle(said: list[tuple[Source, Forecast]], plan: Graph) -> Obstacle | None:
+    metadata = plan.workflow.metadata
+    fit = [
+        (source, forecast.tail.highest)
+        for source, forecast in said
+        if source.forecaster.is_real
+        and not forecast.tail.obstacle
+        and not all(_did_other_work(run.metadata, metadata) for run, _ in source.forecaster.history.runs)
+    ]
+    by_tool = [source for source, _ in fit if source.kind == "tool"]
+    if len(by_tool) >= _ACCOUNTS_TO_LOWER_BY_TOOL or any(map(_is_vouched, by_tool)):
+        return None
+    if counterparts.is_distinctive(plan) and agree([need for _, need in fit]):
+        return None
+    return (
+        "few accounts"
+        if fit
+        else said[0][1].tail.obstacle or ("other work" if said[0][0].forecaster.is_real else "test")
+    )

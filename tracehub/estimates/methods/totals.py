@@ -1,0 +1,76 @@
+"""What follows from the tasks together: the workflow's least runtime, and what the run will hold."""
+
+from collections.abc import Sequence
+from math import exp
+
+from tracehub.estimates.methods.distribution import rounded
+from tracehub.estimates.methods.inputs import Graph
+from tracehub.estimates.methods.task_answers import Figures
+from tracehub.estimates.methods.workflow_runtime import LEAST_TIMED_SHARE
+from tracehub.workflow.estimate import Estimate, Quantiles
+from tracehub.workflow.units import GIB
+
+_HOUR = 3600
+_LEAST_SHRINKING = 1e-3
+_ROUNDING = 1.0006  # keeps a sum of rounded figures within the rounded sum
+
+
+def reconcile(plan: Graph, estimate: Estimate, yielding: Sequence[bool]) -> None:
+    """No workflow is shorter than its longest chain or task. A `yielding` task's time rests on farther evidence."""
+    times, whole = [task.runtime_s for task in estimate.tasks], estimate.runtime_s
+    if whole is None:
+        return
+    if len(times) == 1 == plan.workflow.tasks[0].instances and not estimate.tasks[0].finished:
+        times[0].p10, times[0].p50, times[0].p90 = whole.p10, whole.p50, whole.p90
+        return
+    if not any(time.p50 for time in times):
+        return
+    chain = plan.dag.longest([time.p50 or 0 for time in times])
+    if chain > whole.p50 and any(yielding):
+        firm = plan.dag.longest(
+            [0 if yields else time.p50 or 0 for time, yields in zip(times, yielding, strict=True)]
+        )
+        factor = (
+            max((whole.p50 - firm) / (chain - firm) / _ROUNDING**2, _LEAST_SHRINKING) if chain > firm else 1
+        )
+        for time, yields in zip(times, yielding, strict=True):
+            if yields and time.p10 and time.p50 and time.p90:
+                time.p10, time.p50, time.p90 = (
+                    rounded(factor * each) for each in (time.p10, time.p50, time.p90)
+                )
+        chain = plan.dag.longest([time.p50 or 0 for time in times])
+    if chain > whole.p50:
+        least = rounded(chain) if rounded(chain) >= chain else rounded(chain * _ROUNDING)
+        whole.p50, whole.p90 = least, rounded(least * whole.p90 / whole.p50) if whole.p50 else least
+    for time, yields in zip(times, yielding, strict=True):
+        if time.p10 is None or time.p90 is None:
+            continue
+        if yields:
+            time.p10, time.p90 = min(time.p10, whole.p10), min(time.p90, whole.p90)
+        whole.p10, whole.p90 = max(whole.p10, time.p10), max(whole.p90, time.p90)
+
+
+def add_held_hours(plan: Graph, estimate: Estimate, figures: Sequence[Figures], expected_tasks: int) -> None:
+    """At the recommended requests or, where there is none, at the expected use."""
+    cores, memory = [], []
+    for task, answer, (time, _, _) in zip(plan.workflow.tasks, estimate.tasks, figures, strict=True):
+        if answer.runtime_s.p50 is None:
+            continue
+        hours, below, above = task.instances * answer.runtime_s.p50 / _HOUR, 0.0, 0.0
+        if time and not answer.finished:
+            hours, below, above = hours * time.expected / max(time.seconds[1], 1e-9), time.below, time.above
+        spread = hours * exp(-below), hours, hours * exp(min(above, 40))
+        cores.append((answer.cpu.recommended or max(answer.cpu.expected or 1, 1), spread))
+        if held := answer.memory.recommended or answer.memory.expected:
+            memory.append((held / GIB, spread))
+    estimate.core_hours = _summed(cores, expected_tasks)
+    estimate.memory_gib_hours = (
+        _summed(memory, expected_tasks) if plan.workflow.memory_unit == "bytes" else None
+    )
+
+
+def _summed(held: list[tuple[float, tuple[float, float, float]]], expected_tasks: int) -> Quantiles | None:
+    """A slow run is slow in all its tasks, so quantiles add up."""
+    if not held or len(held) < LEAST_TIMED_SHARE * expected_tasks:
+        return None
+    return Quantiles(*[rounded(sum([amount * hours[at] for amount, hours in held])) for at in range(3)])
