@@ -10,6 +10,7 @@ from tracehub.traces.models import Trace
 from tracehub.traces.showing import TraceSummary, summarize
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.renaming import rename_tasks
+from tracehub.workflow.runs_at_hand import with_warnings
 from tracehub.workflow.types import Workflow
 
 
@@ -30,4 +31,4 @@ class Answer(NamedTuple):
 def ask(member: Member, plan: Workflow) -> Answer:
     query = prepare(member.workspace, plan)
     named = rename_tasks(plan, plan.task_names or {})
-    return Answer(named, answer(member.workspace, [named], [query])[0], query)
+    return Answer(named, with_warnings(answer(member.workspace, [named], [query])[0], plan), query)

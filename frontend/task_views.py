@@ -1,11 +1,12 @@
 """A workflow's tasks as a DAG and as a table: what they used, or what they will need."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from django.utils.safestring import SafeString
+from msgspec.structs import replace
 
 from frontend.charts.dag import Box, Drawing, draw_dag
 from frontend.charts.outline import MOST_NODES
@@ -19,6 +20,8 @@ from tracehub.workflow.types import MemoryUnit, Requested, Task, Workflow
 from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory
 
 Spell = Callable[[float | None], str]
+_Need = TypeVar("_Need", ResourceEstimate, TimeEstimate)
+_EVIDENCE = {"own": "your runs", "tool": "same tool", "structure": "same structure", "model": "model"}
 
 
 @dataclass
@@ -27,6 +30,26 @@ class Table:
 
     rows: list[SafeString]
     left_out: int
+
+
+def as_configured(plan: Workflow, estimate: Estimate, first_attempts: Mapping[str, Requested]) -> Estimate:
+    """With the requests that a config writes, under its caps, in place of the recommended ones."""
+
+    def written(need: _Need, amount: float | None, requested: float | None) -> _Need:
+        return replace(need, recommended=amount or requested, kept=bool(requested and not amount))
+
+    tasks = []
+    for task, answer in zip(plan.tasks, estimate.tasks, strict=True):
+        first, asked = first_attempts[task.id], task.requested or Requested()
+        tasks.append(
+            replace(
+                answer,
+                cpu=written(answer.cpu, first.cpu_cores, asked.cpu_cores),
+                memory=written(answer.memory, first.memory, asked.memory),
+                runtime_s=written(answer.runtime_s, first.runtime_s, asked.runtime_s),
+            )
+        )
+    return replace(estimate, tasks=tasks)
 
 
 def usage_dag(trace: Workflow, labels: Sequence[str], path: Sequence[int], *, linked: bool = True) -> Drawing:
@@ -58,9 +81,11 @@ def needs_dag(plan: Workflow, estimate: Estimate, labels: Sequence[str]) -> Draw
     return draw_dag(plan, box, build_dag(plan.tasks).longest_path(seconds) if has_path else ())
 
 
-def usage_table(report: Report, labels: Sequence[str]) -> Table:
+def usage_table(report: Report, estimate: Estimate, labels: Sequence[str]) -> Table:
     weights = [(task.critical, task.wasted_gib_hours or 0, task.runtime_s.used or 0) for task in report.tasks]
-    return _table(weights, lambda at: _usage_cells(report.tasks[at], labels[at], report.memory_unit))
+    return _table(
+        weights, lambda at: _usage_cells(report.tasks[at], estimate.tasks[at], labels[at], report.memory_unit)
+    )
 
 
 def needs_table(plan: Workflow, estimate: Estimate, labels: Sequence[str]) -> Table:
@@ -76,7 +101,7 @@ def _table(weights: Sequence[Any], cells: Callable[[int], list[SafeString]]) -> 
     return Table([tag("tr", "", *cells(at), id=f"task-{at}") for at in shown], len(weights) - len(shown))
 
 
-def _usage_cells(task: TaskReport, label: str, unit: MemoryUnit) -> list[SafeString]:
+def _usage_cells(task: TaskReport, answer: TaskEstimate, label: str, unit: MemoryUnit) -> list[SafeString]:
     badges = [
         tag("span", "badge warning", "critical path") if task.critical else "",
         tag("span", "badge error", f"{task.killed:,} killed") if task.killed else "",
@@ -88,6 +113,7 @@ def _usage_cells(task: TaskReport, label: str, unit: MemoryUnit) -> list[SafeStr
         _usage_cell("Memory, peak", task.memory, partial(format_memory, unit=unit)),
         _usage_cell("Time, longest", task.runtime_s, format_duration),
         tag("td", "number", grouped(task.wasted_gib_hours), data_label="Unused GiB-h"),
+        tag("td", "nowrap", _evidence_badge(answer), data_label="Evidence", title=answer.basis or ""),
     ]
 
 
@@ -116,7 +142,7 @@ def _needs_cells(task: Task, answer: TaskEstimate, label: str, unit: MemoryUnit)
         _need_cell("Cores", answer.cpu, asked.cpu_cores, format_cores),
         _need_cell("Memory", answer.memory, asked.memory, partial(format_memory, unit=unit)),
         _need_cell("Time limit", time, asked.runtime_s, format_duration),
-        tag("td", "basis", answer.basis or "No evidence, so it keeps its request"),
+        tag("td", "basis", _evidence_badge(answer), " ", answer.basis or ""),
     ]
 
 
@@ -125,8 +151,18 @@ def _need_cell(
 ) -> SafeString:
     before = f"was {spell(requested)}" if requested and spell(requested) != spell(need.recommended) else ""
     amount = tag("b", "", spell(need.recommended)) if need.recommended else UNKNOWN
-    badge = _class_badge(need) if isinstance(need, ResourceEstimate) else ""
-    return tag("td", "nowrap", amount, " ", badge, tag("small", "", before), data_label=label)
+    badge, notes = "", ["kept" if need.kept else before]
+    if isinstance(need, ResourceEstimate):
+        badge = _class_badge(need)
+        notes.append(f"uses {spell(need.expected)}" if need.expected else "")
+    lines = [tag("small", "", note) for note in notes if note]
+    return tag("td", "nowrap", amount, " ", badge, *lines, data_label=label)
+
+
+def _evidence_badge(answer: TaskEstimate) -> SafeString:
+    if not answer.evidence:
+        return tag("span", "badge", "no evidence")
+    return tag("span", "badge accent", _EVIDENCE[answer.evidence])
 
 
 def _class_badge(resource: ResourceEstimate) -> str:

@@ -1,38 +1,41 @@
 """What may be changed about a plan before it is estimated, and the config to write for it."""
 
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 
 from frontend.forms.fields import SizeField, TimeField
-from frontend.forms.metadata import sentence
+from frontend.forms.metadata import ConfirmUploadForm, sentence
 from frontend.templatetags.figures import metadata_value
 from tracehub import exports
-from tracehub.workflow.checks import check
+from tracehub.workflow.checks import check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.limits import MAX_NUMBER
-from tracehub.workflow.resizing import resized
+from tracehub.workflow.request import as_workflow, with_changes
 from tracehub.workflow.types import Metadata, Workflow
 
 _CHANGES = ("input_bytes", "machine_count")
+_CAPS = exports.Caps.__struct_fields__
 
 
 class ScenarioForm(forms.Form):
     input_bytes = SizeField(label="Input size", example="such as 40 GB")
     machine_count = forms.IntegerField(label="Machines", required=False, min_value=1, max_value=10**6)
-    engine = forms.ChoiceField(
-        label="Config for", required=False, choices=[(name, name.capitalize()) for name in exports.ENGINES]
+    plan_only = forms.BooleanField(
+        label="Plan only", required=False, help_text="Leave out what these files measured."
     )
+    engine = forms.ChoiceField(label="Config for", required=False)
     cpu_cores = forms.IntegerField(label="Most cores", required=False, min_value=1, max_value=10**6)
     memory = SizeField(label="Most memory", example="such as 128 GB")
     runtime_s = TimeField(label="Longest time", example="such as 48h")
 
     def __init__(self, data: Any, plan: Workflow) -> None:
-        engine = plan.engine.lower() if plan.engine.lower() in exports.ENGINES else exports.ENGINES[0]
-        super().__init__(
-            {"engine": engine} | {name: data[name] for name in self.base_fields if data.get(name)}
-        )
-        self.plan, self.caps = plan, exports.Caps()
+        self.plan, self.engines = plan, exports.engines_for(plan)
+        given = {name: data[name] for name in self.base_fields if data.get(name)}
+        super().__init__({"engine": next(iter(self.engines), "")} | given)
+        cast(forms.ChoiceField, self.fields["engine"]).choices = [
+            (name, name.capitalize()) for name in self.engines
+        ]
         for key in plan.metadata.keys() & _CHANGES:
             self.fields[key].widget.attrs["placeholder"] = metadata_value(plan.metadata[key], key)
 
@@ -43,18 +46,36 @@ class ScenarioForm(forms.Form):
 
     def clean(self) -> None:
         try:
-            if self._changes():
-                check(self.applied_to(self.plan))
+            check_metadata(self.plan.metadata | self.changes)
         except InvalidWorkflow as fault:
-            for key in self._changes():
+            for key in self.changes:
                 self.add_error(key, sentence(f"The plan cannot take this: {fault.cause}"))
-        try:
-            self.caps = exports.Caps(*map(self.cleaned_data.get, exports.Caps.__struct_fields__))
-        except exports.ExportError as error:
-            raise forms.ValidationError(sentence(error)) from None
+        for name in _CAPS:
+            try:
+                exports.Caps(**{name: self.cleaned_data.get(name)})
+            except exports.ExportError as error:
+                self.add_error(name, sentence(error))
+        if self.errors:
+            # The browser scrolls to it, whichever button was pressed.
+            self.fields[next(iter(self.errors))].widget.attrs["autofocus"] = True
+
+    @property
+    def caps(self) -> exports.Caps:
+        return exports.Caps(*map(self.cleaned_data.get, _CAPS))
+
+    @property
+    def changes(self) -> Metadata:
+        return {key: value for key in _CHANGES if (value := self.cleaned_data.get(key)) is not None}
+
+    def with_evidence(self, plan: Workflow) -> Workflow:
+        return as_workflow(plan) if self.cleaned_data.get("plan_only") else plan
 
     def applied_to(self, plan: Workflow) -> Workflow:
-        return resized(plan, plan.metadata | self._changes())
+        return with_changes(self.with_evidence(plan), self.changes)
 
-    def _changes(self) -> Metadata:
-        return {key: value for key in _CHANGES if (value := self.cleaned_data.get(key)) is not None}
+
+class StoreForm(forms.Form):
+    """The choices of an upload."""
+
+    visibility = ConfirmUploadForm.base_fields["visibility"]
+    tool_names = ConfirmUploadForm.base_fields["tool_names"]

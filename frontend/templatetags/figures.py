@@ -12,14 +12,7 @@ _KEYS_IN_A_LINE = 4
 
 register = template.Library()
 register.filter("duration", units.format_duration)
-
-
-@register.filter
-def grouped(number: float | None) -> str:
-    if number is None:
-        return units.UNKNOWN
-    decimals = 0 if number >= 100 else 1 if number >= 10 else 2 if number >= 0.01 else 4
-    return f"{round(number, decimals):g}" if decimals else f"{number:,.0f}"
+grouped = register.filter("grouped", units.format_number)
 
 
 @register.filter

@@ -1,11 +1,13 @@
 """Asking about the next run, from dropped files or from a past run."""
 
+import io
 import uuid
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 from msgspec.structs import replace
 
@@ -13,20 +15,21 @@ from frontend.answers import Answer, ask
 from frontend.charts.runtimes import histogram
 from frontend.forms.files import NO_FILES, dropped_files
 from frontend.forms.metadata import sentence
-from frontend.forms.scenario import ScenarioForm
+from frontend.forms.scenario import ScenarioForm, StoreForm
 from frontend.labels import has_pseudonyms, task_labels
 from frontend.members import member_page
-from frontend.task_views import needs_dag, needs_table
+from frontend.task_views import as_configured, needs_dag, needs_table
 from frontend.throttling import rate_limited
 from frontend.views.downloads import attachment
 from frontend.views.trace import visible_trace
 from tracehub import exports
 from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import Member
-from tracehub.estimates.carried_plans import MAX_FILES_BYTES, read_plans, seal_plans, unseal_plans
+from tracehub.estimates.form_state import MAX_FILES_BYTES, FormState, read_files, seal_state, unseal_state
 from tracehub.estimates.neighbours import CLUSTER_SAMPLE, cluster_runtimes, published_cluster
 from tracehub.traces.models import Trace
 from tracehub.traces.showing import export_for, summarize
+from tracehub.traces.uploads import accept_upload
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.types import Workflow
@@ -56,8 +59,9 @@ def estimate_again(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpR
     trace = visible_trace(member, pk)
     summary = summarize(trace, member)
     context = {"source": summary, "no_config": "" if summary.mine else _NEUTRAL_LABELS}
-    # The next run starts from nothing, even if this one was still going.
-    plan = as_plan(replace(export_for(trace, member), status="planned"))
+    plan = export_for(trace, member)
+    if plan.status == "running":  # the next run starts from nothing
+        plan = as_plan(replace(plan, status="planned"))
     return _answer(request, member, [plan], request.GET, context)
 
 
@@ -72,20 +76,41 @@ def _start(request: HttpRequest, member: Member, **context: Any) -> HttpResponse
 def _from_files(request: HttpRequest, member: Member) -> HttpResponse:
     try:
         if sealed := request.POST.get("plans"):
-            return _answer(request, member, unseal_plans(member, sealed), request.POST, {"sealed": sealed})
-        if not (files := dropped_files(request)):
+            state, problems = unseal_state(member, sealed), []
+        elif files := dropped_files(request):
+            state, problems = read_files(member, files)
+            if not state.plans:
+                return _start(request, member, error="No workflow was found.", problems=problems)
+            sealed = seal_state(state)
+        else:
             return _start(request, member, error=NO_FILES)
-        reading = read_plans(files)
-        if not reading.plans:
-            return _start(request, member, error="No workflow was found.", problems=reading.problems)
-        context = {"sealed": seal_plans(member, reading.plans), "reading": reading}
-        return _answer(request, member, reading.plans, request.POST, context)
+        store_form = StoreForm(request.POST if "store" in request.POST else None, initial=request.POST.dict())
+        if store_form.is_valid() and state.runs:
+            return _store(request, member, state, store_form)
+        context = {
+            "sealed": sealed,
+            "state": state,
+            "runs": (runs := state.runs),
+            "has_tools": any(task.tool for run in runs for task in run.tasks),
+            "store_form": store_form,
+            "problems": problems,
+        }
+        return _answer(request, member, state.plans, request.POST, context)
     except (Refused, InvalidWorkflow) as refusal:
         return _start(request, member, error=sentence(refusal))
 
 
+@rate_limited("upload")
+def _store(request: HttpRequest, member: Member, state: FormState, choices: StoreForm) -> HttpResponse:
+    lines = io.BytesIO(msgspec.json.Encoder().encode_lines(state.runs))
+    upload = accept_upload(
+        member=member, files=[("runs.jsonl", lines)], task_names=True, **choices.cleaned_data
+    )
+    return redirect("upload-state", upload.pk)
+
+
 def _answer(
-    request: HttpRequest, member: Member, plans: list[Workflow], data: Any, context: dict[str, Any]
+    request: HttpRequest, member: Member, plans: Sequence[Workflow], data: Any, context: dict[str, Any]
 ) -> HttpResponse:
     form = ScenarioForm(data, plans[0])
     wanted = data.get("download") if form.is_valid() else None
@@ -93,54 +118,51 @@ def _answer(
     answer = answers[0]
     if wanted == "estimate":
         return attachment(msgspec.json.encode(answer.estimate), "estimate.json", "application/json")
-    if not context.get("no_config"):
-        context |= _config(answers, form)
-    if wanted and (config := context.get("config")):
-        return attachment(config.text, config.filename, "text/plain")
+    context["no_config"] = context.get("no_config") or _why_no_config(answers, form)
+    needs = answer.estimate
+    if not context["no_config"] and (engine := form.cleaned_data.get("engine")):
+        pairs = [(each.plan, each.estimate) for each in answers]
+        needs = as_configured(answer.plan, needs, exports.first_attempts(engine, pairs, form.caps))
+        if form.is_valid():
+            context["config"] = config = exports.render_all(engine, pairs, form.caps)
+            if wanted:
+                return attachment(config.text, config.filename, "text/plain")
     if answer.plan.metadata != plans[0].metadata:
-        context["unchanged"] = ask(member, plans[0]).estimate.runtime_s
+        context["unchanged"] = ask(member, form.with_evidence(plans[0])).estimate.runtime_s
     labels = task_labels(answer.plan)
     context |= {
         "form": form,
         "plan": answer.plan,
         "estimate": answer.estimate,
-        "has_classes": any(
-            task.cpu.resource_class or task.memory.resource_class for task in answer.estimate.tasks
-        ),
+        "has_classes": any(task.cpu.resource_class or task.memory.resource_class for task in needs.tasks),
         "evidence": answer.query.evidence,
-        "dag": needs_dag(answer.plan, answer.estimate, labels),
-        "table": needs_table(answer.plan, answer.estimate, labels),
+        "dag": needs_dag(answer.plan, needs, labels),
+        "table": needs_table(answer.plan, needs, labels),
         "neighbours": answer.neighbours(member),
     }
     return render(request, "frontend/estimate.html", context | _comparison(answer))
 
 
-def _config(answers: list[Answer], form: ScenarioForm) -> dict[str, Any]:
-    if any(has_pseudonyms(answer.plan) for answer in answers):
-        return {"no_config": _PSEUDONYMS}
-    if not form.is_valid():
-        return {}
-    try:
-        pairs = [(answer.plan, answer.estimate) for answer in answers]
-        return {"config": exports.render_all(form.cleaned_data["engine"], pairs, form.caps)}
-    except exports.ExportError as error:
-        return {"no_config": sentence(f"There is no config: {error}")}
+def _why_no_config(answers: list[Answer], form: ScenarioForm) -> str:
+    if not form.engines:
+        in_bytes = form.plan.memory_unit == "bytes"
+        return f"There is no config for {form.plan.engine}{'' if in_bytes else ' with memory in percent'}."
+    return _PSEUDONYMS if any(has_pseudonyms(answer.plan) for answer in answers) else ""
 
 
 def _comparison(answer: Answer) -> dict[str, Any]:
     """The range against the runs of the plan's cluster or, outside any, against those that match it."""
     estimate, evidence = answer.estimate, answer.query.evidence
-    cluster = published_cluster(estimate.cluster.id) if estimate.cluster else None
+    cluster = published_cluster(estimate.cluster.id) if estimate.cluster and estimate.cluster.member else None
     own = [run.runtime_s for run in evidence.own if run.runtime_s is not None]
-    runtimes = own + [run.runtime_s for run in evidence.shared if run.runtime_s is not None]
-    of_cluster = bool(cluster and estimate.cluster and (estimate.cluster.member or not runtimes))
-    if cluster and of_cluster:
+    if cluster:
         runtimes = [seconds for _, seconds in cluster_runtimes(cluster)]
+    else:
+        runtimes = own + [run.runtime_s for run in evidence.shared if run.runtime_s is not None]
     return {
         "cluster": cluster,
-        "of_cluster": of_cluster,
         "compared_runs": len(runtimes),
-        "is_sample": of_cluster and len(runtimes) == CLUSTER_SAMPLE,
+        "is_sample": bool(cluster) and len(runtimes) == CLUSTER_SAMPLE,
         "has_own_runs": bool(own),
         "histogram": histogram(runtimes, expected=estimate.runtime_s, own=own[:_OWN_DOTS]),
     }

@@ -43,11 +43,12 @@ def trace(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
         "has_pseudonyms": has_pseudonyms(workflow),
         "instances": sum(task.instances for task in workflow.tasks),
         "report": report,
+        "estimate": answer.estimate,
         "remaining": answer.estimate.remaining_s,
         "unusual": [(labels[positions[each.task_id]], each.text) for each in report.unusual[:_MOST_UNUSUAL]],
         "dag": usage_dag(workflow, labels, path),
         "timeline": timeline(workflow, labels, set(path)),
-        "table": usage_table(report, labels),
+        "table": usage_table(report, answer.estimate, labels),
         "cluster": cluster_of(trace.fingerprint),
         "neighbours": answer.neighbours(member, apart_from=trace),
     }

@@ -33,15 +33,51 @@ def test_a_larger_input_size_raises_the_memory_of_tasks_that_list_their_inputs(t
 
 def test_a_config_that_sizes_nothing_says_what_to_do(tracehub, proxy, write, past_run):
     unknown = write([{"tasks": [{"id": "never run"}]}], "plan.json")
-    assert "First upload a run" in tracehub("estimate", unknown, "--as", "nextflow").stderr
+    assert "Give a finished run too" in tracehub("estimate", unknown, "--as", "nextflow").stderr
     assert tracehub("estimate", past_run[1], "--as", "nextflow").stderr == ""
 
 
-def test_a_plan_is_sent_without_its_outcomes(tracehub, proxy, write, runs):
-    tracehub("estimate", write(runs(1)))
-    (sent,) = proxy.posts("estimates")
-    assert b"measured" not in sent.body
-    assert b"start_offset_s" not in sent.body
+def test_outcomes_are_sent_only_where_they_are_to_count(tracehub, proxy, write, runs):
+    path = write(runs(1))
+    for options in ([], ["--as", "nextflow"]):
+        tracehub("estimate", path, "--plan-only", *options)
+    with Client() as client:
+        client.estimate(path)
+        list(client.answers(path))
+    assert [
+        b"measured" in sent.body or b"start_offset_s" in sent.body for sent in proxy.posts("estimates")
+    ] == [False] * 4
+
+
+def test_a_run_at_hand_leaves_the_machine_without_its_names(tracehub, proxy, write):
+    run = plans.run("SECRET-run", names=("SECRET_A", "SECRET_B"), job_key="SECRET-user")
+    run["tasks"][0] |= {"tool": "SECRET_TOOL"}
+    run["tasks"][0]["measured"]["execution_id"] = ["SECRET-hash"]
+    tracehub("estimate", write([run]), "--meta", "machine_count=2")
+    tracehub("report", write([run]))
+    with Client() as client:
+        client.estimate(run, use_outcomes=True)
+        client.estimate(run | {"past_runs": [run]})
+        client.upload(run | {"past_runs": [run]}, private=True)
+    assert sum(b"memory_peak" in sent.body for sent in proxy.posts("estimates")) == 4
+    assert not any(
+        b"secret" in sent.body.lower() for sent in proxy.posts("estimates") + proxy.posts("uploads")
+    )
+
+
+def test_the_table_fits_80_columns_without_the_prefix_of_every_name(tracehub, proxy, write, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    steps = ["TRIM", "ALIGN_AND_SORT:A_VERY_LONG_SUBWORKFLOW:WITH_A_VERY_LONG_PROCESS"]
+    asked = {"cpu_cores": 12, "memory": 72 * plans.GIB, "runtime_s": 57_600}
+    plan = {
+        "tasks": [{"id": f"LAB_FLOW:FLOW:{step}", "instances": 1200, "requested": asked} for step in steps]
+    }
+    lines = tracehub("estimate", write([plan])).stdout.splitlines()
+    table = lines[lines.index("Every task's name starts with LAB_FLOW:FLOW:") :]
+    table = table[: table.index("")]
+    assert max(map(len, table)) <= 80
+    assert [line.split()[0] for line in table if line.startswith(("TRIM", "ALIGN"))] == steps
+    assert sum("72 GiB" in line and "evidence: none" in line for line in table) == 2
 
 
 @pytest.mark.parametrize(("count", "batches"), [(3, 0), (70, 2)])

@@ -5,7 +5,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.frontend.reading import dropped, nextflow_folder
+from tests.people import work_off_queues
 from tests.plans import GIB, run, runs, task
+from tracehub import exports
 from tracehub.traces.models import Trace, Upload
 from tracehub.workflow.limits import MAX_METADATA_KEYS
 
@@ -21,7 +23,7 @@ def test_dropped_files_get_the_apis_answer_and_a_config_under_their_real_names(m
     assert "Runtime 10m" in page.text
     assert "withName: 'align'" in config.content.decode()
     assert "attachment" in config["Content-Disposition"]
-    assert answer.json() == owner.estimate(plan) | {"run_id": None}
+    assert answer.json() == owner.send("POST", "estimates/?use_outcomes=true", plan).json()
 
 
 def test_a_plan_is_not_kept_and_opens_only_in_its_own_workspace(mine, theirs):
@@ -90,12 +92,35 @@ def test_the_run_after_an_unfinished_one_has_no_finished_task(mine, owner):
 
 
 def test_the_config_follows_the_chosen_engine_and_caps(mine):
-    (pk,) = mine.upload(nextflow_folder())
+    (pk,) = mine.upload({"run.json": run(engine="custom")})
 
     config = mine.get(f"/estimate/{pk}/?download=config&engine=slurm&memory=100MB").html
 
     assert "--mem=100M" in config
-    assert "DEMO:SECRET_TRIM" in config
+    assert "job-name=trim" in config
+
+
+def test_only_the_configs_that_fit_the_engine_are_offered(mine):
+    pages = {
+        engine: mine.post("/estimate/", dropped({"run.json": run(engine=engine)}))
+        for engine in ("nextflow", "spark", "custom")
+    }
+
+    offered = {engine: {each["value"] for each in page.find("option")} for engine, page in pages.items()}
+    assert offered["nextflow"] & set(exports.ENGINES) == {"nextflow"}
+    assert offered["custom"] >= set(exports.ENGINES)
+    assert not pages["spark"].find("pre", id="config-text")
+    assert "There is no config for spark" in pages["spark"].text
+
+
+def test_the_table_obeys_the_caps_that_the_config_obeys(mine):
+    (pk,) = mine.upload(nextflow_folder())
+
+    page = mine.get(f"/estimate/{pk}/?memory=100MB")
+
+    table = page.text[page.text.index("Time limit Evidence") : page.text.index("Figures are for")]
+    assert table.count("100 MiB") == 3
+    assert "100.MB" in page.text
 
 
 def test_a_cap_that_cannot_be_read_gives_no_config(mine):
@@ -103,7 +128,8 @@ def test_a_cap_that_cannot_be_read_gives_no_config(mine):
 
     for cap, cause in (("memory=64", "write it with a unit"), ("runtime_s=5s", "at least a minute")):
         page = mine.get(f"/estimate/{pk}/?download=config&{cap}")
-        assert cause in page.text
+        assert cause in page.text[page.text.index("There is no config until") :]
+        assert [field["name"] for field in page.find("input", autofocus=None)] == [cap.partition("=")[0]]
         assert "withName" not in page.text
 
 
@@ -115,7 +141,32 @@ def test_without_real_names_there_is_no_config_and_the_page_says_why(mine, their
 
 
 def test_an_empty_hub_invents_no_number(mine):
-    assert "Runtime Unknown" in mine.post("/estimate/", dropped(nextflow_folder())).text
+    page = mine.post("/estimate/", dropped(nextflow_folder()) | {"plan_only": "on"})
+
+    assert "Runtime Unknown" in page.text
+    assert "no evidence" in page.text
+    assert "8 GiB kept" in page.text
+
+
+@pytest.mark.parametrize(("visibility", "tool_names"), [("private", {}), ("shared", {"tool_names": "on"})])
+def test_one_click_stores_a_dropped_run_as_an_upload_of_its_files_would(mine, owner, visibility, tool_names):
+    form = mine.post("/estimate/", dropped(nextflow_folder())).hidden
+
+    mine.post("/estimate/", form | {"store": "1", "visibility": visibility} | tool_names)
+    work_off_queues()
+
+    (stored,) = owner.traces()
+    assert stored["visibility"] == visibility
+    assert "SECRET_ALIGN" in mine.get(f"/traces/{stored['id']}/").text
+    assert ('"tool"' in mine.get(f"/traces/{stored['id']}/trace.json").html) == bool(tool_names)
+    assert mine.upload(nextflow_folder(), visibility=visibility) == [stored["id"]]
+
+
+def test_nothing_is_stored_without_a_choice_of_who_may_see_it(mine):
+    form = mine.post("/estimate/", dropped(nextflow_folder())).hidden
+
+    assert "required" in mine.post("/estimate/", form | {"store": "1"}).text
+    assert not Upload.objects.exists()
 
 
 def test_files_without_a_plan_are_refused_with_the_cause(mine):
@@ -126,7 +177,7 @@ def test_files_without_a_plan_are_refused_with_the_cause(mine):
 
 
 def test_files_past_the_limit_are_refused(mine, monkeypatch):
-    monkeypatch.setattr("tracehub.estimates.carried_plans.MAX_FILES_BYTES", 100)
+    monkeypatch.setattr("tracehub.estimates.form_state.MAX_FILES_BYTES", 100)
 
     assert "limit of 100 B" in mine.post("/estimate/", dropped(nextflow_folder())).text
 

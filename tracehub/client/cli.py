@@ -174,6 +174,9 @@ def estimate(
     max_time: Annotated[
         str | None, typer.Option(metavar="TIME", help="With --as: the longest time, such as 48h.")
     ] = None,
+    plan_only: Annotated[
+        bool, typer.Option("--plan-only", help="Neither send nor count what the given runs measured.")
+    ] = False,
     tasks: Annotated[
         bool, typer.Option("--tasks", help="Show tasks, however many workflows there are.")
     ] = False,
@@ -190,10 +193,12 @@ def estimate(
         raise ClientError("choose one of --as and --json")
     reading = files.read(paths, meta, resize_inputs=True)
     if engine is None:
-        estimating.estimate(reading, key_file, tool_names=tool_names, all_tasks=tasks, as_json=as_json)
+        estimating.estimate(
+            reading, key_file, tool_names=tool_names, plan_only=plan_only, all_tasks=tasks, as_json=as_json
+        )
     else:
         caps = estimating.parse_caps(max_cpus, max_memory, max_time)
-        estimating.export(reading, key_file, engine.lower(), caps, tool_names=tool_names)
+        estimating.export(reading, key_file, engine.lower(), caps, tool_names=tool_names, plan_only=plan_only)
 
 
 @app.command()

@@ -21,7 +21,8 @@ from tracehub.client.streaming import OnProgress
 from tracehub.client.uploads import Uploader, UploadSummary, anonymized_lines
 from tracehub.workflow.estimate import Estimate, Refusal
 from tracehub.workflow.pseudonyms import Pseudonymizer
-from tracehub.workflow.types import MetadataValue
+from tracehub.workflow.runs_at_hand import with_itself
+from tracehub.workflow.types import MetadataValue, Workflow
 
 PATIENCE_S = 120
 
@@ -94,19 +95,35 @@ class Client:
         summary.problems = reading.problems + summary.problems
         return summary
 
-    def estimate(self, plan: Input | Reading, *, tool_names: bool = False) -> Estimate:
-        """The estimate of one plan, under its own task names."""
-        return self._asker(tool_names).ask_one(Reading.of(plan).only_workflow())
+    def estimate(
+        self, plan: Input | Reading, *, tool_names: bool = False, use_outcomes: bool = False
+    ) -> Estimate:
+        """The estimate of one plan, under its own task names.
+
+        With `use_outcomes`, a plan that is a finished run counts as one of your own, without being stored.
+        """
+        workflow = Reading.of(plan).only_workflow()
+        return self.asker(tool_names).ask_one(with_itself(workflow) if use_outcomes else workflow)
 
     def estimates(
-        self, inputs: Inputs | Reading, *, tool_names: bool = False
+        self, inputs: Inputs | Reading, *, tool_names: bool = False, use_outcomes: bool = False
     ) -> Iterator[Estimate | Refusal]:
         """One result for each workflow, in input order."""
-        return (answer.estimate for answer in self.answers(inputs, tool_names=tool_names))
+        answers = self.answers(inputs, tool_names=tool_names, use_outcomes=use_outcomes)
+        return (answer.estimate for answer in answers)
 
-    def answers(self, inputs: Inputs | Reading, *, tool_names: bool = False) -> Iterator[Answer]:
+    def answers(
+        self, inputs: Inputs | Reading, *, tool_names: bool = False, use_outcomes: bool = False
+    ) -> Iterator[Answer]:
         """As `estimates`, each beside the workflow that it is about."""
-        return self._asker(tool_names).ask(Reading.of(inputs))
+        return self.asker(tool_names).ask(
+            with_itself(item) if use_outcomes and isinstance(item, Workflow) else item
+            for item in Reading.of(inputs)
+        )
+
+    def asker(self, tool_names: bool) -> Asker:
+        """For plans that have been read and checked already."""
+        return Asker(self._connection, self.pseudonymizer, tool_names=tool_names)
 
     def refresh(self, *, wait: bool = False) -> Refresh:
         """Staff only: has the hub train and publish a snapshot."""
@@ -146,9 +163,6 @@ class Client:
 
     def models(self) -> Iterator[dict[str, Any]]:
         return self._pages("models/", {})
-
-    def _asker(self, tool_names: bool) -> Asker:
-        return Asker(self._connection, self.pseudonymizer, tool_names=tool_names)
 
     def _pages(self, route: str, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
         while True:

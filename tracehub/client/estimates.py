@@ -17,6 +17,8 @@ from tracehub.workflow.estimate import Estimate, Refusal
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.pseudonyms import Pseudonymizer
 from tracehub.workflow.renaming import restore_names
+from tracehub.workflow.request import EstimateRequest, as_workflow
+from tracehub.workflow.runs_at_hand import with_warnings
 from tracehub.workflow.types import Workflow
 
 BATCH_PLANS = 1_000
@@ -42,7 +44,7 @@ class Asker:
         self._polling = threading.Lock()  # batches are answered in order, so one poller is enough
 
     def ask_one(self, plan: Workflow) -> Estimate:
-        return restore_names(self._request_one(self._question(plan).document), plan)
+        return _restored(self._request_one(self._question(plan).document), plan)
 
     def ask(self, items: Iterable[Workflow | Refusal]) -> Iterator[Answer]:
         chunks = chunked(map(self._question, items), lambda question: len(question.document), BATCH_PLANS)
@@ -52,12 +54,19 @@ class Asker:
     def _question(self, item: Workflow | Refusal) -> _Question:
         if isinstance(item, Refusal):
             return _Question(item, b"")
-        plan = self._pseudonymizer.anonymize(as_plan(item), keep_tools=True)
-        if not self._tool_names:
-            disguise = self._pseudonymizer.tool_id
-            tasks = [replace(task, tool=disguise(task.tool)) if task.tool else task for task in plan.tasks]
-            plan = replace(plan, tasks=tasks)
+        plan = self._anonymized(as_plan(as_workflow(item)))
+        if isinstance(item, EstimateRequest):
+            past_runs = [self._anonymized(as_workflow(run)) for run in item.past_runs]
+            plan = EstimateRequest.of(plan, past_runs=past_runs, original_metadata=item.original_metadata)
         return _Question(item, msgspec.json.encode(plan))
+
+    def _anonymized(self, workflow: Workflow) -> Workflow:
+        workflow = self._pseudonymizer.anonymize(workflow, keep_tools=True)
+        if self._tool_names:
+            return workflow
+        disguise = self._pseudonymizer.tool_id
+        tasks = [replace(task, tool=disguise(task.tool)) if task.tool else task for task in workflow.tasks]
+        return replace(workflow, tasks=tasks)
 
     def _answer(self, questions: list[_Question]) -> Iterator[Answer]:
         documents = [question.document for question in questions if question.document]
@@ -97,7 +106,11 @@ def _pair(questions: list[_Question], results: Iterator[Estimate | Refusal]) -> 
         elif isinstance(result := next(results), Refusal):
             yield Answer(item, Refusal(item.run_id, result.error))
         else:
-            yield Answer(item, restore_names(result, item))
+            yield Answer(item, _restored(result, item))
+
+
+def _restored(estimate: Estimate, plan: Workflow) -> Estimate:
+    return with_warnings(restore_names(estimate, plan), plan)
 
 
 def _decode_result(result: msgspec.Raw) -> Estimate | Refusal:

@@ -16,7 +16,7 @@ from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.estimate import Refusal
 from tracehub.workflow.metadata import with_typed
 from tracehub.workflow.problems import Problem
-from tracehub.workflow.resizing import resized
+from tracehub.workflow.request import EstimateRequest, with_changes
 from tracehub.workflow.types import Metadata, Workflow
 
 # A path, a native document as a dictionary, or a workflow.
@@ -29,8 +29,8 @@ _KEPT_PROBLEMS = 1_000
 class Reading:
     """One pass over the inputs, with a refusal in the place of each invalid workflow.
 
-    `metadata` is added to every workflow. With `resize_inputs`, which suits plans, the instances' inputs follow a
-    new `input_bytes`. The counts and `problems` fill as the pass goes on.
+    `metadata` is added to every workflow. With `resize_inputs`, which suits plans, it describes the next run, and the
+    hub makes the instances and their inputs follow it. The counts and `problems` fill as the pass goes on.
     """
 
     def __init__(
@@ -110,9 +110,7 @@ class Reading:
             yield item
 
     def _with_metadata(self, workflow: Workflow) -> Workflow | Problem:
-        if self._resize_inputs:
-            workflow = resized(workflow, workflow.metadata | self._metadata)
-        workflow = with_typed(workflow, self._metadata)
+        workflow = (with_changes if self._resize_inputs else with_typed)(workflow, self._metadata)
         try:
             check_metadata(workflow.metadata, stored=True)
         except InvalidWorkflow as error:
@@ -127,9 +125,17 @@ def _is_path(item: object) -> bool:
 def _checked(item: Mapping[str, Any] | Workflow) -> Workflow | Problem:
     run_id = item.run_id if isinstance(item, Workflow) else item.get("run_id")
     try:
-        # Python's encoder keeps a NaN, to be refused; msgspec's would turn it into "unknown".
-        workflow = item if isinstance(item, Workflow) else native.decode(json.dumps(item).encode())
-        check(workflow)
+        workflow = item if isinstance(item, Workflow) else _decoded(item)
+        for each in [workflow, *(workflow.past_runs if isinstance(workflow, EstimateRequest) else ())]:
+            check(each)
     except InvalidWorkflow as error:
         return Problem("invalid", error.cause, error.place, run_id=run_id)
     return workflow
+
+
+def _decoded(item: Mapping[str, Any]) -> Workflow:
+    # Python's encoder keeps a NaN, to be refused; msgspec's would turn it into "unknown".
+    document = json.dumps(item).encode()
+    if item.keys() & {"past_runs", "original_metadata"}:
+        return native.decode_request(document, use_outcomes=False)
+    return native.decode(document)

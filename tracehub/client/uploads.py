@@ -15,6 +15,7 @@ from tracehub.client.replies import Upload
 from tracehub.client.streaming import OnProgress, chunked, overlapped
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.pseudonyms import Pseudonymizer
+from tracehub.workflow.request import as_workflow
 
 CHUNK_WORKFLOWS = 2_000
 
@@ -38,7 +39,9 @@ def anonymized_lines(
 ) -> Iterator[bytes]:
     """All that an upload sends: native JSON Lines."""
     for workflow in reading.workflows():
-        anonymized = pseudonymizer.anonymize(workflow, keep_tools=tool_names, keep_names=task_names)
+        anonymized = pseudonymizer.anonymize(
+            as_workflow(workflow), keep_tools=tool_names, keep_names=task_names
+        )
         yield msgspec.json.encode(anonymized) + b"\n"
 
 

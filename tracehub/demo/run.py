@@ -8,7 +8,7 @@ from statistics import quantiles
 from msgspec.structs import replace
 
 from tracehub.client import Client, ClientError
-from tracehub.client.commands.estimating import print_estimate
+from tracehub.client.commands.estimate_tables import print_estimate
 from tracehub.client.commands.hub import refresh
 from tracehub.client.commands.uploading import describe_upload
 from tracehub.demo.pipelines import GB, pipeline_run
@@ -40,7 +40,8 @@ def show_estimate(client: Client) -> None:
         for _ in range(200)
     ]
     print("\nThe next run of the synthetic pipeline rna-quantification: 8 samples of 3 GB, on 4 machines.\n")
-    print_estimate(client.estimate(replace(runs[0], run_id="tomorrow")))
+    plan = replace(runs[0], run_id="tomorrow")
+    print_estimate(plan, client.estimate(plan))
     low, median, high = map(format_duration, quantiles([run.runtime_s or 0 for run in runs], n=10)[::4])
     print(f"The hub saw only the plan. In the simulator, such a run takes {median} (p10 {low}, p90 {high}).")
 

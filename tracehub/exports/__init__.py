@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from tracehub.exports import nextflow, slurm, snakemake
+from tracehub.exports.choosing import choose_plans, without_namesakes
 from tracehub.exports.settings import PERCENTAGES, Caps, ExportError, Sizing
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.types import Requested, Workflow
@@ -80,23 +81,4 @@ def first_attempts(
 def _sizing(engine: str, answers: Iterable[tuple[Workflow, Estimate]], caps: Caps) -> Sizing:
     if engine not in _WRITERS:
         raise ExportError(f"there is no config for {engine!r}: choose one of {', '.join(ENGINES)}")
-    return _WRITERS[engine].size(list(answers), caps)
-
-
-def choose_plans(workflows: Iterable[Workflow]) -> list[Workflow]:
-    """The runs to estimate for one config: the most complete and recent, then any that add a task name."""
-    chosen = []
-    covered: set[str] = set()
-    for workflow in sorted(workflows, key=_preference, reverse=True):
-        names = {task.id for task in workflow.tasks}
-        if not names <= covered:
-            chosen.append(workflow)
-            covered |= names
-    return chosen
-
-
-def _preference(workflow: Workflow) -> tuple[bool, bool, int, float]:
-    # A plan with input sizes describes the next run; a trace only stands in for it.
-    sized = "input_bytes" in workflow.metadata or any(task.input_bytes for task in workflow.tasks)
-    upcoming = sized and not workflow.has_outcome
-    return upcoming, workflow.status == "succeeded", len(workflow.tasks), workflow.start_time or 0
+    return _WRITERS[engine].size(without_namesakes(list(answers)), caps)

@@ -78,8 +78,11 @@ class Report(Struct):
     warnings: list[str] = []
 
 
-def build_report(trace: Workflow, estimate: Estimate | None) -> Report:
-    """`estimate` is that of the trace as a plan, under the same ids. Without it nothing is recommended."""
+def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate | None = None) -> Report:
+    """`estimate` is that of the trace as a plan, under the same ids. Without it nothing is recommended.
+
+    Where it counted the run itself, `history` is one that did not, and says what is usual.
+    """
     if trace.has_partial_peaks:
         trace = replace(trace, tasks=list(map(without_peaks, trace.tasks)))
     by_id = {answer.id: answer for answer in estimate.tasks} if estimate else {}
@@ -105,8 +108,10 @@ def build_report(trace: Workflow, estimate: Estimate | None) -> Report:
             f"This run needed more than the hub's evidence suggests in {contradicted:,} of its tasks, "
             "so that advice is left out. Upload the run to have it counted."
         )
+    history = history or estimate
     # For a task without history in an unfamiliar plan, the estimate is only a guess.
-    compared = [(task, answer) for task, answer in pairs if estimate and (answer.basis or not estimate.novel)]
+    usual = {task.id: task for task in history.tasks if task.basis or not history.novel} if history else {}
+    compared = [(task, usual[task.id]) for task in trace.tasks if task.id in usual]
     return Report(
         run_id=trace.run_id,
         engine=trace.engine,

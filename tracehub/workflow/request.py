@@ -27,15 +27,22 @@ def with_changes(plan: Workflow, changes: Metadata) -> Workflow:
     """The same workflow's next run, under other metadata."""
     if not changes:
         return plan
-    return EstimateRequest.of(with_typed(plan, changes), original_metadata=as_it_ran(plan).metadata)
+    changed = with_typed(plan, changes)
+    request = changed if isinstance(changed, EstimateRequest) else EstimateRequest.of(changed)
+    return replace(request, original_metadata=as_it_ran(plan).metadata)
+
+
+def as_workflow(plan: Workflow) -> Workflow:
+    """Without what only an estimate reads."""
+    if not isinstance(plan, EstimateRequest):
+        return plan
+    return Workflow(**{name: getattr(plan, name) for name in Workflow.__struct_fields__})
 
 
 def as_it_ran(plan: Workflow) -> Workflow:
     """Without the changes made for the next run. A workflow's name is no such change: it holds for both."""
-    if not isinstance(plan, EstimateRequest):
-        return plan
-    run = Workflow(**{name: getattr(plan, name) for name in Workflow.__struct_fields__})
-    if plan.original_metadata is None:
+    run = as_workflow(plan)
+    if not isinstance(plan, EstimateRequest) or plan.original_metadata is None:
         return run
     name = {key: value for key, value in plan.metadata.items() if key == "workflow"}
     return replace(run, metadata=plan.original_metadata | name)

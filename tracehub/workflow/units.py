@@ -51,6 +51,13 @@ def format_memory(amount: float | None, unit: MemoryUnit) -> str:
     return format_bytes(amount) if unit == "bytes" or amount is None else f"{amount:.3g}%"
 
 
+def format_number(number: float | None) -> str:
+    if number is None:
+        return UNKNOWN
+    decimals = 0 if number >= 100 else 1 if number >= 10 else 2 if number >= 0.01 else 4
+    return f"{round(number, decimals):g}" if decimals else f"{number:,.0f}"
+
+
 def format_cores(cores: float | None) -> str:
     return UNKNOWN if cores is None else f"{round(cores, 2):g}"
 

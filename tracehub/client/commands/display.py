@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -27,18 +28,29 @@ def print_line(text: str = "") -> None:
     print(printable(text))
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1) -> None:
+def print_paragraph(label: str, text: str) -> None:
+    """Folded under its own start on a terminal. In a pipe it stays one line, for `grep`."""
+    if sys.stdout.isatty():
+        width = max(shutil.get_terminal_size().columns - len(label), len(label), 1)
+        print(label + f"\n{' ' * len(label)}".join(textwrap.wrap(printable(text), width)))
+    else:
+        print_line(label + text)
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int = 1, always_fit: bool = False
+) -> None:
     """The first columns hold text, and the rest figures. A header may have two lines.
 
     Nothing is cut or folded. On a narrow terminal the widest text column shrinks, and a row whose text
-    overruns it goes on in the next line.
+    overruns it goes on in the next line. With `always_fit` that holds in a pipe too.
     """
     split = [header.rpartition("\n") for header in headers]
     head = [line for line in ([top for top, _, _ in split], [low for _, _, low in split]) if any(line)]
     body = [list(map(printable, row)) for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*head, *body, strict=True)]
     excess = sum(widths) + len(_GAP) * (len(widths) - 1) - shutil.get_terminal_size().columns
-    if excess > 0 and sys.stdout.isatty():
+    if excess > 0 and (always_fit or sys.stdout.isatty()):
         widest = max(range(text_columns), key=widths.__getitem__)
         widths[widest] = max(widths[widest] - excess, *(len(line[widest]) for line in head))
     for row in [*head, ["-" * width for width in widths], *body]:

@@ -1,54 +1,63 @@
 """`estimate`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 from tracehub import exports
 from tracehub.client.client import Client
-from tracehub.client.commands.display import print_json, print_line, print_table, with_progress
+from tracehub.client.commands.display import print_json, with_progress
+from tracehub.client.commands.estimate_tables import SHOWN_WITH_TASKS, print_estimates, run_title
 from tracehub.client.commands.files import conclude
-from tracehub.client.commands.messages import counted, say
+from tracehub.client.commands.messages import say
 from tracehub.client.errors import ClientError
 from tracehub.client.estimates import Answer
 from tracehub.client.reading import Reading
-from tracehub.workflow.estimate import Estimate, Quantiles, Refusal, TaskEstimate
-from tracehub.workflow.types import MemoryUnit, Workflow
-from tracehub.workflow.units import (
-    UNKNOWN,
-    format_cores,
-    format_duration,
-    format_memory,
-    parse_bytes,
-    parse_duration,
-)
-
-_SHOWN_WITH_TASKS = 20
-_ROWS_IN_A_TABLE = 1_000
-_TASK_HEADERS = [
-    *("Task", "Time\np50", "Time\np90", "CPU\nclass", "Memory\nclass"),
-    *("Ask for\ncores", "Ask for\nmemory", "Ask for\ntime"),
-]
+from tracehub.workflow.estimate import Estimate, Refusal
+from tracehub.workflow.request import is_finished_run
+from tracehub.workflow.runs_at_hand import RunsAtHand, with_itself
+from tracehub.workflow.types import Workflow
+from tracehub.workflow.units import parse_bytes, parse_duration
 
 
 def estimate(
-    reading: Reading, key_file: Path | None, *, tool_names: bool, all_tasks: bool, as_json: bool
+    reading: Reading,
+    key_file: Path | None,
+    *,
+    tool_names: bool,
+    plan_only: bool,
+    all_tasks: bool,
+    as_json: bool,
 ) -> None:
     with Client(key_file=key_file) as client:
-        answers = with_progress(ask(client, reading, tool_names), "Estimating")
-        results = (answer.estimate for answer in answers)
+        answers = client.asker(tool_names).ask(reading if plan_only else _with_given_runs(reading))
+        answers = with_progress(telling_refusals(answers, reading), "Estimating")
         if as_json:
-            for result in results:
-                print_json(result)
+            for answer in answers:
+                print_json(answer.estimate)
         else:
-            _print_estimates((result for result in results if isinstance(result, Estimate)), all_tasks)
+            pairs = ((plan, result) for plan, result in answers if plan and isinstance(result, Estimate))
+            print_estimates(pairs, all_tasks=all_tasks)
     conclude(reading)
 
 
-def ask(client: Client, reading: Reading, tool_names: bool) -> Iterator[Answer]:
+def _with_given_runs(reading: Reading) -> Iterator[Workflow | Refusal]:
+    """A few workflows count for each other. Many are streamed, and each counts for itself."""
+    items = iter(reading)
+    first = list(islice(items, SHOWN_WITH_TASKS + 1))
+    workflows = [item for item in first if isinstance(item, Workflow)]
+    is_few = len(first) <= SHOWN_WITH_TASKS
+    if not is_few and any(map(is_finished_run, workflows)):
+        say(f"Note: beyond {SHOWN_WITH_TASKS} workflows, a given run counts only for its own estimate.")
+    count = RunsAtHand(workflows).beside if is_few else with_itself
+    for item in chain(first, items):
+        yield count(item) if isinstance(item, Workflow) else item
+
+
+def telling_refusals(answers: Iterable[Answer], reading: Reading) -> Iterator[Answer]:
     """Reports and counts the hub's refusals, as the reading does its own."""
-    for answer in client.answers(reading, tool_names=tool_names):
+    for answer in answers:
         if answer.workflow and isinstance(answer.estimate, Refusal):
             reading.valid -= 1
             say(f"Rejected by the hub: {run_title(answer.estimate.run_id)}: {answer.estimate.error}")
@@ -67,21 +76,32 @@ def parse_caps(cpus: int | None, memory: str | None, time: str | None) -> export
 
 
 def export(
-    reading: Reading, key_file: Path | None, engine: str, caps: exports.Caps, *, tool_names: bool
+    reading: Reading,
+    key_file: Path | None,
+    engine: str,
+    caps: exports.Caps,
+    *,
+    tool_names: bool,
+    plan_only: bool,
 ) -> None:
     if engine not in exports.ENGINES:
         raise ClientError(f"--as takes one of {', '.join(exports.ENGINES)}, not {engine!r}")
     with Client(key_file=key_file) as client:
-        plans = exports.choose_plans(_fitting(reading, engine))
-        answered = [(plan, client.estimate(plan, tool_names=tool_names)) for plan in plans]
+        given = _fitting(reading, engine)
+        plans = list(map(RunsAtHand(() if plan_only else given).beside, exports.choose_plans(given)))
+        answered = []
+        for plan, (_, result) in zip(plans, client.asker(tool_names).ask(plans), strict=True):
+            if isinstance(result, Refusal):
+                raise ClientError(f"{run_title(plan.run_id)}: {result.error}")
+            answered.append((plan, result))
     if answered:
         try:
             sys.stdout.buffer.write(exports.render_all(engine, answered, caps).text.encode())
         except exports.ExportError as error:
             raise ClientError(str(error)) from None
-        if not any(task.basis for _, estimate in answered for task in estimate.tasks):
+        if not any(task.basis or task.evidence for _, estimate in answered for task in estimate.tasks):
             say(
-                "Warning: the hub knows none of these tasks, so none is sized. First upload a run, with --wait."
+                "Warning: the hub knows none of these tasks, so none is sized. Give a finished run too, or upload one."
             )
     conclude(reading)
 
@@ -98,77 +118,3 @@ def _fitting(reading: Reading, engine: str) -> list[Workflow]:
     for cause in sorted(misfits):
         say(f"Left out: {cause}")
     return plans
-
-
-def run_title(run_id: str | None) -> str:
-    return f"Run {run_id}" if run_id else "A run with no id"
-
-
-def print_estimate(estimate: Estimate) -> None:
-    print_line(run_title(estimate.run_id))
-    print_line(f"  Runtime:    {_spread(estimate.runtime_s)}")
-    if estimate.remaining_s:
-        print_line(f"  Remaining:  {_spread(estimate.remaining_s)}")
-    if any(task.finished for task in estimate.tasks):
-        print_line(f"  Next tasks: {', '.join(estimate.next_tasks) or 'none'}")
-    print_line(f"  Basis:      {estimate.basis}")
-    if cluster := estimate.cluster:
-        print_line(
-            f"  Cluster:    {'in' if cluster.member else 'nearest to'} cluster {cluster.id}, "
-            f"of {counted(cluster.size, 'run')} with a median of {format_duration(cluster.median_runtime_s)}"
-        )
-    if estimate.novel:
-        print_line("  This plan is unlike anything that the hub has seen.")
-    print_line()
-    print_table(
-        _TASK_HEADERS,
-        (_task_row(task, estimate.memory_unit) for task in estimate.tasks),
-    )
-    print_line()
-
-
-def _print_estimates(estimates: Iterator[Estimate], all_tasks: bool) -> None:
-    first = list(islice(estimates, _SHOWN_WITH_TASKS + 1))
-    if all_tasks or len(first) <= _SHOWN_WITH_TASKS:
-        for estimate in chain(first, estimates):
-            print_estimate(estimate)
-        return
-    rows = map(_run_row, chain(first, estimates))
-    while page := list(islice(rows, _ROWS_IN_A_TABLE)):
-        print_table(["Run", "Basis", "Tasks", "p10", "p50", "p90", "Cluster median"], page, text_columns=2)
-    say("Add --tasks or --json to see what each task needs.")
-
-
-def _spread(quantiles: Quantiles | None) -> str:
-    if quantiles is None:
-        return "unknown"
-    low, median, high = _durations(quantiles)
-    return f"{median} (p10 {low}, p90 {high})"
-
-
-def _durations(quantiles: Quantiles | None) -> list[str]:
-    seconds = (quantiles.p10, quantiles.p50, quantiles.p90) if quantiles else (None, None, None)
-    return list(map(format_duration, seconds))
-
-
-def _task_row(task: TaskEstimate, unit: MemoryUnit) -> list[str]:
-    return [
-        f"{task.id} (finished)" if task.finished else task.id,
-        format_duration(task.runtime_s.p50),
-        format_duration(task.runtime_s.p90),
-        task.cpu.resource_class or UNKNOWN,
-        task.memory.resource_class or UNKNOWN,
-        format_cores(task.cpu.recommended),
-        format_memory(task.memory.recommended, unit),
-        format_duration(task.runtime_s.recommended),
-    ]
-
-
-def _run_row(estimate: Estimate) -> list[str]:
-    return [
-        estimate.run_id or UNKNOWN,
-        f"novel; {estimate.basis}" if estimate.novel else estimate.basis,
-        f"{len(estimate.tasks):,}",
-        *_durations(estimate.runtime_s),
-        format_duration(estimate.cluster.median_runtime_s if estimate.cluster else None),
-    ]

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tracehub.client.client import Client
 from tracehub.client.commands.display import print_json, print_line, print_table, with_progress
-from tracehub.client.commands.estimating import ask, run_title
+from tracehub.client.commands.estimate_tables import run_title
+from tracehub.client.commands.estimating import telling_refusals
 from tracehub.client.commands.files import conclude
 from tracehub.client.commands.messages import counted, say
 from tracehub.client.errors import NotLoggedIn
@@ -15,6 +16,7 @@ from tracehub.client.reading import Reading
 from tracehub.exports.report import Report, Sizes, TaskReport, build_report
 from tracehub.exports.spreadsheet import to_csv
 from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.runs_at_hand import with_itself, without_itself
 from tracehub.workflow.types import MemoryUnit
 from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory
 
@@ -37,9 +39,15 @@ def _reports(reading: Reading, key_file: Path | None, tool_names: bool) -> Itera
         yield from (build_report(trace, None) for trace in reading.workflows())
         return
     with client:
-        for trace, estimate in ask(client, reading, tool_names):
+        # The advice counts the run itself, and the history that it is compared with does not.
+        plans = (plan for run in reading.workflows() for plan in (with_itself(run), without_itself(run)))
+        answers = client.asker(tool_names).ask(plans)
+        for trace, advice in telling_refusals(answers, reading):
+            history = next(answers).estimate
             if trace is not None:
-                yield build_report(trace, estimate if isinstance(estimate, Estimate) else None)
+                yield build_report(
+                    trace, *(each if isinstance(each, Estimate) else None for each in (advice, history))
+                )
 
 
 def _saying_warnings(reports: Iterable[Report]) -> Iterator[Report]:
