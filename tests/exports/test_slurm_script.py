@@ -1,4 +1,4 @@
-"""Slurm itself is replaced by two small scripts that record submissions and report set states."""
+"""Two small scripts stand in for Slurm here, to cover many cases quickly. tests/slurm has the real one."""
 
 import os
 import re
@@ -6,15 +6,19 @@ import subprocess
 
 import pytest
 
-from tests.exports.answers import AWKWARD_NAMES, config, sized, unsized
+from tests.exports.answers import AWKWARD_NAMES, config, kept, sized, unsized
+from tracehub.exports import Caps
 from tracehub.workflow.types import Requested
 from tracehub.workflow.units import GIB
 
 SBATCH = """#!/bin/bash
 printf '%s\\0' "$@" >> submitted; echo >> submitted
-job=$(wc -l < submitted); echo "$job;cluster"; [[ ! -e states-$job ]]
+job=$(wc -l < submitted); echo "$job;cluster"; ! grep -sqvE '^[0-9_]+[.]|COMPLETED' states-$job
 """
-SACCT = '#!/bin/bash\n[[ $* == *"-M cluster"* ]] && cat "states-${@: -1}"\n'
+SACCT = """#!/bin/bash
+[[ $* == *"-M cluster"* ]] || exit 1
+{ cat "states-${@: -1}" 2>/dev/null || echo "${@: -1}|COMPLETED"; } | sed 's/|/|main|/'
+"""
 
 
 @pytest.fixture
@@ -85,6 +89,9 @@ def test_a_killed_job_is_submitted_again_with_more_of_what_ran_out(submit):
         ("-N 1 -n16", "--mem 1000M -t 30"),
         ("--ntasks-per-node=8 --mem-per-cpu 1G", "-t 30"),
         ("--mem=4G  # not --mem-per-cpu, and not -n 4", "-c 3 --mem 1000M -t 30"),
+        ("--gpus=2 --cpus-per-gpu=4", "--mem 1000M -t 30"),
+        ("--time-min=1:00:00", "-c 3 --mem 1000M -t 30 --time-min 30"),
+        ("--time-min 20:30", "-c 3 --mem 1000M -t 30"),
         ("-n 1\n\n  # Next:\n#SBATCH --mem-per-cpu=4G", "-c 3 --mem-per-cpu 334M -t 30"),
         ("-n 1\nsbatch <<END\n#SBATCH -n 8 --mem-per-cpu=4G\nEND", "-c 3 --mem 1000M -t 30"),
     ],
@@ -92,6 +99,38 @@ def test_a_killed_job_is_submitted_again_with_more_of_what_ran_out(submit):
 def test_the_limits_suit_the_way_that_the_job_s_script_asks(submit, directive, limits):
     _, (words,) = submit(config("slurm", sized("align", cores=3)), "align", directive=directive)
     assert " ".join(words[4:-2]) == limits
+
+
+@pytest.mark.parametrize(
+    ("directive", "first"), [("-c 8 --mem=3G -t 90", ""), ("-n 1", "-c 4 --mem 2048M -t 60")]
+)
+def test_a_kept_request_is_left_to_a_script_that_states_it_until_it_runs_out(submit, directive, first):
+    job = kept("align", Requested(4, 2 * GIB, 3600), "cpu", "memory", "runtime_s")
+    script = config("slurm", job, caps=Caps(memory=5 * GIB))
+    _, submissions = submit(script, "align", "1|OUT_OF_MEMORY", directive=directive)
+    assert (" ".join(submissions[0][4:-2]), option(submissions, "--mem")[1]) == (first, "4096M")
+
+
+def test_a_job_that_ran_out_at_its_bound_is_not_repeated(submit):
+    script = config("slurm", sized("align", requested=Requested(memory=2 * GIB)))
+    status, submissions = submit(script, "align", *["1|OUT_OF_MEMORY"] * 4)
+    assert (status, option(submissions, "--mem")) == (1, ["1000M", "2048M"])
+
+
+@pytest.mark.parametrize(
+    ("step", "attempts"),
+    [
+        ("OUT_OF_MEMORY|0:125", 2),
+        ("CANCELLED by 0|0:9||2|cpu=00:00:01,mem=1003.50M,vmem=9000M", 2),
+        ("CANCELLED by 0|0:9||2|cpu=00:00:01,mem=30M,vmem=9000M", 1),
+        ("FAILED|1:0", 1),
+    ],
+)
+def test_a_completed_job_runs_again_only_if_a_step_was_killed_for_memory(submit, step, attempts):
+    status, submissions = submit(
+        config("slurm", sized("align")), "align", f"1|COMPLETED|0:0|500Mc|2\n1.0|{step}"
+    )
+    assert (status, len(submissions)) == (0, attempts)
 
 
 @pytest.mark.parametrize(("failures", "attempts"), [(["1|FAILED"], 1), (["1|TIMEOUT"] * 4, 4)])
@@ -117,8 +156,8 @@ def test_a_job_whose_memory_cannot_be_raised_runs_again_only_for_time(submit, st
 @pytest.mark.parametrize(("other", "expected"), [("COMPLETED", 0), ("FAILED", 1)])
 def test_only_the_killed_elements_of_an_array_run_again(submit, other, expected):
     states = f"1_0|{other}\n1_1|OUT_OF_MEMORY\n1_12|TIMEOUT\n"
-    status, submissions = submit(config("slurm", sized("align")), "align", states)
-    assert (status, option(submissions, "--array")) == (expected, [None, "1,12"])
+    status, submissions = submit(config("slurm", sized("align")), "align", states, directive="--array=0-12%2")
+    assert (status, option(submissions, "--array")) == (expected, [None, "1,12%2"])
 
 
 def test_names_stay_text_in_directives_and_in_the_shell(submit, tmp_path):

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator
+from importlib.resources import files
 
 from tracehub.exports.amounts import ATTEMPTS, Amount, Unit
 from tracehub.exports.settings import RETRY_POLICY, Answers, Caps, Sizing, comments, sizing_for
@@ -13,44 +14,10 @@ FILENAME = "tracehub-slurm.sh"
 _HEADER = f"""\
 #!/bin/bash
 # Resources recommended by TraceHub. Put a job's lines in place of those that its script has for the
-# same resources, --ntasks and --mem-per-cpu included, or run
+# same resources (--ntasks, --mem-per-cpu and --time-min included), or run
 #   bash {FILENAME} JOB_NAME SCRIPT [ARGUMENT...]
-# which submits the script, waits, and submits again whatever Slurm killed for memory or time.
-# {RETRY_POLICY}
-# Only what ran out is raised."""
-
-# Slurm cannot requeue a job with larger limits, so each attempt is a new job.
-_SUBMIT = f"""\
-  *) echo "usage: bash $0 JOB_NAME SCRIPT [ARGUMENT...], with a job name from this file" >&2; exit 2 ;;
-esac
-# As sbatch reads them: up to the first command, and without their comments.
-directives=$(sed -nE '/^\\s*[^#[:space:]]/q; s/\\s#.*//; /^#SBATCH/p' -- "$2")
-# The cores are the whole job's, and --cpus-per-task would give them to each of the script's tasks.
-grep -qE '\\s(-n|--ntasks[a-z-]*)[= ]*([2-9]|1[0-9])' <<<"$directives" && cores=
-# sbatch refuses --mem beside a script's --mem-per-cpu or --mem-per-gpu.
-option=--mem shares=1
-[[ $directives == *--mem-per-cpu* ]] && option=--mem-per-cpu shares=$cores
-[[ $directives == *--mem-per-gpu* || ! $shares ]] && mib=()
-# Where the job keeps its own memory request, it would only run out again.
-kills="${{mib:+OUT_OF_MEMORY|}}TIMEOUT"
-elements= failed=0 starved=0 late=0
-for ((attempt = 0; attempt < {ATTEMPTS}; attempt++)); do
-  memory=${{mib:+$option $(((mib[starved] + shares - 1) / shares))M}}
-  limits="${{cores:+-c $cores}} $memory ${{minutes:+-t ${{minutes[late]}}}}"
-  job=$(sbatch --parsable --wait --job-name "$1" $limits ${{elements:+--array $elements}} "${{@:2}}") &&
-    exit $failed
-  [[ $job ]] || exit 1
-  IFS=';' read -r job cluster <<<"$job"
-  # Accounting can lag behind the job's end.
-  while states=$(sacct -nPX -o JobID,State ${{cluster:+-M "$cluster"}} -j "$job")
-    [[ $states =~ PENDING|RUNNING ]]; do sleep 5; done
-  killed=$(grep -E "$kills" <<<"$states") || exit 1
-  [[ $killed == *OUT_OF_MEMORY* ]] && starved=$((attempt + 1))
-  [[ $killed == *TIMEOUT* ]] && late=$((attempt + 1))
-  grep -qvE "$kills|COMPLETED" <<<"$states" && failed=1
-  elements=$(sed -nE 's/^[0-9]+_([0-9]+).*/\\1/p' <<<"$killed" | paste -sd, -)
-done
-exit 1"""
+# which submits the script, waits, and submits again whatever Slurm killed for memory or time."""
+_USAGE = 'echo "usage: bash $0 JOB_NAME SCRIPT [ARGUMENT...], with a job name from this file" >&2; exit 2'
 
 
 def size(answers: Answers, caps: Caps) -> Sizing:
@@ -65,7 +32,9 @@ def size(answers: Answers, caps: Caps) -> Sizing:
 
 def lines(sizing: Sizing) -> Iterator[str]:
     yield _HEADER
-    yield from comments("#", [*sizing.bounds(), *sizing.warnings])
+    yield from comments(
+        "#", [*sizing.warnings, RETRY_POLICY, "Only what ran out is raised.", *sizing.bounds()]
+    )
     for job in sizing.settings:
         yield ""
         yield from comments("#", job.notes)
@@ -79,9 +48,12 @@ def lines(sizing: Sizing) -> Iterator[str]:
     yield ""
     yield 'case "${2:+$1}" in'
     for job in sizing.settings:
-        amounts = f"mib=({_each_attempt(job.memory)}) minutes=({_each_attempt(job.time)})"
-        yield f"  ({shlex.quote(job.name)}) cores={job.cores.first if job.cores else ''} {amounts} ;;"
-    yield _SUBMIT
+        amounts = {"cores": job.cores, "memory": job.memory, "time": job.time}
+        kept = ",".join(name for name, amount in amounts.items() if amount and amount.kept)
+        attempts = f"mib=({_each_attempt(job.memory)}) minutes=({_each_attempt(job.time)})"
+        yield f"  ({shlex.quote(job.name)}) cores={job.cores.first if job.cores else ''} {attempts} kept={kept} ;;"
+    yield from (f"  *) {_USAGE} ;;", "esac")
+    yield files("tracehub.exports").joinpath("slurm_submit.sh").read_text().rstrip()
 
 
 def _each_attempt(amount: Amount | None) -> str:

@@ -39,6 +39,9 @@ def size(answers: Answers, caps: Caps) -> Sizing:
             # Only a resource could lower these, or keep the memory from shrinking with the threads.
             if _uses(rule, "cpus_per_task") or _uses(rule, "memory_per_core"):
                 rule.cores = None
+        if version < _FIRST_WITH_EXPRESSIONS and rule.cores and rule.cores.requested == 1:
+            # There `set-threads` passes over a rule that declares none.
+            rule.cores.first, rule.cores.kept = 1, True
         if _uses(rule, "memory_per_core"):
             _pin_cores_with_memory(rule)
         if version < _FIRST_WITH_EXPRESSIONS:
