@@ -115,13 +115,15 @@ services:
 
   train: &train
     <<: *hub
+    deploy:
+      replicas: ${TRACEHUB_CPU_TRAINERS:-1}
     command: >-
       python -m celery --app workers.app --quiet worker --queues train --pool solo --without-gossip --without-mingle
     healthcheck:
       <<: *check
       test: [CMD, python, -c, *is-alive, train]
 
-  # docker compose --profile gpu up --scale train=0
+  # In .env, so that every later command knows of it: COMPOSE_PROFILES=gpu and TRACEHUB_CPU_TRAINERS=0
   train-gpu:
     <<: *train
     profiles: [gpu]

@@ -13,7 +13,7 @@ GIVEN_ENVIRONMENT = dict(os.environ)
 # NumPy reads this when it is imported.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-app = Celery("tracehub", include=["workers.tasks", "workers.watchdog"])
+app = Celery("tracehub", include=["workers.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.conf.beat_scheduler = "workers.scheduler:Scheduler"
 

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 
 import pytest
 from celery import Celery
@@ -13,7 +14,6 @@ from tracehub.core.broker import Channel
 from tracehub.core.claims import drain, finish
 from tracehub.server.processes import worker
 from tracehub.traces.models import Upload
-from workers import watchdog
 from workers.app import app
 from workers.scheduler import Scheduler
 
@@ -66,49 +66,45 @@ def test_waking_a_queue_that_holds_a_message_gives_its_connection_back():
     assert take_messages("train") == 1
 
 
-def test_a_worker_is_deaf_only_once_it_leaves_a_message_waiting_while_it_is_idle(broker):
-    take_messages("train")
-    # Two looks with no message, four at a task, one just after it, and three while idle.
-    events = iter([None, None, watchdog.note_start, None, None, None, watchdog.note_end, None, None, None])
-    looks = []
+# A worker with the hub's settings, and one more task, which runs until its file is deleted.
+_WORKER = """
+import pathlib, runpy, time
+from workers.app import app
 
-    def is_called():
-        if event := next(events):
-            queues.wake("train")
-            event()
-        looks.append(queues.holds_wake_up("train"))
-        return looks[-1]
+@app.task(name="hold")
+def hold(path):
+    pathlib.Path(path).touch()
+    while pathlib.Path(path).exists():
+        time.sleep(0.01)
 
-    watchdog.await_deafness(is_called, pause_s=0)
-    assert looks == [False] * 2 + [True] * 8
-    take_messages("train")
-
-
-# In its first life, this worker never asks Redis for a message.
-_DEAF_AT_FIRST = """
-import pathlib, runpy, sys
-from kombu.transport.redis import Channel
-if not (mark := pathlib.Path(sys.argv.pop(1))).exists():
-    mark.touch()
-    Channel._brpop_start = lambda *_, **__: None
 runpy.run_module("celery", run_name="__main__")
 """
 
 
 @pytest.mark.skipif(not INSTALLED, reason="Redis is not installed")
-def test_a_deaf_worker_starts_anew_and_takes_the_waiting_message(tmp_path):
-    with Redis() as redis, Celery(set_as_current=False).connection(redis.url) as connection:
-        settings = {"CELERY_BROKER_URL": redis.url, "DATABASE_URL": "", "TRACEHUB_CLAIM_SECONDS": "0.5"}
-        settings |= {"TRACEHUB_DATA_DIR": str(tmp_path), "DJANGO_SETTINGS_MODULE": "tracehub.server.settings"}
-        Celery(set_as_current=False).send_task(
-            "ingest", queue="ingest", connection=connection, ignore_result=True
-        )
-        command = [sys.executable, "-c", _DEAF_AT_FIRST, tmp_path / "mark", *worker("ingest")[1:]]
-        with subprocess.Popen(
-            command, env=os.environ | settings, stderr=subprocess.PIPE, text=True
-        ) as process:
+def test_a_worker_takes_messages_again_after_redis_died_while_a_task_was_ending(tmp_path):
+    running = tmp_path / "running"
+
+    def start_task():
+        with Celery(set_as_current=False).connection(redis.url) as connection:
+            sender = Celery(set_as_current=False)
+            sender.send_task(
+                "hold", [str(running)], queue="ingest", connection=connection, ignore_result=True
+            )
+        wait_for(running.exists, 60)
+
+    with Redis() as redis:
+        settings = {"CELERY_BROKER_URL": redis.url, "DATABASE_URL": "", "TRACEHUB_DATA_DIR": str(tmp_path)}
+        settings |= {"DJANGO_SETTINGS_MODULE": "tracehub.server.settings"}
+        command = [sys.executable, "-c", _WORKER, *worker("ingest")[1:]]
+        with subprocess.Popen(command, env=os.environ | settings) as process:
             try:
-                wait_for(lambda: not connection.default_channel.client.llen("ingest"), 60)
+                for _ in range(3):
+                    start_task()
+                    redis.kill()
+                    running.unlink()
+                    time.sleep(0.5)  # for the acknowledgement to meet the dead server
+                    redis.start()
+                start_task()
             finally:
                 process.kill()
-            assert "This worker takes no messages" in process.stderr.read()

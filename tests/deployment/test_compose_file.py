@@ -25,15 +25,21 @@ def compose():
     pytest.skip("Docker Compose is not installed")
 
 
-def test_compose_accepts_the_file_with_no_settings(compose, tmp_path):
-    shutil.copy(FILE, tmp_path)
-    done = subprocess.run(
-        [*compose, "--profile", "gpu", "config", "--format", "json"],
-        cwd=tmp_path,
+def resolved(compose, folder, settings, *options):
+    shutil.copy(FILE, folder)
+    if settings:
+        (folder / ".env").write_text(settings)
+    return subprocess.run(
+        [*compose, *options, "config", "--format", "json"],
+        cwd=folder,
         env={name: os.environ[name] for name in ("PATH", "HOME")},
         capture_output=True,
         check=True,
     )
+
+
+def test_compose_accepts_the_file_with_no_settings(compose, tmp_path):
+    done = resolved(compose, tmp_path, "", "--profile", "gpu")
     services = json.loads(done.stdout)["services"]
     assert done.stderr == b""
     published = [port["host_ip"] for service in services.values() for port in service.get("ports", ())]
@@ -42,6 +48,17 @@ def test_compose_accepts_the_file_with_no_settings(compose, tmp_path):
     assert services["train-gpu"]["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == [
         "gpu"
     ]
+
+
+@pytest.mark.parametrize(
+    ("settings", "trainers"),
+    [("", {"train": 1}), ("COMPOSE_PROFILES=gpu\nTRACEHUB_CPU_TRAINERS=0", {"train": 0, "train-gpu": 1})],
+)
+def test_a_plain_up_covers_the_trainer_that_the_settings_choose(compose, tmp_path, settings, trainers):
+    services = json.loads(resolved(compose, tmp_path, settings).stdout)["services"]
+    assert {
+        name: service["deploy"].get("replicas", 1) for name, service in services.items() if "train" in name
+    } == trainers
 
 
 def test_the_containers_run_the_commands_that_serve_runs():

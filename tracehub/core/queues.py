@@ -47,11 +47,6 @@ def wake(queue: str) -> None:
         logger.warning("Could not wake the %s queue: %s", queue, describe(error))
 
 
-def holds_wake_up(queue: str) -> bool:
-    with _connected() as connection:
-        return bool(_waiting(connection, queue))
-
-
 @contextmanager
 def _connected() -> Iterator[Any]:
     with _producer().connection_for_write() as connection:

@@ -76,7 +76,13 @@ DATA_UPLOAD_MAX_NUMBER_FILES = 20_000
 DATA_UPLOAD_MAX_NUMBER_FIELDS = DATA_UPLOAD_MAX_NUMBER_FILES + 1_000
 
 if CELERY_BROKER_URL := env.str("CELERY_BROKER_URL", ""):
-    CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, object] = {"socket_timeout": 5, "socket_connect_timeout": 1}
+    CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, object] = {
+        "socket_timeout": 5,
+        "socket_connect_timeout": 1,
+        # An emulated acknowledgement that meets a dead Redis never frees its prefetch slot, and the worker
+        # then takes no more messages. None is needed, as a message is only a wake-up.
+        "ack_emulation": False,
+    }
 else:
     CELERY_BROKER_URL = f"sqlite:///{DATA_DIR / 'broker.sqlite3'}"
     CELERY_BROKER_TRANSPORT = "tracehub.core.broker:Transport"
