@@ -25,7 +25,13 @@ class Answer(NamedTuple):
         self, member: Member, *, apart_from: Trace | None = None
     ) -> list[tuple[TraceSummary, str]]:
         runs = nearest_runs(member, self.query, apart_from=apart_from)
-        return [(summarize(trace, member), likeness) for trace, likeness in runs]
+        # Outside every cluster, the nearest plans may be far.
+        is_member = self.estimate.cluster and self.estimate.cluster.member
+        return [
+            (summarize(trace, member), likeness)
+            for trace, likeness in runs
+            if is_member or likeness != "similar plan"
+        ]
 
 
 def ask(member: Member, plan: Workflow) -> Answer:

@@ -32,6 +32,7 @@ from tracehub.traces.showing import export_for, summarize
 from tracehub.traces.uploads import accept_upload
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.outcomes import as_plan
+from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow
 
 _PAST_RUNS = 8
@@ -74,9 +75,10 @@ def _start(request: HttpRequest, member: Member, **context: Any) -> HttpResponse
 
 @rate_limited("estimate")
 def _from_files(request: HttpRequest, member: Member) -> HttpResponse:
+    problems: list[Problem] = []
     try:
         if sealed := request.POST.get("plans"):
-            state, problems = unseal_state(member, sealed), []
+            state = unseal_state(member, sealed)
         elif files := dropped_files(request):
             state, problems = read_files(member, files)
             if not state.plans:

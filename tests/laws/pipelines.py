@@ -35,7 +35,7 @@ class Pipeline:
         self.steps, draw = [], random.Random(seed)
 
         def add(follows, parents):
-            name = f"P{seed}_{follows.upper()}_{chr(ord('A') + len(self.steps))}"
+            name = f"P{seed}_{follows.upper()}_{len(self.steps)}"
             needs = draw.uniform(300, 3000), draw.uniform(1, 12) * GIB, draw.uniform(0.8, 4)
             self.steps.append(Step(name, follows, parents, *needs))
             return name

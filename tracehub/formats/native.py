@@ -13,6 +13,7 @@ from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_MALFORMED_LINES
+from tracehub.workflow.checks import check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.request import EstimateRequest, with_own_outcomes
@@ -40,6 +41,10 @@ def decode(document: bytes) -> Workflow:
 def decode_request(document: bytes, *, use_outcomes: bool) -> EstimateRequest:
     """As `decode`, for a plan that is sent for an estimate."""
     request = documents.decode(document.removeprefix(codecs.BOM_UTF8), _REQUEST_DECODER)
+    try:
+        check_metadata(request.original_metadata or {})
+    except InvalidWorkflow as fault:
+        raise InvalidWorkflow(fault.cause, field=f"original_{fault.place}") from None
     return with_own_outcomes(request) if use_outcomes else request
 
 

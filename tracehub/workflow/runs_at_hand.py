@@ -28,11 +28,6 @@ def with_itself(plan: Workflow) -> Workflow:
     return PlanAtHand.of(plan, past_runs=own + given, warnings=_warnings(len(own), 1))
 
 
-def without_itself(run: Workflow) -> Workflow:
-    """Asks what the other runs say of `run`."""
-    return run
-
-
 def with_warnings(estimate: Estimate, plan: Workflow) -> Estimate:
     if isinstance(plan, PlanAtHand) and plan.warnings:
         estimate.warnings = plan.warnings + estimate.warnings

@@ -54,4 +54,4 @@ def test_a_workflow_of_one_task_and_its_task_have_one_runtime(asker):
         assert answer.runtime_s or not runs
         for name in QUANTILES:
             whole, task = getattr(answer.runtime_s, name, None), getattr(answer.tasks[0].runtime_s, name)
-            assert whole == pytest.approx(task, rel=0.01), (changes, name)
+            assert whole == (task and pytest.approx(task, rel=0.01)), (changes, name)
