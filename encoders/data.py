@@ -8,6 +8,8 @@ from itertools import chain
 
 import numpy as np
 
+_NODES_AT_A_TIME = 20_000
+
 
 @dataclass
 class Graphs:
@@ -46,6 +48,13 @@ class Graphs:
         edges, edge_offsets = ragged_rows(self.edge_offsets, chosen)
         shifts = (offsets[:-1] - self.offsets[chosen]).repeat(np.diff(edge_offsets))
         return Graphs(self.nodes[rows], self.parents[edges] + shifts, self.children[edges] + shifts, offsets)
+
+    def pieces(self) -> list[np.ndarray]:
+        """The graphs' positions, in runs of a bounded number of nodes."""
+        if len(self.nodes) <= _NODES_AT_A_TIME:
+            return [np.arange(len(self))]
+        cuts = np.flatnonzero(np.diff(self.offsets[:-1] // _NODES_AT_A_TIME)) + 1
+        return np.split(np.arange(len(self)), cuts)
 
 
 class GraphsBuilder:

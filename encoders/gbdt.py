@@ -26,6 +26,10 @@ class BoostedTrees:
         """[examples], or [examples, classes]."""
         return np.asarray(self._booster.predict(rows, num_threads=1))
 
+    def splits(self) -> np.ndarray:
+        """How often each feature is split on."""
+        return self._booster.feature_importance()
+
     def state_dict(self) -> StateDict:
         return StateDict(arrays={"text": np.frombuffer(self._booster.model_to_string().encode(), np.uint8)})
 

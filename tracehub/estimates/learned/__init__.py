@@ -1,0 +1,1 @@
+"""What a snapshot has learned, and how workflows are put to it."""
