@@ -101,14 +101,13 @@ class BaseModels:
         plain = _tree_features(
             data.features.plans.values[plans], np.where(hidden, np.nan, data.starts)[order]
         )
+        encoded, importance = np.hstack([plain, np.vstack(encodings)]), data.importance[plans]
         return cls(
             encoder,
             Neighbours.of(data, points),
             index.fit(*runs),
-            _fit_trees(
-                np.hstack([plain, np.vstack(encodings)]), targets, weights * data.importance[plans], 0.1
-            ),
-            _fit_trees(plain, targets, weights, 0.2),
+            _fit_trees(encoded, targets, weights * importance, rate=0.07, leaf=30),
+            _fit_trees(plain, targets, weights * importance**0.7, rate=0.15, leaf=15),
         )
 
     def updated(self, data: TrainingSet, points: np.ndarray) -> "BaseModels":
@@ -166,7 +165,7 @@ def _tree_features(plans: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return np.column_stack([plans, (np.floor(starts / 1800) % 48).astype(np.float32)])
 
 
-def _fit_trees(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, rate: float) -> BoostedTrees:
+def _fit_trees(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, rate: float, leaf: int) -> BoostedTrees:
     return BoostedTrees.fit(
         rows,
         targets,
@@ -177,7 +176,7 @@ def _fit_trees(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, rate:
         alpha=0.3,
         learning_rate=rate,
         num_leaves=int(np.clip(len(rows) // 20, 4, 63)),
-        min_data_in_leaf=int(np.clip(len(rows) // 30, 3, 10)),
+        min_data_in_leaf=int(np.clip(len(rows) // 100, 3, leaf)),
         feature_fraction=0.3,
         max_bin=127,
     )
