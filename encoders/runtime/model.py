@@ -165,7 +165,9 @@ def _tree_features(plans: np.ndarray, starts: np.ndarray) -> np.ndarray:
     return np.column_stack([plans, (np.floor(starts / 1800) % 48).astype(np.float32)])
 
 
-def _fit_trees(rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, rate: float, leaf: int) -> BoostedTrees:
+def _fit_trees(
+    rows: np.ndarray, targets: np.ndarray, weights: np.ndarray, rate: float, leaf: int
+) -> BoostedTrees:
     return BoostedTrees.fit(
         rows,
         targets,
