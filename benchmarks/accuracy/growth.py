@@ -12,7 +12,6 @@ from benchmarks.accuracy.runtime_baselines import runtimes
 from benchmarks.accuracy.runtime_scores import answered_by, interval_metrics, quantiles, trained
 from tests.real_data import DATA
 from tracehub.estimates.methods.inputs import TrainingRun
-from tracehub.estimates.methods.runtime.recipe import Recipe
 from tracehub.workflow.types import Workflow
 
 _ERROR = "Median relative error (%)"
@@ -29,7 +28,7 @@ def run(hub: Hub) -> list[Figure]:
     for fold, (history, test) in enumerate(_folds()):
         user = f"growth-{fold}"
         hub.upload(history, user=user, private=True)
-        snapshot = trained(map(TrainingRun, history), Recipe())
+        snapshot = trained(map(TrainingRun, history))
         actual.append(runtimes(test))
         predictions["Runs of the nearest size"].append(_nearest_size(history, test))
         predictions["Power law"].append(_power_law(history, test))

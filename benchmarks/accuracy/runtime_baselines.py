@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
 
-import lightgbm
 import numpy as np
 
-from encoders.runtime.features import CANDIDATE_TARGETS
+from encoders.gbdt import BoostedTrees
+from encoders.graph_encoder.targets import CANDIDATES
+from tracehub.estimates.learned.plans import Plans
 from tracehub.estimates.methods.inputs import Graph
-from tracehub.estimates.methods.runtime.plans import Plans
 from tracehub.workflow.types import Workflow
 
 
@@ -33,7 +33,7 @@ def isomorphic_median(history: Sequence[Workflow], plans: Sequence[Workflow]) ->
 def dag_trees(history: Sequence[Workflow], plans: Sequence[Workflow]) -> np.ndarray:
     """On twenty features of the DAG."""
     seen, asked = (
-        Plans.of(map(Graph, each)).features.plans[:, : len(CANDIDATE_TARGETS)] for each in (history, plans)
+        Plans.of(list(map(Graph, each))).features.plans.select(CANDIDATES) for each in (history, plans)
     )
     return boosted_trees(seen, runtimes(history), asked, least_rows=10)
 
@@ -41,5 +41,5 @@ def dag_trees(history: Sequence[Workflow], plans: Sequence[Workflow]) -> np.ndar
 def boosted_trees(seen: np.ndarray, seconds: np.ndarray, asked: np.ndarray, *, least_rows: int) -> np.ndarray:
     """With the absolute error of the logarithm as their loss."""
     parameters = {"objective": "l1", "learning_rate": 0.05, "num_leaves": 63, "min_data_in_leaf": least_rows}
-    booster = lightgbm.train(parameters | {"verbose": -1}, lightgbm.Dataset(seen, np.log1p(seconds)), 400)
-    return np.expm1(booster.predict(asked))
+    trees = BoostedTrees.fit(seen, np.log1p(seconds), np.ones(len(seen)), 400, **parameters)
+    return np.expm1(trees.predict(asked))

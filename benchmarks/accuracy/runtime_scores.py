@@ -4,18 +4,18 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from tracehub.estimates.learned.models import Models
+from tracehub.estimates.learned.runtime import RuntimeModel
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query, TrainingRun
-from tracehub.estimates.methods.runtime.model import RuntimeModel, RuntimeTrainer
-from tracehub.estimates.methods.runtime.recipe import Recipe
-from tracehub.estimates.training.fit import Models
+from tracehub.estimates.training.runtime import RuntimeTrainer
 from tracehub.workflow.estimate import Estimate, Quantiles
 
 SHARES = np.array([0.1, 0.5, 0.9])
 
 
-def trained(runs: Iterable[TrainingRun], recipe: Recipe) -> RuntimeModel | None:
-    trainer = RuntimeTrainer(recipe)
+def trained(runs: Iterable[TrainingRun]) -> RuntimeModel | None:
+    trainer = RuntimeTrainer()
     for run in runs:
         trainer.add(run)
     return trainer.fit(None, False, lambda stage, done: None)[0]

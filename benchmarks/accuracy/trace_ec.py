@@ -4,7 +4,7 @@ python -m benchmarks.accuracy.trace_ec PATH...
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +12,15 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from benchmarks.accuracy.figures import Figure, show
-from encoders.runtime.training import train_encoder
+from benchmarks.accuracy.published_encoder import RADIUS, history_of, standardized, trace_ec
+from encoders.graph_encoder.clustering import Links, dbscan
+from encoders.graph_encoder.embedding import embed
+from encoders.graph_encoder.targets import vote
+from encoders.graph_encoder.train import export_encoder, new_encoder, random_batches, train
 from tracehub import formats
 from tracehub.estimates.methods.inputs import TrainingRun
-from tracehub.estimates.methods.runtime.fitting import lesson_of, map_of, standardized
-from tracehub.estimates.methods.runtime.pool import Pool, PoolBuilder
-from tracehub.estimates.methods.runtime.recipe import TRACE_EC, Recipe
+from tracehub.estimates.training.history import History
+from tracehub.estimates.training.regressor import EPOCHS, LEARNING_RATE, examples_of
 from tracehub.workflow.types import Workflow
 
 _LEAST_TASKS = 10
@@ -27,21 +30,21 @@ _TOLERANCE = 0.03
 
 
 def table_one(paths: Sequence[Path]) -> list[Figure]:
-    pool, shapes = _read(paths)
+    history = history_of(_jobs(paths))
+    if len(history.plans) < 5:
+        raise SystemExit(f"Too few finished jobs of {_LEAST_TASKS} tasks or more were found there.")
     # Every fifth job in the order of runtime: a split that is stratified by it.
-    tested = pool.runs.levels.argsort(kind="stable").argsort() % 5 == 2
-    training, test = pool.of_runs(~tested), pool.of_runs(tested)
-    starts, runtimes = test.runs.starts, np.expm1(test.runs.levels)
-    test_shapes = np.array([shapes[plan] for plan in test.fingerprints.tolist()])[test.runs.plans]
-    clusterings = {"Isomorphic and periodic": periodic_clusters(test_shapes, starts)}
-    for name, recipe in (("Trace-EC", TRACE_EC), ("TraceHub's encoder, the same radius", Recipe())):
-        encoder, _ = train_encoder(
-            lesson_of(training, {}, None), recipe.form, recipe.epochs, progress=lambda done: None
-        )
-        clusterings[name] = map_of(test, standardized(encoder, test), TRACE_EC.radius).clusters[
-            test.runs.plans
-        ]
-    protocol = f"Trace-EC's Table I: {len(starts):,} test jobs of {len(pool.runs):,}"
+    tested = history.runs.log_runtimes.argsort(kind="stable").argsort() % 5 == 2
+    training, test = history.where(~tested), history.where(tested)
+    starts, runtimes, plans = test.runs.starts, np.expm1(test.runs.log_runtimes), test.runs.plans
+    published = trace_ec(training).embed(test.plans.features)
+    clusterings = {"Isomorphic and periodic": periodic_clusters(test.plans.shapes[plans], starts)}
+    for name, points in (
+        ("Trace-EC", standardized(published, published)),
+        ("TraceHub's encoder, the same radius", _our_points(training, test)),
+    ):
+        clusterings[name] = dbscan(Links.among(points, RADIUS), RADIUS, np.bincount(plans))[plans]
+    protocol = f"Trace-EC's Table I: {len(starts):,} test jobs of {len(history.runs):,}"
     return [
         Figure(protocol, name, metric, value)
         for name, clusters in clusterings.items()
@@ -49,19 +52,21 @@ def table_one(paths: Sequence[Path]) -> list[Figure]:
     ]
 
 
-def _read(paths: Sequence[Path]) -> tuple[Pool, dict[int, int]]:
-    """The paper's jobs, and each plan's shape."""
-    builder, shapes = PoolBuilder(), {}
+def _jobs(paths: Sequence[Path]) -> Iterator[TrainingRun]:
+    """Those that the paper keeps."""
     for job in formats.read_paths(paths):
         if not isinstance(job, Workflow) or job.full_runtime_s is None or job.start_time is None:
             continue
         if len(job.tasks) >= _LEAST_TASKS and job.full_runtime_s <= _LONGEST_S:
-            builder.add(run := TrainingRun(job))
-            if run.fingerprint.plan not in shapes:
-                shapes[run.fingerprint.plan] = run.shape.plan
-    if len(shapes) < 5:
-        raise SystemExit(f"Too few finished jobs of {_LEAST_TASKS} tasks or more were found there.")
-    return builder.build(), shapes
+            yield TrainingRun(job)
+
+
+def _our_points(training: History, test: History) -> np.ndarray:
+    data = training.training_set()
+    examples = examples_of(data, vote(data.features.plans, data.medians))
+    encoder = new_encoder(examples)
+    train(encoder, random_batches(examples, EPOCHS), LEARNING_RATE, lambda done: None)
+    return embed(export_encoder(encoder), test.plans.features)[0]
 
 
 def periodic_clusters(shapes: np.ndarray, starts: np.ndarray) -> np.ndarray:

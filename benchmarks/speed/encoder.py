@@ -5,6 +5,7 @@ Where there is a CUDA card, the hub's encoder also trains on it, beside the same
 
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,31 +15,42 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import MFConv, global_mean_pool
 
+from benchmarks.accuracy.published_encoder import CPU, INPUTS, history_of, published_examples, train_published
 from encoders.device import training_device
-from encoders.runtime.encoder import PUBLISHED_FORM, Form, Scaling
-from encoders.runtime.targets import quantile_labels
-from encoders.runtime.training import BATCH_PLANS, Lesson, train_encoder
+from encoders.graph_encoder.embedding import embed
+from encoders.graph_encoder.model import GraphEncoder, Standardize
+from encoders.graph_encoder.targets import vote
+from encoders.graph_encoder.train import (
+    BATCH_PLANS,
+    Batch,
+    Examples,
+    export_encoder,
+    new_encoder,
+    random_batches,
+    train,
+)
 from tracehub.demo.simulator import simulate
 from tracehub.estimates.methods.inputs import TrainingRun
-from tracehub.estimates.methods.runtime.fitting import lesson_of
-from tracehub.estimates.methods.runtime.pool import Pool, PoolBuilder
-from tracehub.estimates.methods.runtime.recipe import Recipe
+from tracehub.estimates.training.dataset import validation_split
+from tracehub.estimates.training.history import History
+from tracehub.estimates.training.regressor import EPOCHS, LEARNING_RATE, examples_of
 
 _JOBS = 12_000
 _PLAIN_BATCHES = 12
 _EPOCHS = 4
-_CPU = torch.device("cpu")
 
 
 def run() -> Iterator[dict]:
-    builder = PoolBuilder()
-    for job in simulate(_JOBS, 0, shape="alibaba", min_tasks=10):
-        builder.add(TrainingRun(job))
-    pool = builder.build()
-    lesson = lesson_of(pool, {}, None)
-    plain = _plain_rate(lesson)
-    for name, form in (("the paper's form", PUBLISHED_FORM), ("the hub's form", Form())):
-        rate = _our_rate(lesson, form)
+    history = history_of(map(TrainingRun, simulate(_JOBS, 0, shape="alibaba", min_tasks=10)))
+    published, ours = published_examples(history), _examples(history)
+    plain = _plain_rate(published)
+    for name, examples, fit in (
+        ("the paper's form", published, partial(train_published, published.features)),
+        ("the hub's form", ours, partial(_train, new_encoder(ours))),
+    ):
+        started = time.process_time()  # collation included
+        fit(batches := random_batches(examples, _EPOCHS, CPU))
+        rate = _graphs(batches) / (time.process_time() - started)
         yield {
             "case": f"Encoder training, {name}",
             "unit": "graphs/s a core",
@@ -46,28 +58,39 @@ def run() -> Iterator[dict]:
             "reference": plain,
             "ratio": rate / plain,
         }
-    if (device := training_device()) != _CPU:
-        yield _beside_two_cores(pool, device, torch.cuda.get_device_name(device))
+    if (device := training_device()) != CPU:
+        yield _beside_two_cores(history, device, torch.cuda.get_device_name(device))
 
 
-def _beside_two_cores(pool: Pool, device: torch.device, name: str) -> dict:
+def _examples(history: History) -> Examples:
+    data = history.training_set()
+    return examples_of(data, vote(data.features.plans, data.medians))
+
+
+def _train(encoder: GraphEncoder, batches: list[Batch]) -> None:
+    train(encoder, batches, LEARNING_RATE, lambda done: None)
+
+
+def _graphs(batches: list[Batch]) -> int:
+    return sum(len(batch.log_runtimes) for batch in batches)
+
+
+def _beside_two_cores(history: History, device: torch.device, name: str) -> dict:
     """A refresh's own epochs by the wall clock, and the network's error on the newest runs."""
-    held_out = pool.validation()
-    lesson, later = lesson_of(pool.of_runs(~held_out), {}, None), pool.of_runs(held_out)
+    held_out = validation_split(history.runs.workspaces, history.runs.starts, history.runs.configurations)
+    examples, later = _examples(history.where(~held_out)), history.where(held_out)
 
     def measure(device: torch.device) -> tuple[float, float]:
-        train_encoder(lesson, Form(), 0, device=device, progress=lambda done: None)  # loads the kernels
-        started = time.perf_counter()
-        # It returns the weights on the host, so the card has finished by then.
-        encoder, course = train_encoder(
-            lesson, Form(), Recipe().epochs, device=device, progress=lambda done: None
-        )
-        rate = course.graphs / (time.perf_counter() - started)
-        levels = encoder.encode(later.plans.features)[1][later.runs.plans, 0]
-        return rate, float(np.abs(levels - later.runs.levels).mean())
+        _train(new_encoder(examples), random_batches(examples, 0, device))  # loads the kernels
+        started, encoder = time.perf_counter(), new_encoder(examples)
+        # It brings the losses to the host, so the card has finished by then.
+        _train(encoder, batches := random_batches(examples, EPOCHS, device))
+        rate = _graphs(batches) / (time.perf_counter() - started)
+        predicted = embed(export_encoder(encoder), later.plans.features)[1][later.runs.plans]
+        return rate, float(np.abs(predicted - later.runs.log_runtimes).mean())
 
     torch.set_num_threads(2)
-    (rate, error), (cpu_rate, cpu_error) = measure(device), measure(_CPU)
+    (rate, error), (cpu_rate, cpu_error) = measure(device), measure(CPU)
     return {
         "case": f"Encoder training on {name}, against two cores",
         "unit": "graphs/s",
@@ -79,22 +102,14 @@ def _beside_two_cores(pool: Pool, device: torch.device, name: str) -> dict:
     }
 
 
-def _our_rate(lesson: Lesson, form: Form) -> float:
-    """Collation included."""
-    started = time.process_time()
-    _, course = train_encoder(lesson, form, _EPOCHS, device=_CPU, progress=lambda done: None)
-    return course.graphs / (time.process_time() - started)
-
-
-def _plain_rate(lesson: Lesson) -> float:
+def _plain_rate(examples: Examples) -> float:
     """Stock MFConv, PyG's loader, and one call of the miner for each target."""
-    labels = torch.tensor(quantile_labels(lesson.features.plans[:, lesson.targets]).T)
-    scaling = Scaling.of(lesson.features.tasks.nodes[:, :3], 0.05)
+    labels, scale = torch.tensor(examples.labels.T), Standardize(examples.features.tasks.select(INPUTS))
     graphs = []
     for plan in range(_PLAIN_BATCHES * BATCH_PLANS):
-        graph = lesson.features.tasks.take(np.array([plan]))
-        edges = torch.tensor(np.array([graph.parents, graph.children]))
-        graphs.append(Data(torch.tensor(scaling(graph.nodes)), edges, y=labels[plan : plan + 1]))
+        one = examples.features.take(np.array([plan]))
+        edges = torch.tensor(np.array([one.graphs.parents, one.graphs.children]))
+        graphs.append(Data(scale(torch.tensor(one.tasks.select(INPUTS))), edges, y=labels[plan : plan + 1]))
     layers = torch.nn.ModuleList(MFConv(inputs, 64) for inputs in (3, 64, 64, 64))
     optimizer = torch.optim.Adam(layers.parameters(), weight_decay=1e-4)
     miner, triplet_loss = MultiSimilarityMiner(), TripletMarginLoss()

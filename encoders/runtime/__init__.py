@@ -1,1 +1,1 @@
-"""Models of a workflow's overall runtime. A "level" is log(1 + seconds)."""
+"""A plan's runtime, learned from many other plans."""

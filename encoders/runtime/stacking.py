@@ -14,7 +14,7 @@ from encoders.runtime.target_encoding import DEVIATIONS, RUNS
 from encoders.statistics import quantile
 
 # For a new plan, for one whose shape and requests have run before, and for one that has itself.
-_PRIOR_WEIGHTS = {
+PRIOR_WEIGHTS = {
     "encoded_trees": (0.33, 0.38, 0.5),
     "plain_trees": (0.3, 0.25, 0.15),
     "network": (0.24, 0.17, 0.1),
@@ -56,7 +56,7 @@ class Stacker:
 
     @classmethod
     def fit(cls, base: BasePredictions, actual: np.ndarray, weights: np.ndarray) -> "Stacker":
-        mixes = np.array([_PRIOR_WEIGHTS[name] for name in base.log_runtimes.names]).T
+        mixes = np.array([PRIOR_WEIGHTS[name] for name in base.log_runtimes.names]).T
         mixes /= mixes.sum(axis=1, keepdims=True)
         predictions, familiarity = base.log_runtimes.values, base.familiarity
         for level in np.unique(familiarity):

@@ -1,7 +1,7 @@
 import pytest
 
+from tracehub.estimates.learned.models import Models
 from tracehub.estimates.training import refresh as training
-from tracehub.estimates.training.fit import Models
 from tracehub.estimates.training.report import TrainingReport
 
 

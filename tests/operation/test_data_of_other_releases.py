@@ -1,7 +1,9 @@
 import json
+import sqlite3
 import subprocess
 import sys
 import tarfile
+from contextlib import closing
 
 import msgspec
 import psycopg
@@ -20,12 +22,23 @@ from tracehub.workflow.pseudonyms import KEY_BYTES, Pseudonymizer
 from tracehub.workflow.types import Workflow
 
 
+def label_cluster(file, number, text):
+    """As staff did under the release."""
+    plans = """SELECT json_group_array(fingerprint) FROM estimates_clusterplan
+        WHERE cluster_id IN (SELECT id FROM estimates_cluster WHERE number = ?)"""
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute(
+            f"INSERT INTO estimates_clusterlabel (text, plans) VALUES (?, ({plans}))", (text, number)
+        )
+
+
 @pytest.mark.parametrize("release", sorted(RELEASES.glob("*.tar.xz")), ids=lambda path: path.name)
 def test_a_released_data_folder_opens_whole(release, tmp_path):
     with tarfile.open(release) as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
         archive.extractall(tmp_path)
     then = json.loads((tmp_path / "expected.json").read_text())
+    label_cluster(tmp_path / "data" / "hub.sqlite3", then["estimate"]["cluster"]["id"], "Kept")
     with RunningHub(tmp_path, DATABASE_URL="", CELERY_BROKER_URL="") as hub:
         user = HubUser(hub, **then["account"])
         listed = user.api.get("traces/").json()["results"]
@@ -34,9 +47,11 @@ def test_a_released_data_folder_opens_whole(release, tmp_path):
         assert traces[then["private_trace"]["id"]].items() >= then["private_trace"].items()
 
         answer = user.api.post("estimates/", json=then["plan"]).json()
-        assert answer["model_version"] == then["estimate"]["model_version"] is not None
-        assert answer["cluster"]["id"] == then["estimate"]["cluster"]["id"]
         assert answer["runtime_s"]["p50"] == pytest.approx(then["estimate"]["runtime_s"]["p50"], rel=0.25)
+        # The hub retrains by itself, if this release cannot run the snapshot.
+        wait_for(lambda: user.api.post("estimates/", json=then["plan"]).json()["model_version"])
+        cluster = user.api.post("estimates/", json=then["plan"]).json()["cluster"]
+        assert user.api.get(f"clusters/{cluster['id']}/").json()["label"] == "Kept"
         again = user.api.post("uploads/?visibility=private", json=then["plan"]).json()
         assert user.finished(f"uploads/{again['id']}/")["duplicates"] == 1
         rekeyed = Pseudonymizer(bytes(KEY_BYTES)).anonymize(msgspec.convert(then["plan"], Workflow))

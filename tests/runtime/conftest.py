@@ -1,7 +1,6 @@
 import pytest
 
 from tests.runtime.making import jobs, train
-from tracehub.estimates.methods.runtime.recipe import Recipe
 
 
 @pytest.fixture(scope="session")
@@ -11,7 +10,7 @@ def history():
 
 @pytest.fixture(scope="session")
 def trained(history):
-    return train(history, recipe=Recipe(epochs=12))
+    return train(history)
 
 
 @pytest.fixture(scope="session")

@@ -4,15 +4,14 @@ from itertools import count
 from random import Random
 
 from encoders.checkpoint import from_files, to_files
+from tracehub.estimates.learned.models import Models
+from tracehub.estimates.learned.runtime import RuntimeModel
+from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query, TrainingRun
-from tracehub.estimates.methods.runtime import estimate_runtimes
-from tracehub.estimates.methods.runtime.model import RuntimeModel, RuntimeTrainer
-from tracehub.estimates.methods.runtime.recipe import Recipe
-from tracehub.workflow.estimate import Estimate, TaskEstimate
+from tracehub.estimates.training.runtime import RuntimeTrainer
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.types import Requested, Task, Workflow
 
-QUICK = Recipe(epochs=4)
 _clock = count(1000)
 
 
@@ -39,7 +38,9 @@ def job(random, *, engine="batch"):
         for step in range(random.randint(2, 8))
     ]
     runtime_s = 10 * max(task.instances for task in tasks) ** 0.7 * random.lognormvariate(0, 0.15)
-    return Workflow(engine=engine, started_at=next(_clock), runtime_s=runtime_s, tasks=tasks)
+    return Workflow(
+        engine=engine, started_at=next(_clock), runtime_s=runtime_s, positional_ids=True, tasks=tasks
+    )
 
 
 def jobs(number, seed=0):
@@ -62,9 +63,9 @@ def past(workflows, account=1):
     ]
 
 
-def train(*by_account, current=None, warm_start=False, recipe=QUICK):
+def train(*by_account, current=None, warm_start=False):
     """The model, as read back from its files, and the report."""
-    trainer = RuntimeTrainer(recipe)
+    trainer = RuntimeTrainer()
     for account, workflows in enumerate(by_account):
         for workflow in workflows:
             trainer.add(TrainingRun(workflow, account, account))
@@ -77,12 +78,11 @@ def train(*by_account, current=None, warm_start=False, recipe=QUICK):
 def ask_all(plans, model=None, *, own=(), shared=()):
     evidence = Evidence(own=past(own), by_name=bool(own), shared=shared)
     queries = [Query(as_plan(plan), evidence) for plan in plans]
-    estimates = [
-        Estimate(tasks=[TaskEstimate(task.id, task.has_outcome) for task in query.workflow.tasks])
-        for query in queries
-    ]
-    estimate_runtimes(queries, estimates, model)
-    return estimates
+    return estimate(queries, model and Models(model, None))
+
+
+def predict(model, *plans):
+    return model.predict([Graph(as_plan(plan)) for plan in plans])
 
 
 def ask(plan, model=None, **evidence):

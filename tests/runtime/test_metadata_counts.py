@@ -3,9 +3,8 @@ from random import Random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
-from tests.runtime.making import ask, ask_all, chain, jobs, past, train
+from tests.runtime.making import ask, ask_all, chain, past
 
 
 def scaled(size, machines):
@@ -26,10 +25,9 @@ def test_the_interval_widens_beyond_the_runs():
     assert far.p90 / far.p10 > 2 * near.p90 / near.p10
 
 
-def test_others_runs_count_live_and_from_a_snapshot():
+def test_others_runs_count_live():
     plan = scaled(3e9, 3)
-    for estimate in (ask(plan, shared=past(GRID)), ask(plan, train(GRID)[0])):
-        assert estimate.runtime_s.p50 == pytest.approx(plan.runtime_s, rel=0.1)
+    assert ask(plan, shared=past(GRID)).runtime_s.p50 == pytest.approx(plan.runtime_s, rel=0.1)
 
 
 def test_from_one_run_more_input_takes_longer_and_more_machines_less():
@@ -38,11 +36,6 @@ def test_from_one_run_more_input_takes_longer_and_more_machines_less():
         ask(scaled(*each), own=own).runtime_s.p50 for each in [(1e9, 4), (1e10, 4), (1e9, 8)]
     )
     assert same / 2 <= wider < same < 3 * same < larger <= 10 * same
-
-
-def test_a_snapshot_follows_a_workflow_to_more_instances():
-    model, _ = train([chain(20 * instances, instances=instances) for instances in (10, 20, 40, 80)])
-    assert ask(chain(instances=160), model).runtime_s.p50 == pytest.approx(3200, rel=0.2)
 
 
 def test_any_key_counts_and_an_idle_one_does_no_harm():
@@ -68,19 +61,6 @@ def test_a_missing_key_widens_the_interval():
         ask(chain(machine_count=4, **size), own=GRID).runtime_s for size in ({"input_bytes": 3e9}, {})
     )
     assert unknown.p10 < known.p10 < known.p90 < unknown.p90
-
-
-def test_a_key_counts_across_different_plans():
-    def queued(job, queue):
-        return replace(
-            job, runtime_s=job.runtime_s * (8 if queue == "slow" else 1), metadata={"queue": queue}
-        )
-
-    model, _ = train([queued(job, ["slow", "fast"][index % 2]) for index, job in enumerate(jobs(400))])
-    slow, fast = (
-        ask_all([queued(job, queue) for job in jobs(21, seed=1)], model) for queue in ("slow", "fast")
-    )
-    assert sorted(a.runtime_s.p50 / b.runtime_s.p50 for a, b in zip(slow, fast, strict=True))[10] > 5
 
 
 values = st.floats(-1e18, 1e18) | st.integers(-3, 3) | st.booleans() | st.sampled_from(["a", "b"])

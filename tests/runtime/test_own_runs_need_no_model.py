@@ -51,9 +51,13 @@ def test_the_interval_holds_about_four_runs_in_five(count):
 
 
 @pytest.mark.parametrize(
-    ("module", "heavy"), [("runtime", {"torch", "lightgbm", "sklearn"}), ("runtime.model", {"torch"})]
+    ("module", "heavy"),
+    [
+        ("methods.estimator", {"torch", "lightgbm", "sklearn", "onnxruntime"}),
+        ("learned.models", {"torch", "onnx"}),
+    ],
 )
 def test_answering_loads_no_library_that_only_training_needs(module, heavy):
-    code = f"import sys, tracehub.estimates.methods.{module}; print(*sys.modules)"
+    code = f"import sys, tracehub.estimates.{module}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not heavy & set(loaded.split())

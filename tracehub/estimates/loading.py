@@ -12,18 +12,20 @@ from tracehub.core.errors import describe
 from tracehub.core.sql import select
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query
-from tracehub.estimates.models import Snapshot
+from tracehub.estimates.models import FORMAT_VERSION, Snapshot
 from tracehub.estimates.snapshot_files import DamagedSnapshot, read_state_dicts
 from tracehub.estimates.snapshots import set_aside
 from tracehub.workflow.types import MemoryUnit, Task, Workflow
 
 if TYPE_CHECKING:
-    from tracehub.estimates.training.fit import Models
+    from tracehub.estimates.learned.models import Models
 
 logger = logging.getLogger(__name__)
 
-# It imports LightGBM: a second, and much memory, which a process with no models to run is spared.
-_MODELS_MODULE = "tracehub.estimates.training.fit"
+# It imports LightGBM and ONNX Runtime: a second, and much memory, which a process with no models to run is spared.
+_MODELS_MODULE = "tracehub.estimates.learned.models"
+# An earlier release's snapshot answers nothing. Its clusters stay listed until a refresh replaces it.
+_PUBLISHED = f"SELECT prefix FROM estimates_snapshot WHERE published AND format_version >= {FORMAT_VERSION}"
 _WATCH_PAUSE_S = 0.25
 _RETRY_PAUSE_S = 10
 # These say more about this process than about the snapshot, which the others may go on using.
@@ -43,7 +45,7 @@ _retry_at: dict[str, float] = {}
 
 def published_models() -> Loaded | None:
     """Never an earlier snapshot's: if the published one is still loading, this waits for it."""
-    while prefix := _value_of("SELECT prefix FROM estimates_snapshot WHERE published"):
+    while prefix := _value_of(_PUBLISHED):
         if loaded := _loaded.get(prefix):
             return loaded
         if time.monotonic() < _retry_at.get(prefix, 0):

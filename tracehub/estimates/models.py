@@ -5,7 +5,7 @@ from django.utils import timezone
 from tracehub.accounts.models import User, Workspace
 from tracehub.core.models import Work
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Snapshot(models.Model):

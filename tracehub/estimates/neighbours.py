@@ -83,7 +83,7 @@ def _nearest_plans(query: Query) -> list[int]:
     if not loaded or not loaded.models.runtime:
         return []
     nearest = loaded.models.runtime.nearest_plans(query, NEIGHBOURS + 1)
-    return [plan for plan, _distance in nearest if plan != query.fingerprint.plan]
+    return [plan for plan in nearest if plan != query.fingerprint.plan]
 
 
 def _one_of_each(traces: TraceQuerySet, plans: list[int]) -> list[Trace]:

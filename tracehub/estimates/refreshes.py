@@ -14,7 +14,7 @@ from tracehub.core.bulk import groups_of
 from tracehub.core.claims import requeue
 from tracehub.core.queues import wake_after_commit
 from tracehub.estimates.forgetting import LONGEST_WAIT, due_withdrawals
-from tracehub.estimates.models import Refresh, Snapshot
+from tracehub.estimates.models import FORMAT_VERSION, Refresh, Snapshot
 from tracehub.estimates.snapshot_files import holds_any
 from tracehub.traces.models import PoolChange, Withdrawal
 from tracehub.traces.uploads import on_their_way_to_the_pool
@@ -105,8 +105,10 @@ def _write_off(traces: int) -> None:
 
 
 def _damage_reason() -> str | None:
-    newest = Snapshot.objects.order_by("-version").values_list("damage", flat=True).first()
-    return "The newest snapshot is damaged" if newest else None
+    newest = Snapshot.objects.order_by("-version").only("damage", "format_version").first()
+    if newest and newest.format_version < FORMAT_VERSION:
+        return "An earlier release trained the newest snapshot"
+    return "The newest snapshot is damaged" if newest and newest.damage else None
 
 
 def _recent_withdrawals() -> int:

@@ -24,7 +24,7 @@ class DamagedSnapshot(Exception):
 
 def write_files(
     snapshot: Snapshot,
-    parts: Mapping[str, StateDict],
+    states: Mapping[str, StateDict],
     *,
     trace_ids: bytes,
     plans: StateDict,
@@ -35,7 +35,7 @@ def write_files(
     if started_from:
         # Its weights also remember a trace that was withdrawn just before the pool was read.
         ids = np.union1d(ids, _trace_ids(started_from))
-    files = to_files({**parts, _PLANS: plans, _TRACES: StateDict(arrays={"ids": ids.view(np.uint8)})})
+    files = to_files({**states, _PLANS: plans, _TRACES: StateDict(arrays={"ids": ids.view(np.uint8)})})
     snapshot.prefix = f"{FOLDER}/{uuid.uuid4()}"
     snapshot.digests = {file: hashlib.sha256(content).hexdigest() for file, content in files.items()}
     try:
@@ -48,11 +48,13 @@ def write_files(
 
 def read_state_dicts(snapshot: Snapshot) -> dict[str, StateDict]:
     """All but the plans, which no answer needs. Raises `DamagedSnapshot`."""
+    if snapshot.format_version < FORMAT_VERSION:
+        raise DamagedSnapshot("An earlier release trained it, and this one cannot run its models.")
     return _read(snapshot, snapshot.digests.keys() - _files_of(snapshot, _PLANS))
 
 
 def read_plans(snapshot: Snapshot) -> StateDict | None:
-    """They only save work, so it is no harm if they are damaged, or the snapshot is too old to have them."""
+    """They only save work, so it is no harm if they are damaged."""
     try:
         return _read(snapshot, _files_of(snapshot, _PLANS)).get(_PLANS)
     except DamagedSnapshot:
@@ -80,8 +82,8 @@ def _trace_ids(snapshot: Snapshot) -> np.ndarray:
     return _read(snapshot, _files_of(snapshot, _TRACES))[_TRACES].arrays["ids"].view("S16")
 
 
-def _files_of(snapshot: Snapshot, part: str) -> set[str]:
-    return {file for file in snapshot.digests if file.startswith(f"{part}.")}
+def _files_of(snapshot: Snapshot, name: str) -> set[str]:
+    return {file for file in snapshot.digests if file.startswith(f"{name}.")}
 
 
 def _read(snapshot: Snapshot, files: Iterable[str]) -> dict[str, StateDict]:

@@ -8,8 +8,7 @@ import numpy as np
 
 from encoders.data import Graphs
 from tracehub.estimates.methods.inputs import Graph
-from tracehub.estimates.methods.predictions import Classes, RuntimePrediction, UsagePrediction
-from tracehub.estimates.methods.runtime.settings import settings_of
+from tracehub.estimates.methods.predictions import Classes, UsagePrediction
 from tracehub.estimates.methods.usage.rows import as_array, scope_of, task_rows
 
 
@@ -24,19 +23,7 @@ class _Classes:
 
 
 class LegacyPredictor:
-    runtime: Any
     usage: Any
-
-    def predict_runtime(self, plans: Sequence[Graph]) -> list[RuntimePrediction]:
-        if not self.runtime:
-            return [RuntimePrediction()] * len(plans)
-        recalls = self.runtime.recall(plans, [settings_of(plan.workflow) for plan in plans])
-        return [
-            RuntimePrediction(each.belief.in_seconds(), each.belief.runs, each.cluster, each.novel)
-            if each.belief and plan.workflow.positional_ids
-            else RuntimePrediction(None, 0, each.cluster, each.novel)
-            for plan, each in zip(plans, recalls, strict=True)
-        ]
 
     def predict_usage(self, plans: Sequence[Graph]) -> list[UsagePrediction | None]:
         found: list[UsagePrediction | None] = [None] * len(plans)

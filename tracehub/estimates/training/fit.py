@@ -1,34 +1,13 @@
-"""Training both models on the shared traces, and what a snapshot of them holds."""
+"""Training both models on the shared traces."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
 
-from encoders.checkpoint import StateDict
+from tracehub.estimates.learned.models import Models
+from tracehub.estimates.learned.plans import PackedPlans
 from tracehub.estimates.methods.inputs import TrainingRun
-from tracehub.estimates.methods.legacy import LegacyPredictor
-from tracehub.estimates.methods.runtime.model import RuntimeModel, RuntimeTrainer
-from tracehub.estimates.methods.runtime.packed_plans import PackedPlans
-from tracehub.estimates.methods.usage.model import UsageModel, UsageTrainer
+from tracehub.estimates.methods.usage.model import UsageTrainer
 from tracehub.estimates.training.report import Progress, TrainingReport
-
-
-@dataclass
-class Models(LegacyPredictor):
-    """A model is `None` where no trace could teach it."""
-
-    runtime: RuntimeModel | None
-    usage: UsageModel | None
-
-    def state_dicts(self) -> dict[str, StateDict]:
-        models = {"runtime": self.runtime, "usage": self.usage}
-        return {name: model.state_dict() for name, model in models.items() if model}
-
-    @classmethod
-    def from_state_dicts(cls, parts: Mapping[str, StateDict]) -> "Models":
-        return cls(
-            RuntimeModel.from_state_dict(parts["runtime"]) if "runtime" in parts else None,
-            UsageModel.from_state_dict(parts["usage"]) if "usage" in parts else None,
-        )
+from tracehub.estimates.training.runtime import RuntimeTrainer
 
 
 def train(

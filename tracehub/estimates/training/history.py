@@ -1,13 +1,14 @@
 """One engine's shared runs as arrays, in an order that depends only on their content."""
 
 from array import array
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from math import nan
 
 import msgspec
 import numpy as np
 
+from encoders.gbdt import BoostedTrees
 from encoders.runtime.metadata_effect import MetadataEffect
 from encoders.runtime.model import TrainingSet
 from encoders.statistics import grouped_quantile, ranks_within
@@ -20,6 +21,8 @@ from tracehub.workflow.types import Metadata
 _STIR = np.int64(0x2545F4914F6CDD1D)
 # Accounts with fewer runs set no limit for the others, and it takes three to tell which one is wrong.
 _LEAST_RUNS_OF_A_PEER, _LEAST_PEERS = 20, 3
+_MOST_RUNS_TO_COMPARE = 20_000
+_DISSENT, _LEAST_DISSENT = 3, np.log(3)  # in the median account's errors, and in logarithms
 
 
 @dataclass
@@ -47,10 +50,17 @@ class Runs:
     def weights(self) -> np.ndarray:
         """No account outweighs the others, by repeating one plan or by sending many."""
         weights = account_weights(self.accounts, self.plans)
+        return (
+            np.minimum(weights, account_weights(self.accounts, self.of_peers))
+            if self.of_peers.any()
+            else weights
+        )
+
+    @cached_property
+    def of_peers(self) -> np.ndarray:
         _, accounts, counts = np.unique(self.accounts, return_inverse=True, return_counts=True)
-        if (counts >= _LEAST_RUNS_OF_A_PEER).sum() < _LEAST_PEERS:
-            return weights
-        return np.minimum(weights, account_weights(accounts, counts[accounts] >= _LEAST_RUNS_OF_A_PEER))
+        peers = counts >= _LEAST_RUNS_OF_A_PEER
+        return peers[accounts] & (peers.sum() >= _LEAST_PEERS)
 
     def quantiles(self, values: np.ndarray, groups: np.ndarray, count: int, share: float = 0.5) -> np.ndarray:
         """By group, or NaN."""
@@ -67,6 +77,26 @@ class History:
         runs = self.runs[chosen]
         plans, runs.plans = np.unique(runs.plans, return_inverse=True)
         return History(self.plans.take(plans), runs)
+
+    def without_dissent(self) -> "History":
+        """Without the runtimes of an account whose runs are far from what the others' would suggest."""
+        runs = self.runs.timed
+        if not runs.of_peers.any():
+            return self
+        runs = runs[runs.of_peers]
+        runs = runs[
+            np.random.default_rng(0).random(len(runs))
+            < runs.weights * _MOST_RUNS_TO_COMPARE / runs.weights.sum()
+        ]
+        rows = self.plans.features.plans.values[runs.plans]
+        trees = BoostedTrees.fit(
+            rows, runs.log_runtimes, runs.weights, rounds=40, objective="l1", num_leaves=8
+        )
+        accounts, groups = np.unique(runs.accounts, return_inverse=True)
+        errors = runs.quantiles(np.abs(trees.predict(rows) - runs.log_runtimes), groups, len(accounts))
+        dissenting = accounts[errors > max(_LEAST_DISSENT, _DISSENT * np.median(errors))]
+        log_runtimes = np.where(np.isin(self.runs.accounts, dissenting), np.nan, self.runs.log_runtimes)
+        return History(self.plans, replace(self.runs, log_runtimes=log_runtimes))
 
     def training_set(self, effect: MetadataEffect | None = None) -> TrainingSet:
         """With the `effect` of metadata taken out of the runtimes."""

@@ -3,10 +3,10 @@
 from statistics import mean, median
 
 from tracehub.core.bulk import groups_of
+from tracehub.estimates.learned.models import Models
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.models import Snapshot
-from tracehub.estimates.training.fit import Models
 from tracehub.traces.models import Trace
 from tracehub.workflow.outcomes import as_plan
 

@@ -14,8 +14,9 @@ from tracehub.core.claims import WorkFailed, advance, finish
 from tracehub.core.queues import live_queues
 from tracehub.estimates.clusters import save_clusters
 from tracehub.estimates.forgetting import take_withdrawals
+from tracehub.estimates.learned.models import Models
+from tracehub.estimates.learned.plans import PackedPlans
 from tracehub.estimates.loading import load_models
-from tracehub.estimates.methods.runtime.packed_plans import PackedPlans
 from tracehub.estimates.models import Refresh, Snapshot
 from tracehub.estimates.refreshes import LONGEST_WAIT, forget
 from tracehub.estimates.snapshot_files import (
@@ -26,7 +27,7 @@ from tracehub.estimates.snapshot_files import (
     write_files,
 )
 from tracehub.estimates.snapshots import prune, published_snapshot, switch_to
-from tracehub.estimates.training.fit import Models, train
+from tracehub.estimates.training.fit import train
 from tracehub.estimates.training.online_evaluation import score_on_new_runs
 from tracehub.estimates.training.report import Progress, TrainingReport
 from tracehub.estimates.training.shared_traces import SharedTraces

@@ -15,8 +15,9 @@ from tracehub.estimates.training.clustering import best_radius
 from tracehub.estimates.training.history import History
 from tracehub.estimates.training.report import Progress
 
-EPOCHS = 18
-_FURTHER_TRAINING = 0.3  # of the epochs, once the validation runs have joined
+EPOCHS, LEARNING_RATE = 18, 5e-3
+# Once the validation runs have joined: a share of the epochs, and a learning rate.
+_FURTHER_TRAINING, _FURTHER_RATE = 0.3, 2e-3
 _DIRECTIONS = {"input_bytes": 1, "samples": 1, "machine_count": -1, "cluster_cores": -1, "cluster_memory": -1}
 
 
@@ -31,7 +32,7 @@ class RegressorTraining:
         self.losses = train(
             self._network,
             random_batches(examples, EPOCHS),
-            rate=5e-3,
+            rate=LEARNING_RATE,
             progress=lambda done: progress("Training the graph encoder", done / 2),
         )
         progress("Choosing the radius and calibrating", 0.5)
@@ -49,7 +50,7 @@ class RegressorTraining:
         train(
             self._network,
             random_batches(examples_of(data, self.targets), EPOCHS * _FURTHER_TRAINING),
-            rate=2e-3,
+            rate=_FURTHER_RATE,
             progress=lambda done: self._progress("Training on the newest runs", 0.65 + 0.15 * done),
         )
         self._progress("Growing trees", 0.8)

@@ -50,10 +50,13 @@ class RuntimeTrainer:
             published = current.engines.get(engine) if current else None
             trained = None
             if engine in learning and warm_start and published and published.regressor:
-                trained = self._update(history, published)
+                trained = self._update(history.without_dissent(), published)
             elif engine in learning:
                 trained = self._train(
-                    "{} ({})".format(*engine), history, published and published.regressor, tell
+                    "{} ({})".format(*engine),
+                    history.without_dissent(),
+                    published and published.regressor,
+                    tell,
                 )
             tell("Clustering plans", 0.9)
             models[engine] = _engine_model(history, trained)
