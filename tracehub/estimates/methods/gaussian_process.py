@@ -14,7 +14,9 @@ _MOST_TUNING_POINTS = 160
 _LEVEL_VARIANCE = 25.0
 # Priors on the deviations of the bend, of a configuration's own quirk, and of one observation from the next.
 _USUAL_BEND, _USUAL_QUIRK, _USUAL_NOISE = 0.2, 0.04, 0.08
+_BEND_PER_NOISE, _QUIRK_PER_NOISE = 0.7, 0.2  # where they are not tuned
 _USUAL_CATEGORY_EFFECT = 0.2
+_SHORTEST_LENGTH, _MANY = 0.7, 20
 _PRIOR_WIDTH = 0.6  # of every parameter's logarithm
 _FREEDOM = 3  # of the Student's t that the configurations' errors follow
 _REWEIGHINGS = 4
@@ -40,7 +42,7 @@ class GaussianProcess:
         self._level = trend.mean()
         self._residuals = trend - self._level
         usual = self._usual_variances(deviations)
-        self._variances = self._tune(usual) if tune else usual
+        self._variances = self._tune(usual) if tune else self._scaled_to_the_scatter(usual)
         self._condition()
         effects = self._split(self._variances)[0][: len(slopes)]
         self.slopes = slopes + effects * (self._influence @ self._numbers)
@@ -99,18 +101,30 @@ class GaussianProcess:
     def _usual_variances(self, deviations: Floats) -> Floats:
         seen, categories = self._seen, self._seen.categories.shape[1]
         effects = [*deviations, *[_USUAL_CATEGORY_EFFECT] * categories]
-        relevances = [*1 / np.maximum(np.ptp(self._numbers, axis=0), 0.7), *[0.5] * categories]
-        noise = (
-            (seen.scatter.sum() + 2 * _USUAL_NOISE**2) / (seen.counts.sum() - len(seen.counts) + 2)
-        ) ** 0.5
-        return np.square([*effects, *relevances, _USUAL_BEND, _USUAL_QUIRK, noise])
+        # Many observations can show a bend even within a narrow range, as where every input includes a large index.
+        shortest = _SHORTEST_LENGTH if seen.counts.mean() < _MANY else 1e-9
+        spans = np.ptp(self._numbers, axis=0)
+        relevances = [*1 / np.where(spans > 0, np.maximum(spans, shortest), _SHORTEST_LENGTH), *[0.5] * categories]
+        return np.square([*effects, *relevances, _USUAL_BEND, _USUAL_QUIRK, _USUAL_NOISE])
+
+    def _scaled_to_the_scatter(self, usual: Floats) -> Floats:
+        """The bend, the quirk and the noise in proportion to how far the observations lie from a straight line."""
+        seen = self._seen
+        spare = seen.counts.sum() - 1 - self._numbers.shape[1] - seen.categories.shape[1]
+        if spare < 2 or seen.categories.shape[1]:
+            return usual
+        roots = np.sqrt(seen.counts)
+        design = np.column_stack([roots, self._numbers * roots[:, None]])
+        misses = self._residuals * roots - design @ np.linalg.lstsq(design, self._residuals * roots)[0]
+        variance = (misses @ misses + seen.scatter.sum() + _USUAL_NOISE**2 / spare) / spare
+        return np.append(usual[:-3], variance * np.array([_BEND_PER_NOISE**2, _QUIRK_PER_NOISE**2, 1]))
 
     def _tune(self, usual: Floats) -> Floats:
         """The most probable variances."""
         from scipy.linalg import cho_factor, cho_solve  # half a second, which most answers never need
         from scipy.optimize import minimize
 
-        seen, expected = self._seen, np.log(np.append(usual[:-1], _USUAL_NOISE**2))
+        seen, expected = self._seen, np.log(usual)
         rows = slice(None, None, len(seen.levels) // _MOST_TUNING_POINTS + 1)
         numbers, same = self._numbers[rows], seen.categories[rows, None] == seen.categories[rows]
         products = np.dstack([numbers[:, None] * numbers, same])

@@ -161,7 +161,7 @@ class Scaling:
         levels = process.predict(points.reshape(-1, count), seen.categories[:1].repeat(4 * count, 0))[
             0
         ].reshape(4, -1)
-        return np.where(steps > 0, (levels[1::2] - levels[::2]) / np.maximum(steps, 1e-12), process.slopes)
+        return np.where(steps >= _EDGE, (levels[1::2] - levels[::2]) / np.maximum(steps, 1e-12), process.slopes)
 
     def curve(self, covariates: Metadata) -> Curve:
         """Add `residuals` to it to get the observations as they would have been under these covariates."""
