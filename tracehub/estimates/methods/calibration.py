@@ -26,6 +26,7 @@ _QUEUED, _QUEUED_BY_RUNTIME_ALONE = 1.1, 1.3
 _UNSEEN_ROOM = 2  # times what a run held, where it never waited
 # Half-widths, for each unit of log runtime that is owed to an unseen capacity, or that lies beyond the run's own.
 _DOUBT_OF_UNSEEN_ROOM, _DOUBT_OF_A_CHANGE = 0.6, 0.13
+_MOST_CONSIDERED = 30  # distinct runs
 _NONE = np.empty(0)
 
 
@@ -113,7 +114,7 @@ class Calibration:
         repeats: dict[tuple, list[int]] = defaultdict(list)
         for age, run in enumerate(runs):
             repeats[run.fingerprint, *run.metadata.items()].append(age)
-        groups = list(repeats.values())[:most]
+        groups = _newest_and_spread(list(repeats.values()), runs, most)
         self._clusters: list[Cluster] = []
         usual, schedules = [], []
         for ages in groups:
@@ -157,6 +158,15 @@ class Calibration:
             distribution = distribution.widened(doubt, min(doubt, log(_UNSEEN_ROOM)))
         used = frozenset[str]().union(*[cluster.capacity_for(metadata)[1] for cluster in self._clusters])
         return RuntimeForecast(distribution, used, error=self._error)
+
+
+def _newest_and_spread(groups: list[list[int]], runs: Sequence[PastRun], most: int) -> list[list[int]]:
+    """Half are the newest, and the others range from the shortest of the rest to the longest."""
+    newest = (most + 1) // 2
+    if len(groups) <= most:
+        return groups
+    rest = sorted(groups[newest:_MOST_CONSIDERED], key=lambda ages: runs[ages[0]].runtime_s or 0)
+    return groups[:newest] + [rest[at] for at in np.linspace(0, len(rest) - 1, most - newest).astype(int)]
 
 
 def _as_planned(plan: Graph, run: PastRun, evidence: TaskEvidence, own: bool) -> tuple[Graph, list[bool]]:

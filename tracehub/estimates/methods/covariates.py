@@ -8,7 +8,8 @@ from tracehub.estimates.methods.sizes import is_number
 from tracehub.workflow.types import Metadata, Workflow
 
 # No metadata key can hold a tab.
-SIZE, TASKS, INSTANCES, CORES = "\tsize", "\ttasks", "\tinstances", "\tcores"
+SIZE, INSTANCES, CORES = "\tsize", "\tinstances", "\tcores"
+ALL_INPUTS, LARGEST_INPUTS = "\tall inputs", "\tlargest inputs"
 SIZE_KEYS = ("input_bytes", "samples")
 CAPACITY_KEYS = ("machine_count", "cluster_cores", "cluster_memory")
 # Runs with another value of these did other work.
@@ -39,12 +40,13 @@ UNMOVED_BY_SIZE = Exponent(0, 0.3, 0, 3)
 TIME_BY_MACHINES = Exponent(-0.6, 0.3, -1.1, 0)
 UNMOVED_BY_MACHINES = Exponent(0, 0.2, -1.1, 0)
 WHOLE_RUN: Exponents = {
-    "input_bytes": Exponent(0.7, 0.3, 0.05, 1.5),
+    "input_bytes": Exponent(0.6, 0.3, 0.05, 1.5),
+    ALL_INPUTS: Exponent(0.5, 0.3, 0.05, 1.5),
+    LARGEST_INPUTS: Exponent(0.25, 0.3, 0, 1.5),
     "samples": Exponent(0.15, 0.3, 0, 1.2),
     INSTANCES: Exponent(0.25, 0.3, 0, 1.2),
-    TASKS: Exponent(0.2, 0.3, 0, 1),
     CORES: Exponent(-0.3, 0.3, -1, 0),
-    "machine_count": TIME_BY_MACHINES,
+    "machine_count": Exponent(-0.4, 0.3, -1.1, 0),
     "cluster_cores": Exponent(-0.5, 0.3, -1.1, 0),
     "cluster_memory": Exponent(-0.1, 0.2, -1.1, 0),
 }
@@ -56,9 +58,19 @@ def plan_covariates(workflow: Workflow) -> Metadata:
     instances = sum([task.instances for task in tasks])
     cores = [task.requested.cpu_cores for task in tasks if task.requested and task.requested.cpu_cores]
     if cores:
-        return {TASKS: len(tasks), INSTANCES: instances, CORES: fsum(cores) / len(cores)}
+        return {INSTANCES: instances, CORES: fsum(cores) / len(cores)}
     # A bare DAG says nothing of how much will run.
-    return {TASKS: len(tasks), INSTANCES: instances} if instances > len(tasks) else {}
+    return {INSTANCES: instances} if instances > len(tasks) else {}
+
+
+def input_covariates(workflow: Workflow) -> Metadata:
+    """What the tasks read: the largest instances of those that fan out, which the rest wait for, and all."""
+    columns = [[size or 0 for size in task.input_bytes] for task in workflow.tasks if task.input_bytes]
+    amounts = {
+        LARGEST_INPUTS: fsum(max(sizes) for sizes in columns if len(sizes) > 1),
+        ALL_INPUTS: 0 if "input_bytes" in workflow.metadata else fsum(map(fsum, columns)),
+    }
+    return {key: amount for key, amount in amounts.items() if amount}
 
 
 class Comparison(NamedTuple):

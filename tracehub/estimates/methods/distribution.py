@@ -130,7 +130,7 @@ class Tail(NamedTuple):
     least: float  # of those, what a request must cover at any price
     growth: float = 1  # from `past` to the plan, read cautiously
     recorded: float = 0  # the most that was recorded, grown as is expected
-    each: Floats | None = None  # every planned instance's need, as a share of the largest one's
+    each: Floats | None = None  # every planned instance's need, as a share of `highest`
     obstacle: Obstacle | None = None
 
     @property

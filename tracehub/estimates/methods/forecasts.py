@@ -27,8 +27,6 @@ _SPEEDUP = 0.5  # the power of further cores by which a task that kept its own b
 _MOST_TUNED_TASKS = 3
 # A request may fall below a run's highest few needs only where the run has many.
 _MANY, _MOST_SKIPPED = 100, 0.03
-# The share of the difference by which a smaller instance's need is carried up to a larger one that was seen.
-_CARRIED = 0.5
 _KEYS_OF_THE_RUN = frozenset([*priors.SIZE_KEYS, "cluster_cores", "cluster_memory"])
 _NO_REQUEST = Requested()
 _NO_SIZE = np.zeros(1)
@@ -241,17 +239,21 @@ class Forecaster:
             if is_reference
             else fit.scaling.upper_levels(curve, planned, sizes)
         )
-        each = _envelope(needs, fitted, upper)
-        recorded = _envelope(values, fitted, curve.at(planned.max(keepdims=True))).item()
-        carried = needs + _CARRIED * (fitted[-1] - fitted)
-        past, least = _large_runs(np.exp(carried), runs, may_skip=not series.open_kills)
-        growth = exp(min(each.max() - carried.max(), 40))
+        highest = _highest(needs, fitted, upper.max())
+        recorded = _highest(values, fitted, curve.at(planned).max())
+        past, least = _large_runs(np.exp(needs), runs, may_skip=not series.open_kills)
+        growth = exp(min(highest - needs.max(), 40))
         beyond = exp(min(planned.max() - sizes[-1], 40))
         like = _LIKE_SIZE_ON_A_KNOWN_SLOPE if fit.scaling.shows_size else _LIKE_SIZE
         obstacle = (
             "test" if not self._real[runs].any() else "larger" if beyond > like and not is_reference else None
         )
-        shares = np.exp(each - each.max()) if measure and measure[0] == "instance" else None
+        shares = None
+        if measure and measure[0] == "instance":
+            # An instance may stray from its level as far as any did that was smaller, or among the next larger.
+            strays = np.maximum.accumulate(needs - fitted)
+            each = upper + strays.take(sizes.searchsorted(planned) + _MANY, mode="clip")
+            shares = np.exp(np.minimum(each - highest, 1))
         return Tail(past, least, growth, exp(min(recorded, 42)), shares, obstacle), beyond
 
     def _minding_the_plan(
@@ -320,16 +322,9 @@ def _with_instances(fit: _Fit, levels: Floats) -> Distribution:
     )
 
 
-def _envelope(needs: Floats, fitted: Floats, levels: Floats) -> Floats:
-    """The highest need at each level. `fitted` are the needs' own levels, ascending.
-
-    A larger instance's need falls with its level. A smaller one's rises by a part of it, and beyond them all by the whole.
-    """
-    inside = np.minimum(levels, fitted[-1])
-    smaller = np.maximum.accumulate(np.append(-np.inf, needs - _CARRIED * fitted))
-    larger = np.maximum.accumulate(np.append(needs - fitted, -np.inf)[::-1])[::-1]
-    place = fitted.searchsorted(inside)
-    return np.maximum(smaller[place] + _CARRIED * inside, larger[place] + inside) + levels - inside
+def _highest(needs: Floats, fitted: Floats, level: float) -> float:
+    """The highest need at a level. Larger instances' needs fall to it; above them all, every need rises."""
+    return float((needs + np.minimum(level - fitted, 0)).max() + max(level - fitted.max(), 0))
 
 
 def _large_runs(needs: Floats, runs: np.ndarray, *, may_skip: bool) -> tuple[Floats, float]:

@@ -12,8 +12,8 @@ import numpy as np
 
 from tracehub.estimates.methods.distribution import Floats, Tail
 
-_KILL_BUDGET = 0.005  # of a workflow's first attempts
-_PRICES = np.geomspace(1, 4096, 49)  # in units of the workflow's mean cost of an instance
+_KILL_BUDGET = 0.008  # of a workflow's first attempts
+_PRICES = np.geomspace(0.25, 4096, 57)  # in units of the workflow's mean cost of an instance
 # More than twice the worst case is never asked for: that is what a retry brings.
 _MARGINS = np.concatenate([[0], np.geomspace(0.002, 1, 40)])
 # A lone sample shows no spread, so its tail is all guesswork: it is followed half as far.

@@ -103,7 +103,7 @@ def _listed_bytes(query: Query, runs: Sequence[PastRun]) -> float | None:
     if twins := [size for size, its in pairs if its == summed]:
         return stated if stated in twins else max(twins)
     implied = max([size * summed / its for size, its in pairs], default=stated)
-    return implied if stated > _DISAGREEMENT * implied else None
+    return implied if stated > _DISAGREEMENT * max([implied, *(size for size, _ in pairs)]) else None
 
 
 def _summed_inputs(workflow: Workflow) -> float:

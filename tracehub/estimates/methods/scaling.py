@@ -26,7 +26,7 @@ _EDGE = 0.3  # how far inside the seen values the slope at their edge is taken
 _DRIFT = 0.15  # of an exponent: no power law holds for ever
 _FURTHEST = log(1000)  # beyond the levels that were seen
 _UNKNOWN_SLOPE = 0.2  # a standard error from which the runs are taken to show no slope
-_SHOWN_RISE = 0.15  # with more machines, which the workspace's own runs may show
+_SHOWN_RISE = 0.02  # with more machines, which the workspace's own runs may show
 
 
 class Curve(NamedTuple):
@@ -216,14 +216,10 @@ class Scaling:
         flat = grid.reshape(-1, len(axes))
         levels, errors = self._process.predict(flat, np.tile(categories, (len(flat), 1)))
         surface = (levels + Z90 * errors * np.array([[-1], [0], [1]])).reshape(3, *grid.shape[:-1])
-        for axis, direction in enumerate(directions, 1):
-            if len(axes[axis - 1]) > 1:
-                monotone = direction * _rising(direction * surface, axis)
-                is_shown = (
-                    direction < 0 and self._trusted and np.abs(monotone - surface)[1].max() > _SHOWN_RISE / 2
-                )
-                surface = surface if is_shown else monotone
-        return axes, surface
+        for axis, direction in enumerate(directions):
+            if direction < 0 and self._trusted and _is_shown_to_rise(surface, axis):
+                directions[axis] = 0
+        return axes, _monotone(surface, errors.reshape(grid.shape[:-1]), directions)
 
     def _axis(self, column: int, points: int) -> Floats:
         seen = np.unique([self._low[column], *self._seen[:, column], self._high[column]])
@@ -254,10 +250,36 @@ class Scaling:
         return np.maximum(curve.at(sizes), np.where(sizes > seen[-1], levels[-1] + growth, in_a_gap))
 
 
-def _rising(surface: Floats, axis: int) -> Floats:
-    """Midway between the nearest surfaces above and below it that never fall along the axis."""
-    below = np.flip(np.minimum.accumulate(np.flip(surface, axis), axis), axis)
-    return (np.maximum.accumulate(surface, axis) + below) / 2
+def _is_shown_to_rise(surface: Floats, axis: int) -> bool:
+    """Somewhere p10 lies above an earlier p90."""
+    return bool((surface[0] - np.minimum.accumulate(surface[2], axis) > _SHOWN_RISE).any())
+
+
+def _monotone(surface: Floats, errors: Floats, directions: list[int]) -> Floats:
+    """The surest points stay as they are, and each further one gives way to those before it."""
+    if all((np.diff(surface, axis=axis) * way >= 0).all() for axis, way in enumerate(directions, 1)):
+        return surface
+    floors, ceilings = np.full(surface.shape, -np.inf), np.full(surface.shape, np.inf)
+    sides = {1: (_after, _before), -1: (_before, _after), 0: (_at, _at)}
+    for point in zip(*np.unravel_index(errors.argsort(axis=None), errors.shape), strict=True):
+        higher, lower = ((..., *[sides[way][side](at) for way, at in zip(directions, point, strict=True)]) for side in (0, 1))
+        here = ..., *map(_at, point)
+        levels = np.minimum(np.maximum(surface[here], floors[here]), ceilings[here])
+        np.maximum(floors[higher], levels, out=floors[higher])
+        np.minimum(ceilings[lower], levels, out=ceilings[lower])
+    return np.sort(floors, axis=0)
+
+
+def _before(position: int) -> slice:
+    return slice(position + 1)
+
+
+def _at(position: int) -> slice:
+    return slice(position, position + 1)
+
+
+def _after(position: int) -> slice:
+    return slice(position, None)
 
 
 def _slice(surface: Floats, axis: Floats, value: float) -> Floats:

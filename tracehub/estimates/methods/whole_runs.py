@@ -11,6 +11,7 @@ from tracehub.estimates.methods.covariates import (
     UNMOVED_BY_SIZE,
     WHOLE_RUN,
     RunCovariates,
+    input_covariates,
     plan_covariates,
 )
 from tracehub.estimates.methods.distribution import Distribution, logarithms
@@ -39,13 +40,17 @@ class WholeRuns:
             if run.fingerprint not in by_plan and len(by_plan) <= _MOST_PLANS:
                 by_plan[run.fingerprint] = plan_covariates(run.graph.workflow)
         runs = [run for run in runs if run.fingerprint in by_plan]
-        self._covariates = RunCovariates([run.metadata | by_plan[run.fingerprint] for run in runs])
+        covariates = [run.metadata | by_plan[run.fingerprint] for run in runs]
+        if any(task.input_bytes for task in plan.workflow.tasks):
+            runs = runs[:_MOST_PLANS]
+            covariates = [each | input_covariates(run.graph.workflow) for each, run in zip(covariates, runs, strict=False)]
+        self._covariates = RunCovariates(covariates)
         self._logs = logarithms(np.array([run.runtime_s for run in runs], dtype=float))
         self._weights = recency_weights(len(runs), runs[0].started_at is not None)
         self._own, self._fit = own, lru_cache(maxsize=8)(self._fitted)
 
     def forecast(self, plan: Graph) -> RuntimeForecast:
-        covariates = plan.workflow.metadata | plan_covariates(plan.workflow)
+        covariates = plan.workflow.metadata | plan_covariates(plan.workflow) | input_covariates(plan.workflow)
         keys, untried, used = self._covariates.compare(covariates, _EXPONENTS)
         scaling, distribution = self._fit(keys)
         if scaling is None:

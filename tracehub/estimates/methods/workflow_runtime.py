@@ -204,7 +204,7 @@ def _blended(scheduled: RuntimeForecast, regressed: RuntimeForecast) -> RuntimeF
     if scheduled.error is None or regressed.error is None:
         return scheduled
     first, second = scheduled.distribution, regressed.distribution
-    ratio = (max(scheduled.error, _LEAST_ERROR) / max(regressed.error, _LEAST_ERROR)) ** 2
+    ratio = (max(scheduled.error, _LEAST_ERROR) / max(regressed.error, _LEAST_ERROR)) ** 4
     share = ratio / (1 + ratio)
     mixed = {
         name: (1 - share) * getattr(first, name) + share * getattr(second, name)
