@@ -12,6 +12,7 @@ from tracehub.workflow.units import GIB
 
 _HOUR = 3600
 _LEAST_SHRINKING = 1e-3
+_BELOW_THE_CHAIN = 3  # a factor that p10 stays within
 _ROUNDING = 1.0006  # keeps a sum of rounded figures within the rounded sum
 
 
@@ -40,8 +41,8 @@ def reconcile(plan: Graph, estimate: Estimate, yielding: Sequence[bool]) -> None
                 )
         chain = plan.dag.longest([time.p50 or 0 for time in times])
     if chain > whole.p50:
-        least = rounded(chain) if rounded(chain) >= chain else rounded(chain * _ROUNDING)
-        whole.p50, whole.p90 = least, rounded(least * whole.p90 / whole.p50) if whole.p50 else least
+        whole.p50 = rounded(chain) if rounded(chain) >= chain else rounded(chain * _ROUNDING)
+    whole.p10, whole.p90 = max(whole.p10, rounded(chain / _BELOW_THE_CHAIN)), max(whole.p90, whole.p50)
     for time, yields in zip(times, yielding, strict=True):
         if time.p10 is None or time.p90 is None:
             continue
