@@ -3,6 +3,7 @@
 import json
 import re
 import uuid
+from calendar import timegm
 from typing import Any, get_args
 
 import django_filters
@@ -12,7 +13,7 @@ from django.db.models import Q, QuerySet
 
 from tracehub.accounts.models import Member
 from tracehub.traces.changes import workflow_name
-from tracehub.traces.models import DESCRIBED, NAMED, TAGGED, Trace, TraceQuerySet, Visibility
+from tracehub.traces.models import DESCRIBED, NAMED, SECONDS_A_DAY, TAGGED, Trace, TraceQuerySet, Visibility
 from tracehub.workflow.limits import MAX_METADATA_TEXT_LENGTH
 from tracehub.workflow.types import Status
 
@@ -73,17 +74,22 @@ class TraceFilter(django_filters.FilterSet):
         self._member = member
 
     @property
-    def _workspace_id(self) -> int:
+    def workspace_id(self) -> int:
         return (self._member or self.request.auth.member).workspace_id
 
     @property
     def own(self) -> Q:
-        return Q(workspace_id=self._workspace_id)
+        return Q(workspace_id=self.workspace_id)
 
     @property
     def others(self) -> Q:
         # An index serves two ranges, but not "differs from".
-        return Q(workspace_id__lt=self._workspace_id) | Q(workspace_id__gt=self._workspace_id)
+        return Q(workspace_id__lt=self.workspace_id) | Q(workspace_id__gt=self.workspace_id)
+
+    @property
+    def _tagged(self) -> Q:
+        # With the bound, SQLite prefers the index of tagged traces to the workspace's others.
+        return self.own & TAGGED & Q(id__range=_ANY_ID)
 
     def admits(self, *, mine: bool) -> bool:
         return self.is_valid() and self.form.cleaned_data.get("mine") in (None, mine)
@@ -104,6 +110,16 @@ class TraceFilter(django_filters.FilterSet):
             path = self.filters[name].filter(path, given.get(name))
         return path
 
+    def own_path(self, field: str) -> Traces:
+        """As `path`, for the workspace's own traces, in the order of the exact time that `field` rounds."""
+        path = Trace.objects.filter(self.own)
+        first, last = (self.form.cleaned_data.get(name) for name in _BOUNDS["started_on"])
+        if field == "started_on" and first:
+            path = path.filter(started_at__gte=timegm(first.timetuple()))
+        if field == "started_on" and last:
+            path = path.filter(started_at__lte=timegm(last.timetuple()) + SECONDS_A_DAY)
+        return path
+
     def filter_mine(self, traces: Traces, _name: str, mine: bool) -> Traces:
         return traces.filter(self.own if mine else self.others)
 
@@ -117,14 +133,14 @@ class TraceFilter(django_filters.FilterSet):
         return traces.filter(fingerprint=int.from_bytes(bytes.fromhex(fingerprint), signed=True))
 
     def filter_tag(self, traces: Traces, _name: str, tag: str) -> Traces:
-        return traces.filter(self.own, TAGGED, tags__icontains=f'"{_as_stored(tag)}"')
+        return traces.filter(self._tagged, tags__icontains=f'"{_as_stored(tag)}"')
 
     def filter_text(self, traces: Traces, _name: str, text: str) -> Traces:
         stored = _as_stored(text)
         described = DESCRIBED & (Q(workflow__contains=text.casefold()) | Q(metadata__icontains=stored))
         # True of all, but SQLite uses an index for one of several alternatives only if it has a bound on it.
         described &= Q(id__range=_ANY_ID)
-        tagged = self.own & TAGGED & Q(tags__icontains=stored)
+        tagged = self._tagged & Q(tags__icontains=stored)
         found = Q(engine=text.lower()) | described | tagged
         if text.lower().endswith(" run"):  # the title of a trace that names no workflow
             found |= Q(engine=text.lower().removesuffix(" run"), workflow="")

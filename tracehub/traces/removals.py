@@ -56,6 +56,9 @@ class Overruled:
             self._digests[run_key].add(digest)
         self._synonyms: Mapping[str, tuple[str, str]] = synonyms() if self._digests else {}
 
+    def __bool__(self) -> bool:
+        return bool(self._digests)
+
     def keys_in(self, run_key: str, sent: Workflow) -> Iterator[str]:
         """A reader's value never returns to an edited key. A typed one does, unless it is one that was overruled."""
         if not (digests := self._digests.get(run_key)):

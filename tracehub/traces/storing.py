@@ -109,9 +109,11 @@ def _admitted(
 
 def _without_overruled(
     upload: Upload, runs: Sequence[Run], known: Mapping[str, Trace], restored: Collection[str], result: Stored
-) -> list[Run]:
+) -> Sequence[Run]:
     """What was typed on the preview is no script's repeat, so it always counts."""
     overruled = Overruled(upload.workspace, [*known, *restored])
+    if not overruled:
+        return runs
     kept, missed = [], set()
     for key, run in runs:
         if names := set(overruled.keys_in(key, run)) - upload.metadata.keys():

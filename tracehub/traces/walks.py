@@ -8,7 +8,8 @@ import uuid
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Greatest
 
 from tracehub.traces.filters import TraceFilter
 from tracehub.traces.finding import first_ids
@@ -17,6 +18,8 @@ from tracehub.traces.models import SECONDS_A_DAY, Trace
 EXACT = {"id": "created_at", "started_on": "started_at"}  # the time of each field that gives only a day
 EXACT_MARK = "at"
 _FIRST_DAY = date(1970, 1, 1)
+_NEVER = Q(created_at__isnull=True)
+_LARGE_WORKSPACE = 10_000  # traces
 
 
 class Cursor(NamedTuple):
@@ -37,18 +40,22 @@ class Walk(NamedTuple):
     def take(
         self, traces: QuerySet[Trace], path: QuerySet[Trace], field: str, cursor: Cursor | None
     ) -> list[tuple[Trace, Cursor]]:
-        fields = list(dict.fromkeys([field, "id"]))
+        fields, exact = list(dict.fromkeys([field, "id"])), field in EXACT.values()
+        # An exact time's index is for the walk. Hidden from it, what is gathered comes from the filter's.
+        traces, bounded = (traces.alias(at=Greatest(field, field)), "at") if exact else (traces, field)
+        past = "lt" if self.descending else "gt"
+        on_path, on_traces = (_stretches(name, past, cursor, self.backwards) for name in (field, bounded))
         ids: list[uuid.UUID] = []
-        for stretch in _stretches(field, "lt" if self.descending else "gt", cursor, self.backwards):
-            if wanted := self.wanted - len(ids):
+        for walked, gathered in zip(on_path, on_traces, strict=True):
+            if (wanted := self.wanted - len(ids)) and walked != _NEVER:
                 ids += first_ids(
-                    traces.filter(stretch),
-                    path.filter(stretch),
+                    traces.filter(gathered),
+                    path.filter(walked),
                     fields,
                     descending=self.descending,
                     wanted=wanted,
                 )
-        by_id, exact = Trace.objects.without_tasks().in_bulk(ids), field in EXACT.values()
+        by_id = Trace.objects.without_tasks().in_bulk(ids)
         values = [(by_id[pk], getattr(by_id[pk], field)) for pk in ids if pk in by_id]
         return [(trace, Cursor(value, trace.id, exact and value is not None)) for trace, value in values]
 
@@ -57,18 +64,24 @@ def by_day(chosen: TraceFilter, field: str, walk: Walk, cursor: Cursor | None) -
     """The workspace's own traces and the others' are found apart, and merged."""
     own, others = [], []
     if chosen.admits(mine=True):
-        path = Trace.objects.filter(chosen.own)
-        own = walk.take(chosen.matching.filter(chosen.own), path, EXACT[field], _among_own(cursor, field))
+        own = walk.take(_own(chosen), chosen.own_path(field), EXACT[field], _among_own(cursor, field))
     if chosen.admits(mine=False):
         within = Q()
         if len(own) == walk.wanted and (last := own[-1][1]).exact and (field == "id" or not walk.backwards):
             # Nothing past this fits on the page, and so no walk has to cross a large upload of the workspace's own.
             bound = _among_others(last, field)
             within = Q(**{f"{field}__{'gt' if walk.descending else 'lte'}": bound.value})
-        path, traces = chosen.path(field).filter(within), chosen.matching.filter(within, chosen.others)
+        path, traces = chosen.path(field).filter(within), chosen.matching.filter(chosen.others)
         others = walk.take(traces, path, field, cursor and _among_others(cursor, field))
     merged = sorted(own + others, key=lambda found: _rank(found[1], field), reverse=walk.descending)
     return sorted(merged, key=lambda found: (found[1].value is None) != walk.backwards)
+
+
+def _own(chosen: TraceFilter) -> QuerySet[Trace]:
+    """SQLite would gather them from the workspace's index, however large. A sum keeps it to the filter's."""
+    if not Trace.objects.filter(chosen.own)[_LARGE_WORKSPACE:].exists():
+        return chosen.matching.filter(chosen.own)
+    return chosen.matching.alias(holder=F("workspace") + 0).filter(holder=chosen.workspace_id)
 
 
 def _rank(cursor: Cursor, field: str) -> tuple[int, bool, float, uuid.UUID]:
@@ -111,8 +124,6 @@ def _stretches(field: str, past: str, cursor: Cursor | None, backwards: bool) ->
     if field == "id":
         return [later_id]
     known, unknown = (Q(**{f"{field}__isnull": missing}) for missing in (False, True))
-    if field == "created_at":  # never unknown
-        unknown = Q(pk__in=[])
     if cursor is None:
         return [known, unknown]
     if cursor.value is None:
