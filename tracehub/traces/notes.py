@@ -16,7 +16,7 @@ UNDER_ANOTHER_KEY = "this workspace had the run under another pseudonym key: sen
 def _withdrawn(count: int) -> str:
     return (
         f"left out {_runs(count)} that {pluralize(count, 'was,were')} withdrawn. To undo that, "
-        "tick Restore on a preview, or upload with --restore (restore=true)"
+        "tick Restore on a preview, or upload with --restore or ?restore=true"
     )
 
 
