@@ -101,7 +101,9 @@ class EnrichOneForm(MetadataForm):
     def __init__(self, data: QueryDict | None, trace: Trace) -> None:
         self._stored = _Shown(trace.metadata, trace.tags)
         try:
-            self._shown = self._stored if data is None else msgspec.json.decode(data["shown"], type=_Shown)
+            self._shown = (
+                self._stored if data is None else msgspec.json.decode(str(data["shown"]), type=_Shown)
+            )
         except (KeyError, msgspec.DecodeError):
             self._shown = _Shown({}, [])
         self._seen_since: dict[str, MetadataValue] = {}
