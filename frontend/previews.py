@@ -11,6 +11,7 @@ from frontend.charts.dag import Box, Drawing, draw_dag
 from frontend.labels import task_labels
 from tracehub.traces.ingest import anonymized_batches
 from tracehub.traces.models import Trace, Upload, Visibility
+from tracehub.traces.same_runs import under_known_keys
 from tracehub.traces.showing import shared_form
 from tracehub.traces.standings import Standing, State, standings, stored_traces
 from tracehub.workflow.renaming import rename_tasks
@@ -55,6 +56,7 @@ def preview_of(upload: Upload) -> dict[str, Any]:
     runs = list(islice(chain.from_iterable(islice(anonymized_batches(upload), _READ_BATCHES)), _LISTED_RUNS))
     if not runs:
         return {}
+    runs = under_known_keys(upload.workspace, runs)
     stored = stored_traces(Trace.objects.without_tasks(), upload.workspace, runs)
     standing = standings(upload.workspace, runs, stored)
     rows = [Row(key, run, standing[key]) for key, run in dict(runs).items()]

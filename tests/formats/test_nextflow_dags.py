@@ -111,3 +111,10 @@ def test_endless_nesting_and_too_many_edges_are_refused():
     lines += [f'v{node} [label="P{node}"];\nv1000 -> v{node};' for node in range(1001, 2000)]
     dense = read_files({"dag.dot": "digraph G {\n" + "\n".join(lines)})
     assert "limit of 200,000 edges" in dense.said("invalid")
+
+
+def test_merged_operators_pass_on_what_later_ones_feed_them_even_in_a_circle():
+    nodes = ['v1(["A"])', 'v3(["B"])', 'v6(["C"])', 'v9(["END"])']
+    edges = [(1, 2), (3, 4), (6, 7), (7, 4), (4, 2), (2, 7), (2, 9)]
+    text = "\n".join(["flowchart TB", *nodes, *(f"v{source} --> v{target}" for source, target in edges)])
+    assert read_files({"dag.mmd": text}).parents["END"] == ["A", "B", "C"]

@@ -86,3 +86,11 @@ def test_a_stub_run_is_skipped_with_its_trace():
     read = read_files({"trace.txt": nextflow_trace(ROWS), "report.html": nextflow_report(ROWS) + command})
     assert not read.workflows
     assert "stubs" in read.said("skipped")
+
+
+def test_a_run_that_ignored_errors_has_succeeded():
+    rows = [ROWS[0], ROWS[1] | {"status": "FAILED", "exit": 1}]
+    report = nextflow_report(None).replace("ly!", "ly. One or more tasks reported an error condition.")
+    assert (
+        read_files({"trace.txt": nextflow_trace(rows), "report.html": report}).workflow.status == "succeeded"
+    )

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -191,3 +193,64 @@ def test_a_trace_of_few_fields_is_read_and_a_list_of_chores_is_not():
         read_files({"t": "task_id,name,status,exit,cpus\n1,A (x),COMPLETED,0,2\n"}).tasks["A"].instances == 1
     )
     assert not read_files({"t": "task_id,name,status\n1,paint,completed\n"}).workflows
+
+
+@pytest.mark.parametrize("status", ["RUNNING", "SUBMITTED", "NEW"])
+def test_a_task_that_has_not_ended_has_no_outcome_and_fails_nothing(status):
+    read = read_rows(nextflow_row(1, "A (x)"), nextflow_row(2, "B (x)", status=status, exit="-"))
+    assert (read.workflow.status, read.workflow.runtime_s, read.tasks["B"].measured) == (
+        "running",
+        None,
+        None,
+    )
+    ended = read_rows(nextflow_row(1, "A", status=status, realtime="-"), nextflow_row(1, "A"))
+    assert ended.workflow == read_rows(nextflow_row(1, "A")).workflow
+
+
+def test_an_execution_that_is_listed_twice_counts_once():
+    cached = nextflow_row(1, "A (1)", status="CACHED")
+    twice = read_rows(cached, cached | {"task_id": 2, "name": "A (2)"}, nextflow_row(3, "B"))
+    assert (twice.tasks["A"].instances, twice.workflow.status) == (1, "succeeded")
+    assert read_files({"t": READABLE * 2}).workflow == read_files({"t": READABLE}).workflow
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_sizes_that_may_have_lost_their_decimal_comma_are_unknown(separator):
+    row = nextflow_row(
+        1, "A", memory="36 GB", peak_rss="352 GB", status="FAILED", exit=1, **{"%cpu": "88,5%"}
+    )
+    read = read_rows(row, separator=separator)
+    measured = read.tasks["A"].measured
+    assert (measured.memory_peak, read.tasks["A"].requested, measured.outcome) == (None, None, ["failed"])
+    assert measured.cpu_mean_cores == [0.885]
+    assert "decimal comma" in read.said("note")
+
+
+def test_the_usage_of_a_task_that_only_waited_for_a_container_is_unknown():
+    read = read_rows(nextflow_row(1, "A", realtime=3_000_000, peak_rss=3 * 2**20, **{"%cpu": 0}))
+    assert (read.tasks["A"].measured.memory_peak, read.tasks["A"].measured.runtime_s) == (None, [3000])
+    assert "launcher" in read.said("note")
+
+
+def test_accelerators_are_gpus_and_a_process_may_be_named_like_a_missing_value():
+    assert read_rows(nextflow_row(1, "NA", accelerator=2)).tasks["NA"].requested == Requested(gpus=2)
+
+
+def test_seqeras_task_list_is_the_same_run_as_the_trace():
+    task = {"id": 9, "taskId": 1, "hash": "01/abc001", "name": "A (x)", "process": "A", "status": "COMPLETED"}
+    task |= {
+        "submit": "2023-11-14T22:13:20Z",
+        "duration": 5000,
+        "realtime": 4000,
+        "pcpu": 150.5,
+        "cpus": None,
+    }
+    task |= {"peakRss": 2**20, "exitStatus": 0, "script": "private", "module": []}
+    for listed in ([task], {"tasks": [{"task": task}], "total": 1}):
+        assert (
+            read_files({"t.json": json.dumps(listed)}).workflow
+            == read_rows(nextflow_row(1, "A (x)")).workflow
+        )
+    assert "one page" in read_files({"t": json.dumps({"tasks": [{"task": task}], "total": 2})}).said(
+        "unreadable"
+    )

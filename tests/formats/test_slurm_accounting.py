@@ -1,4 +1,5 @@
 import csv
+import json
 
 import pytest
 from hypothesis import given
@@ -137,7 +138,7 @@ def test_a_job_of_several_processes_has_the_largest_ones_peak_and_keeps_its_memo
     )
     assert results.only.tasks[0].measured.memory_peak == [GIB]
     assert results.only.metadata == {"process_count": 4}
-    assert "1 ran several processes" in results.notes
+    assert "1 ran on several nodes or as several processes" in results.notes
     owner.upload(results.only)
     assert owner.estimate(results.only)["tasks"][0]["memory"]["recommended"] == 16 * GIB
 
@@ -226,3 +227,110 @@ def test_two_users_jobs_of_one_name_have_two_keys_and_neither_is_named():
 def test_an_arrays_elements_have_their_own_starts():
     rows = [f"7_{n}|COMPLETED|2024-05-13T10:0{n}:00|00:10:00" for n in (1, 3)]
     assert read("JobID|State|Start|Elapsed", *rows).only.tasks[0].measured.start_offset_s == [0, 120]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "cpu_time", "step", "peak", "is_partial"),
+    [
+        (1, "07:00:00", "0", "1G", True),
+        (2, "07:00:00", "batch", "12G", True),
+        (1, "07:00:00", "batch", "1G", False),
+        (1, "07:00:00", "0", "12G", False),
+        (1, "00:59:00", "0", "1G", False),
+    ],
+)
+def test_without_ntasks_a_peak_may_be_one_ranks(nodes, cpu_time, step, peak, is_partial):
+    results = read(
+        "JobID|State|Elapsed|AllocCPUS|NNodes|ReqMem|TotalCPU|MaxRSS",
+        f"4|COMPLETED|01:00:00|8|{nodes}|16G|{cpu_time}|",
+        f"4.{step}|COMPLETED|01:00:00|8|1||{cpu_time}|{peak}",
+    )
+    assert results.only.has_partial_peaks is is_partial is ("one rank's" in results.notes)
+
+
+def test_a_job_that_only_waited_for_work_elsewhere_has_no_usage():
+    results = read("JobID|State|Elapsed|TotalCPU|MaxRSS", "4|COMPLETED|02:00:00|00:00.210|9M")
+    assert (results.only.tasks[0].measured.memory_peak, "launcher" in results.notes) == (None, True)
+
+
+RUN_NAME = "5d2c9a10-aaaa-4bbb-8ccc-0123456789ab"
+
+
+@pytest.mark.parametrize(
+    ("name", "comment", "task"),
+    [
+        (RUN_NAME, "rule_bwa_mem", "bwa_mem"),
+        (f"lab_{RUN_NAME}", "rule_sort_wildcards_patient7", "sort"),
+        ("nf-RNA_ALIGN_(patient7_(b))", "", "nf-RNA_ALIGN"),
+        ("snakejob.sort.12.sh", "", "sort"),
+        ("smk-sort-sample=patient7", "", "smk-sort"),
+        ("cromwell_0a1b2c3d_call", "", "call"),
+        ("mine (2)", "rule_of_thumb", "mine (2)"),
+    ],
+)
+def test_a_name_that_an_engine_made_up_gives_way_to_the_step(name, comment, task):
+    workflow = read("JobID|JobName|Comment|State", f"1|{name}|{comment}|COMPLETED").only
+    assert (workflow.tasks[0].id, workflow.positional_ids) == (task, False)
+
+
+def test_a_rule_is_not_its_users_own_job_of_that_name_and_without_comment_has_none():
+    rows = [f"1|{RUN_NAME}|rule_sort|ada|FAILED", "2|sort||ada|FAILED", f"3|{RUN_NAME}||ada|FAILED"]
+    results = read("JobID|JobName|Comment|User|State", *rows)
+    rule, own, nameless = results.workflows
+    assert rule.job_key != own.job_key
+    assert nameless.positional_ids
+    assert "Comment" in results.notes
+
+
+def test_a_requeued_jobs_attempts_stay_apart_without_times_and_an_older_listing_adds_none():
+    rows = ["8|NODE_FAIL|00:20:00", "8|REQUEUED|00:05:00", "8|COMPLETED|01:00:00"]
+    assert read("JobID|State|Elapsed", *rows, *rows[2:]).only.tasks[0].measured.runtime_s == [1200, 300, 3600]
+    for joined in (["8|RUNNING|00:01:00", rows[2]], [rows[2], "8|RUNNING|00:01:00"]):
+        assert read("JobID|State|Elapsed", *joined).only.runtime_s == 3600
+
+
+@pytest.mark.parametrize(
+    ("column", "text", "gpus"),
+    [
+        ("AllocTRES", "cpu=8,gres/gpu:a100=2,gres/gpu=2,gres/gpumem=80G,node=2", 2),
+        ("ReqTRES", "cpu=8,gres/gpu:a100=2,gres/gpu:v100=1", 3),
+        ("AllocTRES", "cpu=8,gres/gpumem=0,gres/gpuutil=0", None),
+        ("ReqGRES", "gpu:4", 8),
+    ],
+)
+def test_gpus_are_those_of_the_whole_job(column, text, gpus):
+    assert (
+        read(f"JobID|State|AllocCPUS|NNodes|{column}", f"1|FAILED|8|2|{text}").only.tasks[0].requested.gpus
+        == gpus
+    )
+
+
+@pytest.mark.parametrize("is_recent", [True, False])
+def test_sacct_as_json_gives_the_same_as_its_table(is_recent):
+    def number(value):
+        return {"set": value is not None, "infinite": False, "number": value or 0} if is_recent else value
+
+    def step(name, peak):
+        used = {"requested": {"max": [{"type": "cpu", "count": 5}, {"type": "mem", "count": peak}]}}
+        return {"step": {"name": name}, "state": state, "tasks": {"count": 1}, "tres": used}
+
+    state, start = ["COMPLETED"] if is_recent else "COMPLETED", 1_715_594_460
+    tres = [{"type": kind, "name": "", "count": n} for kind, n in (("cpu", 4), ("mem", 16384), ("node", 1))]
+    time = {
+        "submission": start - 60,
+        "start": start,
+        "end": start + 3600,
+        "elapsed": 3600,
+        "limit": number(1440),
+    }
+    job = {
+        "job_id": 71,
+        "name": "align",
+        "state": {"current": state},
+        "array": {"job_id": 0, "task_id": number(None)},
+    }
+    job |= {"time": time | {"total": {"seconds": 10_800, "microseconds": 0}}, "tres": {"allocated": tres}}
+    job["steps"] = [step("batch", 2 * MIB), step("bwa", 3 * GIB // 2)]
+    assert read_content(json.dumps({"jobs": [job]})).only == read_content(SACCT).only
+    elements = [job | {"job_id": 80 + n, "array": {"job_id": 71, "task_id": number(n)}} for n in range(3)]
+    assert read_content(json.dumps({"jobs": elements})).only.tasks[0].instances == 3

@@ -169,3 +169,47 @@ def test_an_attempt_starts_when_it_is_launched():
     attempts[1]["Task Info"]["Launch Time"] = 1_700_000_002_500
     events = spark_application(stage_run(stage(0, tasks=2), attempts))
     assert read_content(json_lines(events)).only.tasks[0].measured.start_offset_s == [None, 2.5]
+
+
+def databricks_part(number, events):
+    first = {"Event": "DBCEventLoggingListenerMetadata", "Rollover Number": number, "SparkContext Id": 7}
+    return json_lines([first, *events])
+
+
+def ended_job(number):
+    *events, end = spark_job(number, [stage(number)], stage_run(stage(number)))
+    return [*events, end | {"Completion Time": 1_700_000_020_000 + number * 10_000}]
+
+
+ROLLED = {
+    "eventlog": databricks_part(2, ended_job(2)),
+    "eventlog-2023-11-14--23-00": databricks_part(0, spark_application(ended_job(0))[:-1]),
+    "eventlog-2023-11-14--23-30": databricks_part(1, ended_job(1)),
+}
+
+
+def test_a_databricks_log_is_one_application_that_ends_with_its_last_job():
+    workflow = read_files(ROLLED).only
+    assert (workflow.status, workflow.runtime_s, len(workflow.tasks)) == ("succeeded", 40, 3)
+
+
+def test_a_databricks_log_has_not_ended_while_a_job_runs_or_a_part_is_missing():
+    def without(name):
+        return {other: text for other, text in ROLLED.items() if other != name}
+
+    assert read_files(ROLLED | {"eventlog": databricks_part(2, ended_job(2)[:-1])}).only.status == "running"
+    assert read_files(without("eventlog")).only.status == "running"
+    assert "missing" in read_files(without("eventlog-2023-11-14--23-30")).fault.cause
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("1700000000000", "1700000000", "not in milliseconds"),
+        (": 1000000000,", ": 1000000000000,", "CPU time"),
+    ],
+)
+def test_times_in_other_units_are_refused(old, new, cause):
+    results = read_content(json_lines(SPARK_EVENTS).replace(old, new))
+    assert not results.workflows
+    assert cause in results.fault.cause

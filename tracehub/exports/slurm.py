@@ -23,8 +23,7 @@ _USAGE = 'echo "usage: bash $0 JOB_NAME SCRIPT [ARGUMENT...], with a job name fr
 def size(answers: Answers, caps: Caps) -> Sizing:
     sizing = sizing_for(answers, caps, Unit(MIB))
     for job in sizing.settings:
-        parallel = any(job.plan.metadata.get(key, 1) != 1 for key in ("machine_count", "process_count"))
-        if parallel and job.plan.engine.lower() == "slurm":
+        if job.plan.has_partial_peaks:
             job.cores = job.memory = None
             job.notes.append("It runs several processes, so it keeps its own layout of cores and memory.")
     return sizing

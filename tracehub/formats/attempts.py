@@ -5,7 +5,12 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from tracehub.workflow.types import Measured, Outcome, Requested, Task
+from tracehub.workflow.units import MIB
 
+LAUNCHERS = (
+    "usage is unknown where almost no CPU or memory was measured: that is the launcher of a container, "
+    "whose own processes the engine cannot see"
+)
 _MEASURED = (
     "runtime_s",
     "cpu_mean_cores",
@@ -36,6 +41,13 @@ class Attempt(Struct, kw_only=True, gc=False):
     outcome: Outcome | None = None
     execution_id: str | None = None
     cached: bool | None = None
+
+
+def measures_a_launcher(runtime_s: float | None, cores: float | None, peak: float | None) -> bool:
+    """A process that long does nothing, in next to no memory, only waits for a container or another machine."""
+    if runtime_s is None or cores is None or not peak:
+        return False
+    return runtime_s >= 30 and cores < 0.005 and peak < 64 * MIB
 
 
 def build_task(name: str, attempts: Sequence[Attempt], origin: float | None) -> Task:

@@ -3,6 +3,7 @@
 import codecs
 import io
 import posixpath
+import re
 from collections.abc import Generator, Iterator
 from functools import cached_property, partial
 from typing import IO
@@ -16,6 +17,8 @@ from tracehub.workflow.units import format_bytes
 HEAD_BYTES = 1 << 15
 CUT_SHORT = "the file is cut short"
 CANNOT_READ = "cannot be read"
+
+_starts_as_json = re.compile(rb"\s*(?:\{|\[\s*(?:[\[{\]]|\Z))").match
 
 
 def _too_long(limit: int) -> str:
@@ -44,6 +47,10 @@ class File:
     @cached_property
     def head_text(self) -> str:
         return self.head.decode(errors="replace")
+
+    @property
+    def starts_as_json(self) -> bool:
+        return _starts_as_json(self.head) is not None
 
     def forget_head(self) -> None:
         vars(self).pop("head", None)

@@ -24,6 +24,7 @@ _REQUEST_DECODER = msgspec.json.Decoder(EstimateRequest)
 _has_object_line = re.compile(rb'^[ \t\[]*\{\s*"', re.MULTILINE).search
 _has_schema = re.compile(rb'"schema"\s*:\s*"tracehub/').search
 _has_tasks = re.compile(rb'"tasks"\s*:\s*\[').search
+_opens_with_id = re.compile(rb'"tasks"\s*:\s*\[\s*\{\s*"id"').search
 _is_wfformat = re.compile(rb'"schemaVersion"\s*:|"workflow"\s*:\s*\{').search
 _RUN_ID = re.compile(rb'"run_id"\s*:\s*("(?:[^"\\\n]|\\.){1,500}")')
 # Up to the next brace that is not inside a string.
@@ -55,16 +56,24 @@ def json_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "tracehub/1", **schema}
 
 
-def is_json(file: File) -> bool:
-    return re.match(rb"\s*(?:\{|\[\s*(?:[\[{\]]|\Z))", file.head) is not None
-
-
 def claims(file: File) -> str | None:
+    return (
+        "workflows" if _holds_objects(file) and (_has_schema(file.head) or _lists_tasks(file.head)) else None
+    )
+
+
+def guesses(file: File) -> str | None:
     head = file.head
-    if head.lstrip().startswith(b"<") or not _has_object_line(head):
-        return None
-    unlabelled = _has_tasks(head) and b'"id"' in head and not _is_wfformat(head)
-    return "workflows" if unlabelled or _has_schema(head) else None
+    is_likely = _holds_objects(file) and _has_tasks(head) and b'"id"' in head and not _is_wfformat(head)
+    return "workflows" if is_likely else None
+
+
+def _holds_objects(file: File) -> bool:
+    return not file.head.lstrip().startswith(b"<") and _has_object_line(file.head) is not None
+
+
+def _lists_tasks(head: bytes) -> bool:
+    return bool(_opens_with_id(head)) and not _is_wfformat(head) and b'"taskId"' not in head
 
 
 def read(files: list[File]) -> Iterator[Found]:

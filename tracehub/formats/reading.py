@@ -31,10 +31,13 @@ def read(sources: Iterable[Source], *, limits: Limits = LOCAL_LIMITS) -> Iterato
     try:
         for source in sources:
             recognizer.add(source)
-        for entry in recognizer.entries:
+        for entry in recognizer.finish():
             yield from [entry] if isinstance(entry, Problem) else _read_group(entry)
     except PastLimit as error:
         yield Problem("unreadable", error.cause, file=error.file)
+    # Where a folder gave nothing, its owner needs to know why.
+    if not any(isinstance(entry, Group) for entry in recognizer.entries):
+        yield from (Problem("skipped", cause, file=file) for cause, file in recognizer.hints.items())
     if foreign := recognizer.foreign:
         others = f" (files like it: {len(foreign) - 1:,} more)" if len(foreign) > 1 else ""
         yield Problem("skipped", f"holds something other than a run's records{others}", file=foreign[0])
@@ -56,6 +59,8 @@ def _read_group(group: Group) -> Iterator[Workflow | Problem]:
         raise
     except UnreadableFile as error:
         yield Problem("unreadable", error.cause, error.place, error.file or name)
+    except InvalidWorkflow as error:
+        yield Problem("unreadable", error.cause, error.place, name)
     except _SURPRISES as error:
         yield Problem("unreadable", _surprise_text(error), file=name)
     for file in group.files:

@@ -10,7 +10,7 @@ from itertools import chain, islice
 from types import ModuleType
 from typing import IO
 
-from tracehub.formats import archives, native, streams
+from tracehub.formats import archives, lookalikes, native, streams
 from tracehub.formats.errors import PastLimit, UnreadableFile
 from tracehub.formats.files import CANNOT_READ, CUT_SHORT, File
 from tracehub.formats.limits import MAX_ARCHIVE_DEPTH, Limits
@@ -30,6 +30,7 @@ _PATIENCE_BYTES = 16 * MIB
 _PREVIEW_CHUNKS = 4
 # A larger member is read from its archive again, as temporary space may be short.
 _LARGEST_SPOOLED = GIB
+_MOST_HINTS = 5
 # FASTQ, FASTA, SAM and VCF fill pipelines' folders, so the engines are not even asked.
 _is_sequence_data = re.compile(rb"[@>].*\n[ACGTUNacgtun]{20}|@(?:HD|SQ)\t|##fileformat=VCF").match
 
@@ -44,6 +45,7 @@ class Recognizer:
     def __init__(self, limits: Limits) -> None:
         self.entries: list[Group | Problem] = []  # in input order
         self.foreign: list[str] = []
+        self.hints: dict[str, str] = {}  # what some of the foreign files seem to be, with one of each kind
         self._limits = limits
         self._budget = streams.Budget(limits)
         self._spool = Spool()
@@ -51,6 +53,16 @@ class Recognizer:
 
     def add(self, source: Source) -> None:
         self._add(File(source, self._budget), depth=0)
+
+    def finish(self) -> list[Group | Problem]:
+        """A script that merely lies in a folder of runs is no part of the input."""
+        groups = [entry for entry in self.entries if isinstance(entry, Group)]
+        if all(map(_lies_beside_runs, groups)):
+            return self.entries
+        self.foreign += [group.files[0].name for group in groups if _lies_beside_runs(group)]
+        return [
+            entry for entry in self.entries if not (isinstance(entry, Group) and _lies_beside_runs(entry))
+        ]
 
     def _add(self, file: File, depth: int) -> bool:
         """Whether the file held anything for an engine."""
@@ -78,6 +90,8 @@ class Recognizer:
     def _pass_over(self, file: File, cause: str) -> None:
         if file.source.in_folder and not cause.startswith(CANNOT_READ):
             self.foreign.append(file.name)
+            if cause.startswith(lookalikes.NAMED) and len(self.hints) < _MOST_HINTS:
+                self.hints.setdefault(cause, file.name)
         else:
             self.entries.append(Problem("unreadable", cause, file=file.name))
 
@@ -131,12 +145,22 @@ class Recognizer:
         return streams.as_file(chunks())
 
 
+def _lies_beside_runs(group: Group) -> bool:
+    first = group.files[0]
+    return first.source.in_folder and first.role in getattr(group.engine, "BESIDE_RUNS", ())
+
+
 def _engine(file: File) -> ModuleType | None:
     if b"\0" in file.head[:16] or _is_sequence_data(file.head):
         return None
     engine = engine_for(file)
     # JSON that was named and is no engine's is taken as native, whose errors say what it lacks.
-    if engine is None and not file.source.in_folder and native.is_json(file):
+    if (
+        engine is None
+        and not file.source.in_folder
+        and file.starts_as_json
+        and not lookalikes.why_not_read(file)
+    ):
         return native
     return engine
 
@@ -146,6 +170,4 @@ def _why_unknown(file: File) -> str:
         return file.damage
     if not file.head.strip():
         return "the file is empty"
-    if file.head.startswith((b"LZ4Block", b"\x82SNAPPY", b"ZV\x01", b"BZh", b"\xfd7zXZ")):
-        return "only gzip and zstd are expanded (for Spark, set spark.eventLog.compression.codec=zstd)"
-    return _UNKNOWN
+    return lookalikes.why_not_read(file) or _UNKNOWN

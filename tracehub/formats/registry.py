@@ -2,9 +2,12 @@
 
 - `claims(file) -> str | None`: a word for the file's role, such as "trace", if its head shows it to be the
   engine's. The word is kept as `file.role`.
+- optionally `guesses(file) -> str | None`: the same on weaker evidence, such as a file's name or the look of
+  a row. It is asked only about a file that no engine claims.
 - `read(files) -> Iterator[Found]`: the workflows and problems in one group of claimed files. It may raise
   `UnreadableFile`. The framework checks each workflow, and fills in a problem's `file`.
 - optionally `group(file) -> Hashable`: files with equal keys are read together. Without it each is alone.
+- optionally `BESIDE_RUNS`: the roles of files that count in a folder only if it holds nothing else.
 """
 
 import importlib
@@ -19,14 +22,15 @@ from tracehub.formats.files import File
 
 
 def engine_for(file: File) -> ModuleType | None:
-    for engine in _engines():
-        if role := engine.claims(file):
-            file.role = role
-            return engine
+    for test in ("claims", "guesses"):
+        for engine in engines():
+            if hasattr(engine, test) and (role := getattr(engine, test)(file)):
+                file.role = role
+                return engine
     return None
 
 
-def _engines() -> Iterator[ModuleType]:
+def engines() -> Iterator[ModuleType]:
     # Reading the native format imports no other engine.
     yield native
     yield from _discovered()

@@ -34,6 +34,8 @@ def split(line: str, separator: str) -> list[str]:
 
 def first_rows(file: File) -> Iterator[tuple[int, str, list[str]]]:
     """The line number, separator and cells of each way to split the file's first lines."""
+    if file.starts_as_json:
+        return
     lines = re.split(r"\r\n?|\n", file.head_text, maxsplit=_LINES_SEARCHED)[:_LINES_SEARCHED]
     for number, line in enumerate(lines, 1):
         for separator in SEPARATORS:

@@ -44,21 +44,22 @@ class Facts(NamedTuple):
         return keyed.pseudonym("start", f"{self.engine} {self.started_at:.3f} {plan}"), end
 
 
-class _Keyed(msgspec.Struct):
+class Ids(msgspec.Struct):
     pseudonym_key_id: str = ""
+    run_id: str | None = None
 
 
-_decode_keyed = msgspec.msgpack.Decoder(_Keyed).decode
+_decode_ids = msgspec.msgpack.Decoder(Ids).decode
 
 
-def keys_and_facts(traces: QuerySet[Trace], *columns: str) -> Iterator[tuple[str, Facts, list]]:
-    """Each trace's `pseudonym_key_id`, its facts and its further `columns`."""
+def keys_and_facts(traces: QuerySet[Trace], *columns: str) -> Iterator[tuple[Ids, Facts, list]]:
+    """Each trace's ids, its facts and its further `columns`."""
     for body, *row in traces.values_list("body", *Facts._fields, *columns).iterator(_BODIES_AT_A_TIME):
         try:
-            key_id = _decode_keyed(body).pseudonym_key_id
+            ids = _decode_ids(body)
         except msgspec.DecodeError:  # a trace of a newer format can still be withdrawn
-            key_id = ""
-        yield key_id, Facts(*row[: len(Facts._fields)]), row[len(Facts._fields) :]
+            ids = Ids()
+        yield ids, Facts(*row[: len(Facts._fields)]), row[len(Facts._fields) :]
 
 
 def keys_in_use(workspace: Workspace) -> set[str]:
@@ -81,7 +82,7 @@ def under_another_key(workspace: Workspace, runs: Mapping[str, Workflow]) -> set
     earlier = defaultdict(list)
     for key_id, began, ended in (
         *withdrawn.values_list("key_id", "began", "ended"),
-        *((key_id, *its.hashed(keyed)) for key_id, its, _ in stored),
+        *((ids.pseudonym_key_id, *its.hashed(keyed)) for ids, its, _ in stored),
     ):
         earlier[began].append((key_id, ended))
     return {

@@ -14,6 +14,7 @@ from tracehub.core.bulk import insert_rows
 from tracehub.traces.metadata_keys import synonyms
 from tracehub.traces.models import OverruledValue, Trace, WithdrawnRun
 from tracehub.traces.pseudonym_keys import keys_and_facts
+from tracehub.workflow.identity import ENGINES
 from tracehub.workflow.metadata_values import spelled
 from tracehub.workflow.pseudonyms import Pseudonymizer
 from tracehub.workflow.types import Metadata, MetadataValue, Workflow
@@ -23,10 +24,14 @@ def remember_runs(rows: QuerySet[Trace]) -> None:
     """Call it on locked rows, in the transaction that deletes them."""
     keyed, now = cache(_pseudonymizer), timezone.now()
     columns = ["workspace_id", "run_key", "visibility"]
-    withdrawn = [
-        (*own, key_id, *facts.hashed(keyed(own[0])), now)
-        for key_id, facts, own in keys_and_facts(rows, *columns)
-    ]
+    by_key = {}
+    for ids, facts, (workspace, run_key, visibility) in keys_and_facts(rows, *columns):
+        rest = (visibility, ids.pseudonym_key_id, *facts.hashed(keyed(workspace)), now)
+        by_key[workspace, run_key] = rest
+        # A trace keeps the key of its first part, and takes the id of its fullest.
+        if ids.run_id and facts.engine in ENGINES:
+            by_key[workspace, keyed(workspace).key_of_id(facts.engine, ids.run_id)] = rest
+    withdrawn = [(*key, *rest) for key, rest in by_key.items()]
     # One is there already if an upload and a withdrawal of the run once crossed.
     for workspace, runs in groupby(sorted(withdrawn), itemgetter(0)):
         WithdrawnRun.objects.filter(workspace=workspace, run_key__in=[run[1] for run in runs]).delete()

@@ -14,6 +14,7 @@ from tracehub.traces.models import KeyInUse, PoolChange, Trace, Upload, Visibili
 from tracehub.traces.pseudonym_keys import keys_in_use
 from tracehub.traces.removals import Overruled, remember_values
 from tracehub.traces.rows import Written, write_rows
+from tracehub.traces.same_runs import under_known_keys
 from tracehub.traces.standings import Run, Standing, State, standings, stored_traces
 from tracehub.workflow.checks import check
 from tracehub.workflow.errors import InvalidWorkflow
@@ -41,6 +42,7 @@ def store(upload: Upload, runs: Sequence[Run]) -> Stored:
     Raises `IntegrityError` if another worker stores one of the same runs first, and `KeyChanged`.
     """
     result = Stored()
+    runs = under_known_keys(upload.workspace, runs)
     # Locked first, so that a withdrawal that is under way has ended before the standings are read.
     known = stored_traces(Trace.objects.select_for_update(), upload.workspace, runs)
     standing = standings(upload.workspace, runs, known)

@@ -8,11 +8,10 @@ from msgspec.structs import replace
 
 from tracehub.workflow.dag import build_dag
 from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.fullness import are_from_files, attempts, is_fuller, stage
 from tracehub.workflow.limits import MAX_EDGES
 from tracehub.workflow.metadata import with_merged_metadata
 from tracehub.workflow.types import Measured, MemoryUnit, Task, Workflow
-
-_STATUS_RANK = {"planned": 0, "running": 1, "failed": 2, "succeeded": 3}
 
 _S = TypeVar("_S", bound=Struct)
 
@@ -21,7 +20,7 @@ def as_plan(workflow: Workflow) -> Workflow:
     """What an estimate may see: no outcome, except the finished tasks of a running workflow."""
     if workflow.status == "running":
         tasks = workflow.tasks
-        if workflow.engine.lower() == "slurm":
+        if workflow.engine.lower() in ("nextflow", "slurm"):
             tasks = [replace(task, measured=None) if _is_under_way(task) else task for task in tasks]
         return replace(workflow, runtime_s=None, tasks=tasks)
     tasks = [replace(task, runtime_s=None, start_offset_s=None, measured=None) for task in workflow.tasks]
@@ -31,7 +30,7 @@ def as_plan(workflow: Workflow) -> Workflow:
 
 
 def _is_under_way(task: Task) -> bool:
-    """Slurm accounts for an array's elements as they end: it has no span yet, and names those that did."""
+    """These engines account for instances as they end: the task has no span yet, and names those that did."""
     if task.runtime_s is not None or not (task.measured and task.measured.instance):
         return False
     attempts = zip_longest(task.measured.instance, task.measured.outcome or ())
@@ -43,17 +42,24 @@ def without_peaks(task: Task) -> Task:
 
 
 def merge(stored: Workflow, sent: Workflow) -> Workflow:
-    """The run that both describe. The one that is further along leads, and the other fills its gaps.
+    """The run that both describe. The fuller record leads, and the other fills its gaps.
 
     Raises `InvalidWorkflow`. The result is not yet checked.
     """
-    stored_progress, sent_progress = _progress(stored, sent), _progress(sent, stored)
-    lead, rest = (sent, stored) if sent_progress > stored_progress else (stored, sent)
-    same_stage = stored_progress[0] == sent_progress[0]
-    tasks = _merge_tasks(lead, rest, keep_unfinished=same_stage)
+    sent_is_fuller = is_fuller(sent, stored)
+    lead, rest = (sent, stored) if sent_is_fuller else (stored, sent)
+    same_stage = stage(lead, rest) == stage(rest, lead)
+    is_part = are_from_files(lead, rest) and _lacks_work(rest, of=lead)
+    if is_part:
+        rest = replace(rest, edges_known=rest.edges_known and _ids(rest) >= _ids(lead))
+    if lead.engine.lower() == "slurm" and len(lead.tasks) == len(rest.tasks) == 1:
+        lead, rest = _under_one_name(lead, rest, sent)
+    tasks = _merge_tasks(lead, rest, keep_unfinished=same_stage and not is_part)
+    takes_runtime = lead.runtime_s is None and same_stage and not is_part
     merged = replace(
         _fill(lead, rest),
-        runtime_s=rest.runtime_s if lead.runtime_s is None and same_stage else lead.runtime_s,
+        runtime_s=rest.runtime_s if takes_runtime else lead.runtime_s,
+        test_profile=lead.test_profile or rest.test_profile,
         memory_unit=_memory_unit(lead, rest),
         edges_known=lead.edges_known or rest.edges_known,
         resumed=lead.resumed or rest.resumed,
@@ -62,15 +68,32 @@ def merge(stored: Workflow, sent: Workflow) -> Workflow:
         task_names=(rest.task_names or {}) | (lead.task_names or {}) or None,
         tasks=tasks,
     )
-    return with_merged_metadata(merged, stored, sent, sent_is_fuller=lead is sent)
+    return with_merged_metadata(merged, stored, sent, sent_is_fuller=sent_is_fuller)
 
 
-def _progress(workflow: Workflow, other: Workflow) -> tuple[int, int]:
-    # `succeeded` is the default, so beside real outcomes one that has none is a mere plan.
-    if workflow.status == "succeeded" and other.has_outcome and not workflow.has_outcome:
-        return _STATUS_RANK["planned"], 0
-    finished = sum(task.has_outcome for task in workflow.tasks) if workflow.status == "running" else 0
-    return _STATUS_RANK[workflow.status], finished
+def _ids(workflow: Workflow) -> set[str]:
+    return {task.id for task in workflow.tasks}
+
+
+def _lacks_work(part: Workflow, *, of: Workflow) -> bool:
+    """Whether it broke off earlier. A record with no attempts at all, such as Alibaba's of tasks, is another view."""
+    if sum(task.has_outcome for task in part.tasks) < sum(task.has_outcome for task in of.tasks):
+        return True
+    return 0 < sum(map(attempts, part.tasks)) < sum(map(attempts, of.tasks))
+
+
+def _under_one_name(lead: Workflow, rest: Workflow, sent: Workflow) -> tuple[Workflow, Workflow]:
+    """A job is one task, whose name a listing with more columns, or wider ones, may tell better."""
+    named = min((sent, lead, rest), key=lambda each: each.positional_ids)
+    name = named.tasks[0].id
+
+    def renamed(each: Workflow) -> Workflow:
+        if each.tasks[0].id == name:
+            return each
+        tasks = [replace(each.tasks[0], id=name)]
+        return replace(each, tasks=tasks, positional_ids=named.positional_ids, job_key=None, task_names=None)
+
+    return renamed(lead), renamed(rest)
 
 
 def _memory_unit(lead: Workflow, rest: Workflow) -> MemoryUnit:
@@ -120,6 +143,9 @@ def _merge_task(lead: Task, rest: Task | None) -> Task:
     if rest is None:
         return lead
     merged = _fill(lead, rest)
+    if 0 < attempts(rest) < attempts(lead):
+        # The span of some attempts is not that of all.
+        merged.runtime_s = lead.runtime_s
     if lead.requested and rest.requested:
         merged.requested = _fill(lead.requested, rest.requested)
     if lead.measured and rest.measured:

@@ -61,18 +61,22 @@ class Pseudonymizer:
         """Lets a plan ask after a tool that others have named, without naming any itself."""
         return self.pseudonym("tool", tool.casefold())
 
+    def key_of_id(self, engine: str, run_id: str) -> str:
+        return self.pseudonym("run key", f"{engine}\0{run_id}")
+
     def run_key(self, anonymized: Workflow) -> str:
         """What a run is known by within a workspace: its engine and id or, with no id, its content."""
         if anonymized.exported and anonymized.exported.run_key:
             return anonymized.exported.run_key
         if anonymized.run_id is not None:
-            return self.pseudonym("run key", f"{anonymized.engine}\0{anonymized.run_id}")
+            return self.key_of_id(anonymized.engine, anonymized.run_id)
         # Tools, names and the order of tasks vary with the route by which the same run arrives.
         # What 0.2.0 did not read is left out too, so that a run which it stored keeps its key.
         content = replace(
             anonymized,
             metadata=_identifying_metadata(anonymized),
             derived_keys=[],
+            status_inferred=False,
             test_profile=False,
             job_key=None,
             task_names=None,

@@ -83,6 +83,8 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
     engine: str = field(default_factory=lambda: "custom")
     run_id: str | None = None
     status: Status = field(default_factory=lambda: "succeeded")
+    # Whether the run's files do not say how it ended, so that `status` and `runtime_s` are a reader's inference.
+    status_inferred: bool = False
     started_at: float | str | None = None
     runtime_s: float | None = None
     memory_unit: MemoryUnit = field(default_factory=lambda: "bytes")
@@ -119,7 +121,10 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
     @property
     def has_partial_peaks(self) -> bool:
         """Slurm records the peak of a job's largest process, which is not that of a job with several."""
-        return self.engine.lower() == "slurm" and "process_count" in self.metadata
+        if self.engine.lower() != "slurm":
+            return False
+        counts = (self.metadata.get(key, 1) for key in ("process_count", "machine_count"))
+        return "partial_peaks" in self.metadata or any(count != 1 for count in counts)
 
     @property
     def full_runtime_s(self) -> float | None:

@@ -20,6 +20,12 @@ _NO_TASKS = (
 
 def claims(file: File) -> str | None:
     table = rows.find_table(file)
+    return table[0] if table and table[1].line else None
+
+
+def guesses(file: File) -> str | None:
+    """As published, the tables have no header."""
+    table = rows.find_table(file)
     return table and table[0]
 
 

@@ -48,7 +48,10 @@ def find_table(file: File) -> tuple[str, tables.Header] | None:
 
 
 def _is_published_row(cells: list[str]) -> bool:
-    return cells[4] in STATUSES and all(re.fullmatch(r"-?[\d.,\s]*", cell) for cell in cells[5:7])
+    """Other engines' rows have a status followed by two numbers too, but start with a number."""
+    are_names = cells[0][:1].isalpha() and cells[2][:1].isalpha()
+    amounts = [*cells[5:7], *cells[8:]]
+    return are_names and cells[4] in STATUSES and all(re.fullmatch(r"-?[\d.,\s]*", cell) for cell in amounts)
 
 
 class Tables:

@@ -8,6 +8,7 @@ from tracehub.formats.found import Found
 from tracehub.formats.nextflow.folder import read_folder
 from tracehub.formats.nextflow.graph import is_graph
 from tracehub.formats.nextflow.report import is_report
+from tracehub.formats.nextflow.seqera import is_task_list
 from tracehub.formats.nextflow.trace import find_header
 from tracehub.workflow.problems import Problem
 
@@ -21,8 +22,10 @@ def claims(file: File) -> str | None:
         return "report"
     if is_graph(file.head_text):
         return "graph"
-    if find_header(file):
-        return "trace"
+    return "trace" if is_task_list(file) or find_header(file) else None
+
+
+def guesses(file: File) -> str | None:
     return "companion" if _is_companion(file.basename) else None
 
 

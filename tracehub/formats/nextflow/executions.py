@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tracehub.formats import tables
-from tracehub.formats.attempts import Attempt
+from tracehub.formats.attempts import Attempt, measures_a_launcher
 from tracehub.workflow import limits
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.problems import Problem
@@ -17,6 +17,7 @@ Row = dict[str, str]
 
 MAX_ROWS = 500_000
 STATUSES = {"COMPLETED", "CACHED", "FAILED", "ABORTED", "NEW", "SUBMITTED", "RUNNING"}
+_UNDER_WAY = ("NEW", "SUBMITTED", "RUNNING")
 _UNKNOWN = {"", "-", "null", "NA", "N/A", "NaN"}
 _LONGEST_VALUE = 64
 _MOST_DIGITS = 18
@@ -36,6 +37,11 @@ class Execution(Attempt, kw_only=True, gc=False):
     aborted: bool
     sampled: bool
     is_retry: bool = False
+    is_launcher: bool = False
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome not in ("succeeded", None)
 
     @property
     def tag(self) -> str:
@@ -77,7 +83,7 @@ _SPAN = _Unit(_seconds, 1000, "a duration such as 1m 30s, or milliseconds")
 _SIZE = _Unit(_bytes, 1, "a size such as 1.5 GB, or bytes")
 # `input_size` and `memory_adapted` come from the Common Workflow Scheduler's plugin.
 _AMOUNTS = {
-    **dict.fromkeys(["task_id", "exit", "attempt", "cpus"], _NUMBER),
+    **dict.fromkeys(["task_id", "exit", "attempt", "cpus", "accelerator"], _NUMBER),
     **dict.fromkeys(["submit", "start", "complete"], _TIME),
     **dict.fromkeys(["duration", "realtime", "time"], _SPAN),
     **dict.fromkeys(["memory", "memory_adapted", "peak_rss", "rss", "rchar", "input_size"], _SIZE),
@@ -90,7 +96,9 @@ FIELDS = ("process", "name", "tag", "hash", "status", "error_action", *AMOUNT_FI
 class RowParser:
     """Leaves out a row that makes no sense, takes an unreadable value as unknown, and reports both."""
 
-    def __init__(self, unit: str) -> None:
+    def __init__(self, unit: str, *, trusts_sizes: bool = True) -> None:
+        self._trusts_sizes = trusts_sizes
+        self._has_comma = self._has_plain_size = self._has_marked_size = False
         self.lost: list[int] = []
         self._unit = unit
         self._faults: dict[str, int] = {}
@@ -102,13 +110,19 @@ class RowParser:
                 raise InvalidWorkflow(f"more than the limit of {MAX_ROWS:,} rows in one Nextflow run")
             row = {field: text for field, text in (fields or {}).items() if text not in _UNKNOWN}
             # `name` is the process, followed by a tag in brackets.
-            process = (row.get("process") or row.get("name", "")).partition("(")[0].strip()
+            names = ((fields or {}).get(field, "") for field in ("process", "name"))
+            process = next((name for name in names if name not in ("", "-")), "").partition("(")[0].strip()
             status = (fields or {}).get("status", "COMPLETED").upper()
             if process and status in STATUSES:
                 executions.append(_execution(sys.intern(process), status, row, self._amounts(row, place)))
             elif fields is None or "status" in row or "hash" in row:
                 self.lost.append(place)
         return executions
+
+    @property
+    def sizes_lost_their_marks(self) -> bool:
+        """Where the locale has a decimal comma, old versions wrote `99,3%` but `18 GB` for 1.8."""
+        return self._has_comma and self._has_plain_size and not self._has_marked_size
 
     def problems(self, file: str) -> Iterator[Problem]:
         if self.lost:
@@ -125,12 +139,41 @@ class RowParser:
             if field in _AMOUNTS and text.isdecimal() and len(text) <= _MOST_DIGITS:
                 amounts[field] = float(text) / _AMOUNTS[field].raw_steps
             elif field in _AMOUNTS:
+                if _AMOUNTS[field] is _SIZE and text[-1] == "B" and not text.endswith(" B"):
+                    self._has_marked_size |= "." in text or "," in text
+                    self._has_plain_size |= text[1:2].isdigit()
+                    if not self._trusts_sizes:
+                        continue
+                self._has_comma |= "," in text and text[-1] in "%s" and not text.endswith("ms")
                 value = _parse(field, text) if len(text) <= _LONGEST_VALUE else None
                 if value is None:
                     self._faults.setdefault(field, place)
                 elif value >= 0:
                     amounts[field] = value
         return amounts
+
+
+def without_repeats(executions: list[Execution]) -> list[Execution]:
+    """An execution is known by what its row holds: a cached one can be listed twice, under two numbers."""
+    ended = {(e.process, e.hash or e.number) for e in executions if e.outcome}
+    distinct: dict[tuple[object, ...], Execution] = {}
+    for place, e in enumerate(executions):
+        if e.outcome or (e.process, e.hash or e.number) not in ended:
+            label = (
+                (e.hash, "" if e.cached and e.tag.isdecimal() else e.tag) if e.hash else e.number or -place
+            )
+            key = (
+                e.process,
+                label,
+                e.submitted,
+                e.runtime_s,
+                e.attempt,
+                e.outcome,
+                e.has_failed and e.number,
+            )
+            if key not in distinct or (distinct[key].cached and not e.cached):
+                distinct[key] = e
+    return list(distinct.values())
 
 
 def _execution(process: str, status: str, row: Row, amounts: dict[str, float]) -> Execution:
@@ -147,9 +190,11 @@ def _execution(process: str, status: str, row: Row, amounts: dict[str, float]) -
         attempt=get("attempt"),
         action=row.get("error_action", "").upper() or None,
         submitted=submitted,
-        aborted=status not in ("COMPLETED", "CACHED", "FAILED"),
+        aborted=status == "ABORTED",
         sampled=sampled,
-        requested=Requested(get("cpus") or None, get("memory") or None, get("time") or None),
+        requested=Requested(
+            get("cpus") or None, get("memory") or None, get("time") or None, get("accelerator") or None
+        ),
         input_bytes=get("input_size"),
         start=start,
         end=end,
@@ -164,8 +209,11 @@ def _execution(process: str, status: str, row: Row, amounts: dict[str, float]) -
     execution.execution_id = f"{process}/{execution.hash}" if execution.hash else None
     if status == "FAILED":
         execution.outcome = _failure(execution, get("exit"))
-    else:
+    elif status not in _UNDER_WAY:
         execution.outcome = "failed" if execution.aborted else "succeeded"
+    if measures_a_launcher(runtime, execution.cpu_mean_cores, execution.memory_peak):
+        execution.cpu_mean_cores = execution.memory_peak = execution.read_bytes = None
+        execution.is_launcher = True
     return execution
 
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from tracehub.formats.errors import PastLimit, UnreadableFile
 from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
-from tracehub.formats.nextflow import trace
+from tracehub.formats.nextflow import seqera, trace
 from tracehub.formats.nextflow.executions import RowParser
 from tracehub.formats.nextflow.graph import ProcessGraph
 from tracehub.formats.nextflow.report import parse_report
@@ -23,6 +23,10 @@ _NAME_DRIFTS = [timedelta(seconds=seconds) for seconds in (0, 1, -1, 2, -2)]
 # Mermaid leaves out a process that has no channels.
 _LEAST_SHARE_IN_GRAPH = 0.8
 _MOST_GRAPHS_TRIED = 20
+_LOST_MARKS = (
+    "the trace's sizes are unknown: under a locale with a decimal comma, old Nextflow wrote 1.8 GB as 18 GB. "
+    "Give the report too, or set trace.raw = true"
+)
 
 Stamp = datetime | str
 
@@ -50,8 +54,12 @@ class _Folder:
         self._graphs: list[tuple[File, ProcessGraph]] = []
 
     def add_trace(self, file: File) -> Iterator[Problem]:
-        parser = RowParser("line")
-        executions = parser.parse(trace.read_rows(file))
+        unit, read_rows = ("task", seqera.read_rows) if file.starts_as_json else ("line", trace.read_rows)
+        parser = RowParser(unit)
+        executions = parser.parse(read_rows(file))
+        if parser.sizes_lost_their_marks:
+            executions = RowParser(unit, trusts_sizes=False).parse(read_rows(file))
+            yield Problem("note", _LOST_MARKS, file=file.name)
         yield from parser.problems(file.name)
         if executions:
             lost = bool(parser.lost or file.damage)
@@ -90,7 +98,7 @@ class _Folder:
 
     def workflows(self, positions: dict[str, int]) -> Iterator[Found]:
         spare = self._pair_graphs()
-        shutdown_expected = any(run.reached_shutdown for run in self._runs)
+        shutdown_expected = any(run.left_shutdown_files for run in self._runs)
         for run in sorted(self._runs, key=lambda run: positions[run.file]):
             if run.stubbed:
                 yield Problem("skipped", "a run with -stub-run measures only the stubs", file=run.file)

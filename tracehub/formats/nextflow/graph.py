@@ -8,6 +8,7 @@ from tracehub.workflow.errors import InvalidWorkflow
 
 MAX_NODES = 50_000
 MAX_NESTING = 50
+_MOST_PASSES = 20  # each follows one more circle within circles
 
 # Nextflow numbers the nodes as the script creates them, so data flows from lower numbers to higher ones.
 _NODE = r"[pv](\d{1,9})"
@@ -83,6 +84,11 @@ class ProcessGraph:
                 parents[process] = [self.processes[parent] for parent in _members(mask)]
         return parents
 
+    def is_last(self, process: str) -> bool:
+        """Whether it feeds no other process."""
+        bit = 1 << self.processes.index(process) if process in self.processes else 0
+        return not any(feeders & bit for feeders in self._feeders)
+
     def _contract(self, names: dict[int, str], sources: dict[int, list[int]]) -> list[int]:
         positions = {name: position for position, name in enumerate(self.processes)}
         bits = [1 << position for position in range(len(positions))]
@@ -94,13 +100,33 @@ class ProcessGraph:
                 mask |= carried.get(source, 0)
             return mask
 
-        for channel in sorted(sources.keys() - names.keys()):
-            carried[channel] = arriving(channel)
+        # A node of merged operators has the number of one of them, so it can be fed by later nodes, in circles.
+        channels = _sources_first({node: fed for node, fed in sources.items() if node not in names})
+        for _ in range(_MOST_PASSES):
+            before = dict(carried)
+            for channel in channels:
+                carried[channel] = arriving(channel)
+            if carried == before:
+                break
         feeders = [0] * len(positions)
         for node, name in names.items():
             # Mermaid merges neighbouring operators into one node, which makes paths that lead backwards.
             feeders[positions[name]] |= arriving(node) & (carried[node] - 1)
         return feeders
+
+
+def _sources_first(sources: dict[int, list[int]]) -> list[int]:
+    """In the order in which a depth-first search leaves them."""
+    order, seen = [], set()
+    stack = [(-1, iter(sorted(sources)))]
+    while stack:
+        node = next((each for each in stack[-1][1] if each in sources and each not in seen), None)
+        if node is None:
+            order.append(stack.pop()[0])
+        else:
+            seen.add(node)
+            stack.append((node, iter(sources[node])))
+    return order[:-1]
 
 
 def _members(mask: int) -> Iterator[int]:

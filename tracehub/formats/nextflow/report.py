@@ -8,7 +8,7 @@ from msgspec import Struct
 from tracehub.formats.nextflow.executions import FIELDS, Row
 from tracehub.workflow.errors import InvalidWorkflow
 
-_ENDING = re.compile(r"Workflow execution completed (un)?successfully!")
+_ENDING = re.compile(r"Workflow execution completed (un)?successfully[!.]")
 _STUBBED = re.compile(r'class="nfcommand"><code>[^<]* -stub(?:-run)?[ <]')
 _PROFILES = re.compile(
     r'Workflow profile</dt>\s*<dd[^>]*>([^<]*)|class="nfcommand"><code>[^<]*? -profile[ =]+([^\s<]*)'
@@ -46,7 +46,8 @@ def is_report(head: str) -> bool:
 def parse_report(text: str) -> Report:
     data = _DATA.search(text)
     end = data and _AFTER_DATA.search(text, data.end())
-    ending = _ENDING.search(text)
+    # A task's script may hold any text.
+    ending = _ENDING.search(text, 0, data.start() if data else len(text))
     succeeded = None if ending is None else not ending[1]
     stubbed = _STUBBED.search(text) is not None
     profiles = ",".join(map("".join, _PROFILES.findall(text)))

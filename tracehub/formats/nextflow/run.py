@@ -1,19 +1,18 @@
 """One run's executions, report and DAG file, as a workflow."""
 
-import math
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from tracehub.formats.attempts import build_task, earliest, elapsed, last_end
-from tracehub.formats.nextflow.executions import Execution
+from tracehub.formats.attempts import LAUNCHERS, build_task, earliest, elapsed, last_end
+from tracehub.formats.nextflow import ending
+from tracehub.formats.nextflow.executions import Execution, without_repeats
 from tracehub.formats.nextflow.graph import ProcessGraph
 from tracehub.formats.nextflow.size import run_size
 from tracehub.workflow.types import Status, Task, Workflow
 
 ENGINE = "nextflow"
-_SECONDS_TO_STOP = 30  # a cloud executor learns of a failure only when it next polls
 
 
 class Run(Struct, kw_only=True):
@@ -52,19 +51,23 @@ class Run(Struct, kw_only=True):
     def run_id(self) -> str | None:
         """The first task that ran afresh. Its hash covers the session, and is in the trace and the report."""
         hashed = (execution for execution in self.executions if execution.hash)
-        first = min(hashed, key=lambda e: (bool(e.cached), e.aborted, e.number or 0, e.hash), default=None)
+        first = min(
+            hashed,
+            key=lambda e: (bool(e.cached), e.aborted or not e.outcome, e.number or 0, e.hash),
+            default=None,
+        )
         return ("resumed-" if first.cached else "") + first.hash.replace("/", "") if first else None
 
     @property
-    def reached_shutdown(self) -> bool:
+    def left_shutdown_files(self) -> bool:
         """Nextflow writes the report and the DAG file last."""
         return self.succeeded is not None or self.graph is not None
 
     @property
-    def may_lack_tasks(self) -> bool:
+    def has_gaps(self) -> bool:
         """Tasks are numbered from 1. A gap is a task that had not ended, or that a `when` clause left out."""
-        highest = max(execution.number or 0 for execution in self.executions)
-        return self.rows_lost or (not self.reached_shutdown and highest > len(self.executions))
+        numbers = {execution.number or 0 for execution in self.executions}
+        return self.rows_lost or max(numbers) > len(numbers)
 
 
 def build_plan(graph: ProcessGraph) -> Workflow:
@@ -75,10 +78,11 @@ def build_plan(graph: ProcessGraph) -> Workflow:
 
 def build_trace(run: Run, *, shutdown_expected: bool) -> Workflow:
     """`shutdown_expected` says that the folder's other runs left a report or a DAG file."""
+    in_order = sorted(without_repeats(run.executions), key=lambda e: (e.number or 0, e.submitted or 0))
     processes: dict[str, list[Execution]] = defaultdict(list)
-    for execution in sorted(run.executions, key=lambda e: (e.number or 0, e.submitted or 0)):
+    for execution in in_order:
         processes[execution.process].append(execution)
-    fresh = [execution for execution in run.executions if not execution.cached]
+    fresh = [execution for execution in in_order if not execution.cached]
     origin = earliest(time for execution in fresh for time in (execution.submitted, execution.start))
     parents = run.graph.parents(processes) if run.graph else {}
     tasks = []
@@ -86,17 +90,21 @@ def build_trace(run: Run, *, shutdown_expected: bool) -> Workflow:
         _number_instances(executions)
         task = build_task(process, executions, origin)
         task.parents, task.tool = parents.get(process, []), _tool(process)
+        if not all(execution.outcome for execution in executions):
+            task.runtime_s = None
         tasks.append(task)
-    resumed = len(fresh) < len(run.executions)
-    status = _status(run, shutdown_expected)
-    is_whole = not run.may_lack_tasks or (not run.rows_lost and _ends_by_gathering(run.executions))
+    resumed = len(fresh) < len(in_order)
+    status = _status(run, in_order, shutdown_expected)
+    lacks_tasks = status == "running" or _may_lack_tasks(run, in_order)
+    is_whole = not lacks_tasks or (not run.rows_lost and ending.ends_by_gathering(in_order))
     size = run_size(processes, is_whole=is_whole and status == "succeeded")
     return Workflow(
         engine=ENGINE,
         run_id=run.run_id,
         status=status,
+        status_inferred=run.succeeded is None,
         started_at=origin,
-        runtime_s=None if resumed or run.may_lack_tasks else elapsed(origin, last_end(fresh)),
+        runtime_s=None if resumed or lacks_tasks else elapsed(origin, last_end(fresh)),
         metadata=size,
         resumed=resumed,
         test_profile=run.test_profile,
@@ -104,13 +112,6 @@ def build_trace(run: Run, *, shutdown_expected: bool) -> Workflow:
         sampled_peaks=any(execution.sampled for execution in run.executions),
         tasks=tasks,
     )
-
-
-def _ends_by_gathering(executions: Sequence[Execution]) -> bool:
-    """Whether the last task is of no sample and alone in its process, and came after all the others."""
-    *others, last = sorted(executions, key=lambda execution: execution.number or 0)
-    is_alone = not any(e.process == last.process or (last.tag and e.tag == last.tag) for e in others)
-    return is_alone and (last.submitted or 0) >= (last_end(others) or math.inf) - 1
 
 
 def _tool(process: str) -> str:
@@ -132,7 +133,7 @@ def _number_instances(executions: Sequence[Execution]) -> None:
         else:
             execution.instance = instances
             instances += 1
-        if execution.outcome != "succeeded" and execution.action in (None, "RETRY"):
+        if execution.has_failed and execution.action in (None, "RETRY"):
             execution.action = None
             waiting.append(execution)
 
@@ -144,19 +145,31 @@ def _follows(execution: Execution, failure: Execution) -> bool:
     return execution.submitted > failure.end - 1
 
 
-def _status(run: Run, shutdown_expected: bool) -> Status:
+def _status(run: Run, executions: list[Execution], shutdown_expected: bool) -> Status:
     if run.succeeded is not None:
         return "succeeded" if run.succeeded else "failed"
-    stopped_early = shutdown_expected and not run.reached_shutdown and run.may_lack_tasks
-    return "failed" if stopped_early or _ended_by_failure(run.executions) else "succeeded"
+    if ending.ended_by_failure(executions):
+        return "failed"
+    if not _breaks_off(run, executions):
+        return "succeeded"
+    return "failed" if shutdown_expected and not run.left_shutdown_files else "running"
 
 
-def _ended_by_failure(executions: Sequence[Execution]) -> bool:
-    """Nextflow submits nothing after a fatal failure, so one that the run outlived is of a kind it ignores."""
-    failures = [e for e in executions if e.outcome != "succeeded" and e.action not in ("RETRY", "IGNORE")]
-    last_submission = max((e.submitted or 0 for e in executions if not e.cached), default=0)
-    ignoring = {e.process for e in failures if e.end and e.end + _SECONDS_TO_STOP < last_submission}
-    return any(e.aborted or e.action or e.process not in ignoring for e in failures)
+def _breaks_off(run: Run, executions: list[Execution]) -> bool:
+    if not all(execution.outcome for execution in executions):
+        return True
+    if not (run.has_gaps or ending.stops_among_samples(executions)) or ending.ends_by_gathering(executions):
+        return False
+    # A DAG file shows that the run has ended, unless a preview or an earlier run left it.
+    return run.graph is None or not run.graph.is_last(executions[-1].process)
+
+
+def _may_lack_tasks(run: Run, executions: list[Execution]) -> bool:
+    if run.rows_lost or run.succeeded is not None:
+        return run.rows_lost
+    if run.graph is None:
+        return run.has_gaps or ending.has_yet_to_gather(executions)
+    return not run.graph.is_last(executions[-1].process) and ending.has_yet_to_gather(executions)
 
 
 def describe(run: Run, trace: Workflow) -> Iterator[str]:
@@ -169,9 +182,11 @@ def describe(run: Run, trace: Workflow) -> Iterator[str]:
         yield "no DAG file matches this run, so its edges are unknown: run Nextflow with -with-dag dag.dot"
     if not any(task.requested for task in trace.tasks):
         yield "requests are unknown: run with -with-report, or add cpus, memory and time to trace.fields"
-    if not any(execution.memory_peak for execution in run.executions):
+    if any(execution.is_launcher for execution in run.executions):
+        yield LAUNCHERS
+    elif not any(execution.memory_peak for execution in run.executions):
         yield "memory was not measured: add peak_rss and %cpu to trace.fields, and give each container `ps`"
     if trace.resumed:
         yield "this run was resumed: cached executions count once, and its wall time is not the pipeline's"
-    elif run.may_lack_tasks:
+    elif trace.runtime_s is None and trace.started_at is not None:
         yield "tasks may be missing, so the runtime is unknown: use -with-report, and upload once it ends"

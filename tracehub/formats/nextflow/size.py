@@ -12,6 +12,7 @@ from tracehub.workflow.types import Metadata
 
 # A trimmer reads its input up to 40 times over, through pipes. What reads far less than that did not read it.
 _MOST_PASSES = 60
+_MOST_TAG_SETS = 20
 
 
 class _Process(Struct, gc=False):
@@ -28,8 +29,9 @@ class _Process(Struct, gc=False):
 def run_size(processes: Mapping[str, Sequence[Execution]], *, is_whole: bool) -> Metadata:
     """`processes` have their instances numbered. Of a run that is not whole, the first tasks may be."""
     summaries = sorted(map(_summary, processes.values()), key=lambda p: (p.first_number, p.submitted))
-    first = _first_side_by_side(_per_sample(summaries))
-    if not first or not (is_whole or _lacks_none_of(first, processes)):
+    per_sample = _per_sample(summaries)
+    first = _first_side_by_side(per_sample)
+    if not first or not (is_whole or (len(first) < len(per_sample) and _lacks_none_of(first, processes))):
         return {}
     samples = max(process.instances for process in first)
     reads = [process.read_bytes for process in first if process.instances == samples]
@@ -65,9 +67,14 @@ def _per_sample(processes: list[_Process]) -> list[_Process]:
     counts = {p.instances for p in several if all(reach[tag] > 1 for tag in p.tags)}
     recurring = [process for process in several if process.instances in counts]
     # Only some samples pass through a step such as joining their files.
-    for usual, _ in Counter(process.tags for process in recurring).most_common(1):
-        return [p for p in recurring if not (p.tags < usual and _are_names(p.tags))]
-    return several if len(several) == 1 else []
+    shared = Counter(process.tags for process in recurring if _are_names(process.tags))
+    usual = shared.most_common(_MOST_TAG_SETS)
+    of_all = [
+        p
+        for p in recurring
+        if not any(p.tags and p.tags < tags and shared[p.tags] <= uses for tags, uses in usual)
+    ]
+    return of_all or (several if len(several) == 1 else [])
 
 
 def _of_the_only_sample(

@@ -150,7 +150,7 @@ def _mend_percentages(cells: list[str]) -> list[str]:
     mended: list[str] = []
     for cell in cells:
         if mended and _is_percent_tail(cell) and mended[-1].isdigit():
-            mended[-1] += f".{cell}"
+            mended[-1] += f",{cell}"
         else:
             mended.append(cell)
     return mended

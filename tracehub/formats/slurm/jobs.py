@@ -1,26 +1,26 @@
 """A job's or an array's rows as a workflow of one task."""
 
+import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from hashlib import sha256
 
 from msgspec import Struct
 
 from tracehub.formats import tables
-from tracehub.formats.attempts import Attempt, build_task, earliest, elapsed
+from tracehub.formats.attempts import Attempt, build_task, earliest, elapsed, measures_a_launcher
 from tracehub.formats.slurm import values
+from tracehub.formats.slurm.names import Name, task_name
 from tracehub.formats.slurm.table import Row
 from tracehub.formats.slurm.values import cell
-from tracehub.workflow.types import Outcome, Requested, Status, Workflow
+from tracehub.workflow.types import Metadata, Outcome, Requested, Status, Workflow
 
 _OUTCOMES: dict[str, Outcome] = {
     "COMPLETED": "succeeded",
     "OUT_OF_MEMORY": "out_of_memory",
     "TIMEOUT": "timeout",
 }
+OWN_STEPS = ("batch", "extern")
 _FINAL = {*_OUTCOMES, "FAILED", "CANCELLED", "DEADLINE"}
-# Jobs that were not named get these from their command, so they say nothing about what ran.
-_DEFAULT_NAMES = {"", "wrap", "sbatch", "bash", "sh", "zsh", "interactive", "allocation", "(null)", "python"}
 
 
 class Allocation(Struct, gc=False):
@@ -30,16 +30,20 @@ class Allocation(Struct, gc=False):
     element: str
     name: str
     line: int
+    task: Name | None = None
     user: str | None = None
     state: str | None = None
     submit: float | None = None
     nodes: float | None = None
     processes: float | None = None  # of its widest step, where that has several
+    has_uncounted_step: bool = False  # one that srun started, with no NTasks
+    is_launcher: bool = False
     attempt: Attempt | None = None
     fault: tuple[str, str] | None = None  # cause and place
 
 
 def read_job_row(allocation: Allocation, row: Row) -> None:
+    allocation.task = task_name(allocation.name, row.get("comment", ""), row.get("submitline", ""))
     state = allocation.state = cell(row, values.state, "state")
     allocation.user = row.get("user") or row.get("uid") or None
     allocation.submit = cell(row, tables.moment, "submit")
@@ -47,7 +51,8 @@ def read_job_row(allocation: Allocation, row: Row) -> None:
     cores = _count(row, "cpu", "alloccpus", "ncpus", "reqcpus")
     minutes = cell(row, values.size, "timelimitraw")
     time_limit = cell(row, values.duration, "timelimit") or (minutes and minutes * 60)
-    requested = Requested(cores, _requested_memory(row, cores, allocation.nodes), time_limit or None)
+    memory, gpus = _requested_memory(row, cores, allocation.nodes), values.gpus(row, allocation.nodes)
+    requested = Requested(cores, memory, time_limit or None, gpus)
     attempt = allocation.attempt = Attempt(requested=requested)
     if state in values.WAITING:
         return
@@ -69,15 +74,25 @@ def read_job_row(allocation: Allocation, row: Row) -> None:
         attempt.cpu_mean_cores = cpu_time / runtime if cpu_time and runtime else None
         attempt.memory_granted = values.tres(row, "mem", "alloctres") or requested.memory
         attempt.memory_peak = cell(row, values.size, "maxrss") or None
+        if attempt.memory_peak:
+            _count_processes(allocation, row, by_srun=False)
+
+
+def _count_processes(allocation: Allocation, row: Row, *, by_srun: bool) -> None:
+    """MaxRSS is that of a step's largest process, so sizing must know where there were several."""
+    processes = cell(row, values.size, "ntasks")
+    if processes is None:
+        allocation.has_uncounted_step |= by_srun and cell(row, values.size, "alloccpus", "ncpus") != 1
+    elif processes > 1:
+        allocation.processes = max(processes, allocation.processes or 0)
 
 
 def read_step_row(allocation: Allocation, row: Row) -> None:
     attempt = allocation.attempt
     if attempt is None:
         return
-    # MaxRSS is that of a step's largest process, so sizing must know where there were several.
-    if (processes := cell(row, values.size, "ntasks") or 1) > 1:
-        allocation.processes = max(processes, allocation.processes or 0)
+    step = (row.get("jobid") or row.get("jobidraw", "")).partition(".")[2]
+    _count_processes(allocation, row, by_srun=not (step[:1].isalpha() or row.get("jobname") in OWN_STEPS))
     attempt.memory_peak = max(cell(row, values.size, "maxrss") or 0, attempt.memory_peak or 0) or None
     if attempt.outcome == "failed" and cell(row, values.state, "state") == "OUT_OF_MEMORY":
         attempt.outcome = "out_of_memory"
@@ -85,15 +100,32 @@ def read_step_row(allocation: Allocation, row: Row) -> None:
 
 def separate_runs(allocations: list[Allocation]) -> list[list[Allocation]]:
     """Listings that were joined repeat a job's rows, and a long one can hold two jobs of one number."""
-    runs: list[dict[str, dict[float | None, Allocation]]] = [{}]
+    runs: list[dict[str, dict[object, Allocation]]] = [{}]
     for allocation in allocations:
-        moment = allocation.submit or (allocation.attempt.start if allocation.attempt else None)
-        earlier = runs[-1].get(allocation.element, {})
-        # Requeueing resets the time of submission.
-        if earlier and moment not in earlier and earlier[next(reversed(earlier))].state in _FINAL:
-            runs.append({})
-        runs[-1].setdefault(allocation.element, {})[moment] = allocation
+        key, earlier = _attempt_key(allocation), runs[-1].get(allocation.element, {})
+        last = earlier[next(reversed(earlier))] if earlier else None
+        if last and key not in earlier:
+            if last.submit == allocation.submit and not _has_ended(last):
+                earlier.popitem()
+            elif last.submit == allocation.submit and not _has_ended(allocation) and last.state in _FINAL:
+                continue
+            # Requeueing resets the time of submission.
+            elif last.state in _FINAL:
+                runs.append({})
+        runs[-1].setdefault(allocation.element, {})[key] = allocation
     return [[allocation for tries in run.values() for allocation in tries.values()] for run in runs]
+
+
+def _attempt_key(allocation: Allocation) -> object:
+    """Without times, only how they ended tells a requeued job's attempts apart."""
+    attempt = allocation.attempt or Attempt()
+    if not _has_ended(allocation):
+        return allocation.submit
+    return allocation.submit, attempt.start or (allocation.state, attempt.runtime_s)
+
+
+def _has_ended(allocation: Allocation) -> bool:
+    return allocation.state not in (*values.ACTIVE, *values.WAITING)
 
 
 def to_workflow(allocations: list[Allocation]) -> Workflow:
@@ -107,9 +139,13 @@ def to_workflow(allocations: list[Allocation]) -> Workflow:
         attempt.instance = instances[allocation.element]
         if moment := attempt.start or allocation.submit:
             attempt.execution_id = f"{allocation.job}_{allocation.element}@{moment:.0f}"
+        if measures_a_launcher(attempt.runtime_s, attempt.cpu_mean_cores, attempt.memory_peak):
+            attempt.cpu_mean_cores = attempt.memory_peak = None
+            allocation.is_launcher = True
         attempts.append(attempt)
     start = earliest(attempt.start for attempt in attempts)
-    task = build_task(first.name or "job", attempts, start)
+    name = first.task or task_name(first.name)
+    task = build_task(name.task, attempts, start)
     task.instances = sum(map(values.element_count, latest))
     status = _status(allocation.state for allocation in latest.values())
     if status == "running":
@@ -124,22 +160,34 @@ def to_workflow(allocations: list[Allocation]) -> Workflow:
         "machine_count": max(allocation.nodes or 0 for allocation in allocations),
         "process_count": max(allocation.processes or 0 for allocation in allocations),
     }
+    metadata: Metadata = {key: int(count) for key, count in layout.items() if count}
+    if any(map(_may_be_partial, allocations)):
+        metadata["partial_peaks"] = True
     return Workflow(
         engine="slurm",
-        run_id=f"{first.job}@{_mark(submit or start) or task.id}",
+        run_id=f"{first.job}@{_mark(submit or start) or first.name or task.id}",
         status=status,
         started_at=start or (submit if task.measured else None),
         runtime_s=task.runtime_s if first.state else None,
-        metadata={key: int(count) for key, count in layout.items() if count},
+        metadata=metadata,
         sampled_peaks=bool(task.measured and task.measured.memory_peak),
-        job_key=job_key(first.user, task.id),
-        positional_ids=first.name in _DEFAULT_NAMES,
+        job_key=name.job_key(first.user),
+        positional_ids=not name.is_telling,
         tasks=[task],
     )
 
 
-def job_key(user: str | None, name: str) -> str | None:
-    return sha256(f"{user}\0{name}".encode()).hexdigest()[:32] if user else None
+def _may_be_partial(allocation: Allocation) -> bool:
+    """Whether a step that does not say how many processes it had may have had several."""
+    attempt = allocation.attempt
+    return bool(attempt and allocation.has_uncounted_step and may_be_one_of_several(attempt))
+
+
+def may_be_one_of_several(attempt: Attempt) -> bool:
+    """Whether the peak may be that of one process among equals: two fit, and more than one core was busy."""
+    busy = attempt.cpu_mean_cores or attempt.requested.cpu_cores or math.inf
+    fit = (attempt.memory_granted or math.inf) / attempt.memory_peak if attempt.memory_peak else 0
+    return busy > 1.1 and fit >= 2
 
 
 def _mark(moment: float | None) -> str | None:

@@ -15,6 +15,7 @@ COLUMNS = (
     *("jobid", "jobidraw", "jobname", "cluster", "state", "submit", "start", "end", "elapsed", "elapsedraw"),
     *("timelimit", "timelimitraw", "alloccpus", "ncpus", "reqcpus", "nnodes", "allocnodes", "ntasks"),
     *("reqmem", "alloctres", "reqtres", "totalcpu", "maxrss", "partition", "user", "uid"),
+    *("comment", "submitline", "allocgres", "reqgres"),
 )
 # sacct escapes nothing, so these may hold the separator or a line break.
 _FREE_TEXT = (
@@ -50,6 +51,9 @@ def _as_sacct_spells(name: str) -> str:
 
 
 def _is_header(names: set[str]) -> bool:
+    # Snakemake's efficiency report has sacct's columns, but only the rows of steps.
+    if "mainjobid" in names:
+        return False
     telling = {"state", "elapsed", "elapsedraw", "maxrss", "reqmem", "alloccpus", "totalcpu"}
     if names & IDS and names & telling:
         return True

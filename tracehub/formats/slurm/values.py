@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 from tracehub.formats import tables
+from tracehub.formats.gres import gpus_in_gres
 
 _T = TypeVar("_T")
 
@@ -88,6 +89,16 @@ def tres(row: Mapping[str, str], name: str, *columns: str) -> float | None:
         if amount := re.search(rf"(?:^|,){name}=(\d{{1,20}}(?:\.\d+)?[KMGTP]?)(?:,|$)", row.get(column, "")):
             return size(amount[1])
     return None
+
+
+def gpus(row: Mapping[str, str], nodes: float | None) -> float | None:
+    """A list of TRES has their total, each type's count, or both. Before 20.11, GRES gave those of a node."""
+    for column in ("alloctres", "reqtres"):
+        if "gres/gpu" in (listed := row.get(column, "")):
+            by_type = re.findall(r"gres/gpu:[^=,]*=(\d{1,9})(?:,|$)", listed)
+            return tres(row, "gres/gpu", column) or float(sum(map(int, by_type))) or None
+    gres = row.get("reqgres") or row.get("allocgres")
+    return (gpus_in_gres(gres) or 0) * (nodes or 1) or None if gres else None
 
 
 def element_count(element: str) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator
 from tracehub.formats.errors import PastLimit, UnreadableFile
 from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
-from tracehub.formats.snakemake import metadata
+from tracehub.formats.snakemake import efficiency, metadata
 from tracehub.formats.snakemake.benchmarks import is_benchmark, read_benchmark
 from tracehub.formats.snakemake.graph import is_graph, read_graph
 from tracehub.formats.snakemake.log import FILE_STAMP, parse_log
@@ -25,6 +25,10 @@ _LOOSE_BENCHMARKS = (
     "no job in a log claims {count:,} of the Snakemake benchmarks, and a plain one does not name its rule: "
     "give the whole working directory with .snakemake/log, or run with --benchmark-extended"
 )
+_RAN_NOTHING = "the Snakemake log measures no work: its jobs were only touched (--touch) or only submitted"
+_NO_RULES = (
+    "the efficiency report names no rule, as the cluster stores no comments: give it with .snakemake/log"
+)
 
 
 def claims(file: File) -> str | None:
@@ -39,6 +43,8 @@ def claims(file: File) -> str | None:
         return "log"
     if any(opening in head for opening in _OPENINGS) and _is_log(head):
         return "log" if _was_executed(head) else "dry run"
+    if efficiency.find_header(file):
+        return "efficiency report"
     return "benchmark" if is_benchmark(file) else None
 
 
@@ -59,7 +65,7 @@ def _by_workdir(files: list[File]) -> dict[str, list[File]]:
     workdirs: dict[str, list[File]] = defaultdict(list)
     for file in files:
         root = _root_above(file, roots)
-        if root is None and file.role == "benchmark":
+        if root is None and file.role in ("benchmark", "efficiency report"):
             root = next(iter(roots)) if len(roots) == 1 else ""
         workdirs[file.folder if root is None else root].append(file)
     return workdirs
@@ -89,7 +95,9 @@ def _read_workdir(root: str, files: list[File]) -> Iterator[Found]:
             if file.role == "metadata":
                 records.append(metadata.read_record(file))
             elif file.role == "benchmark":
-                workdir.benchmarks[_path_from(root, file)] = read_benchmark(file)
+                workdir.measurements.benchmarks[_path_from(root, file)] = read_benchmark(file)
+            elif file.role == "efficiency report":
+                workdir.measurements.reports[file.name] = efficiency.read_report(file)
             elif file.role in ("log", "dry run"):
                 yield from _add_log(workdir, file, has_own_logs)
         except PastLimit:
@@ -106,9 +114,13 @@ def _read_workdir(root: str, files: list[File]) -> Iterator[Found]:
         else:
             yield Placed(workflow, "", run.file)
             yield from (Problem("note", note, file=run.file) for note in describe(run, workflow))
-    if loose := [file.name for file in files if _path_from(root, file) in workdir.benchmarks]:
+    if loose := [file.name for file in files if _path_from(root, file) in workdir.measurements.benchmarks]:
         yield Problem("skipped", _LOOSE_BENCHMARKS.format(count=len(loose)), file=loose[0])
-    used = {run.file for run in runs}
+    yield from (Problem("skipped", _RAN_NOTHING, file=name) for name in workdir.touched)
+    used = {run.file for run in runs} | set(workdir.touched)
+    yield from (
+        Problem("skipped", _NO_RULES, file=name) for name in workdir.measurements.reports if name not in used
+    )
     leftovers = [name for name, _ in workdir.logs if name not in used]
     for file in (file for file in files if file.role == "graph"):
         if runs:
@@ -127,7 +139,9 @@ def _add_log(workdir: Workdir, file: File, has_own_logs: bool) -> Iterator[Probl
         return
     log = parse_log(file.lines())
     log.run_id = log.run_id or (stamp[1] if stamp else None)
-    if log.jobs or (log.counts and not log.gave_up):
+    if log.ran_nothing:
+        workdir.touched.append(file.name)
+    elif log.jobs or (log.counts and not log.gave_up):
         workdir.logs.append((file.name, log))
         if file.source.path:
             workdir.paths[file.name] = file.source.path

@@ -44,6 +44,7 @@ def read_benchmark(file: File) -> Job:
         if len(job.measurements) > MAX_JOBS:
             raise UnreadableFile(f"more than the limit of {MAX_JOBS:,} rows in one benchmark", file=file.name)
         if job.rule is None and row.get("rule_name") not in _UNMEASURED:
+            job.id = int(amount(row.get("jobid")) or 0)
             sizes = _mapping(row.get("input_size_mb"))
             job.rule, job.inputs = str(row["rule_name"]), listed(sizes)
             job.input_bytes = (

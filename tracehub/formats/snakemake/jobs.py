@@ -35,14 +35,20 @@ class Job(Struct, kw_only=True, gc=False):
     wildcards: frozenset[str] = frozenset()
     benchmark: str | None = None
     requested: Requested | None = None  # `None` where no record gave the job's details
+    has_details_hidden: bool = False  # its request is a benchmark's, and its files are unknown
     start: float | None = None
     end: float | None = None
     queued: bool = False  # it went to a cluster, so `start` is only its submission
+    slurm_id: str | None = None
     outcome: Outcome | None = None
     input_bytes: float | None = None
     input_sizes: dict[str, float] = {}  # of those inputs whose bytes are known
     facts: Metadata = {}  # what an extended benchmark shows of the whole run
     measurements: list[Measurement] = []
+
+    @property
+    def has_known_files(self) -> bool:
+        return bool(self.rule and (self.outputs or self.requested) and not self.has_details_hidden)
 
 
 def amount(text: object) -> float | None:

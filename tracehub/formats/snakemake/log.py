@@ -17,7 +17,9 @@ _ID = r"(\d{1,9})"
 _RULE = re.compile(r"(local)?(rule|checkpoint) (.{1,500}):")
 _MESSAGE = re.compile(rf"Job {_ID}: ")
 _FINISHED = re.compile(rf"Finished job(?:id:)? {_ID}(?: \(Rule: ([^\s)]+)\))?")
-_SUBMITTED = re.compile(rf"Submitted job {_ID} |Job {_ID} has been submitted")
+_SUBMITTED = re.compile(
+    rf"Submitted job {_ID} |Job {_ID} has been submitted(?: with SLURM jobid (\d[\d_]{{0,30}}))?"
+)
 _ERROR = re.compile(r"Error in (?:rule ([^\s:]+):|group )")
 _COUNT = re.compile(r"([\w.-]{1,500}) +(\d{1,9})(?: +\d+){0,2}")
 _OLD_COUNT = re.compile(r"(\d{1,9})\t([\w.-]{1,500})")
@@ -26,8 +28,11 @@ _REASON = re.compile(r"(Missing output files|Input files updated by another job)
 _KILLED = ("died with <Signals.SIGKILL: 9>.", "returned non-zero exit status 137.")
 _GAVE_UP = (
     *("Exiting because a job", "At least one job did not complete", "Terminating processes"),
-    *("Cancelling snakemake", "Will exit after finishing", "Shutting down, this might"),
+    *("Cancelling snakemake", "Will exit after finishing"),
 )
+_runs_nothing = re.compile(
+    r" (?:--touch|-[Ffpkr]{0,5}t[Ffpkr]{0,5}|(?:--executor[= ]|-e )(?:touch|dryrun)|--immediate-submit|--is)(?: |$)"
+).search
 _VERSION = re.compile(r"Snakemake version: (\d{1,3})\.")
 # Lines by which a log that does not state its version shows it. The highest found is right, or near.
 _VERSION_MARKS = {
@@ -55,6 +60,7 @@ class Log(Struct, kw_only=True):
     complete: bool | None = None  # by the last line of progress, which --quiet leaves out
     closed: bool = False
     gave_up: bool = False
+    ran_nothing: bool = False  # its jobs only touched their files, or were only handed to a cluster
     up_to_date: bool = False
     has_checkpoints: bool = False
     facts: Metadata = {}  # what the run's metadata says of the engine and its settings
@@ -65,12 +71,27 @@ def parse_log(lines: Iterable[str]) -> Log:
     for line in lines:
         parser.take(_COLOUR.sub("", line) if "\x1b" in line else line)
     parser.end_block()
+    _infer_ends(parser.log)
     if parser.shown_version:
         parser.log.facts.setdefault("snakemake_version", parser.shown_version)
     # On a cluster, these cores are only those of the machine that submits.
     if any(job.queued for job in parser.log.jobs):
         parser.log.facts.pop("cluster_cores", None)
     return parser.log
+
+
+def _infer_ends(log: Log) -> None:
+    """`--quiet progress` hides the ends of jobs. Job 0 is the target, which starts once all else is done."""
+    says_ends = log.complete is not None or any(job.outcome == "succeeded" for job in log.jobs)
+    if (
+        log.closed
+        and log.executed
+        and not (says_ends or log.gave_up)
+        and any(job.id == 0 for job in log.jobs)
+    ):
+        for job in log.jobs:
+            job.outcome = job.outcome or "succeeded"
+            job.end = job.end or (None if job.outputs or job.requested is None else job.start)
 
 
 class _Parser:
@@ -84,6 +105,7 @@ class _Parser:
         self._has_cluster = False
         self._fields: dict[str, str] = {}
         self._failure: Outcome = "failed"
+        self._total: int | None = None
         self.shown_version = 0
 
     def take(self, raw: str) -> None:
@@ -121,7 +143,7 @@ class _Parser:
             self.log.facts |= settings_used(resources)
         elif self._block == "error":
             self._failure = "failed"
-        self._block, self._fields = None, {}
+        self._block, self._fields, self._total = None, {}, None
 
     def _ran_locally(self, job: Job) -> bool:
         """A dry run does not say where its jobs will run."""
@@ -136,7 +158,13 @@ class _Parser:
 
     def _end(self, number: str, rule: str | None, outcome: Outcome) -> None:
         job = self._latest.get(int(number))
-        if job and job.outcome is None:
+        # With `--quiet rules`, its end is all that the log says of a job.
+        if job is None or (
+            job.start is None and job.requested is None and job.outcome not in (None, "succeeded")
+        ):
+            job = self._start(int(number))
+            job.start = None
+        if job.outcome is None:
             job.rule, job.end, job.outcome = job.rule or rule, self._now, outcome
 
     def _take_error(self, line: str) -> None:
@@ -151,7 +179,11 @@ class _Parser:
         if line.endswith("max threads"):
             self.shown_version = max(self.shown_version, 7)
         if count := _COUNT.fullmatch(line):
-            if count[1] != "total":
+            # The sum is the last row, and a rule may be named `total` too.
+            if self._total is not None:
+                self.log.counts.setdefault("total", self._total)
+            self._total = int(count[2]) if count[1] == "total" else None
+            if self._total is None:
                 self.log.counts.setdefault(count[1], int(count[2]))
         elif count := _OLD_COUNT.fullmatch(line):
             self.log.counts.setdefault(count[2], int(count[1]))
@@ -177,7 +209,7 @@ class _Parser:
                 )
         elif found := _SUBMITTED.match(line):
             if job := self._latest.get(int(found[1] or found[2])):
-                job.queued = True
+                job.queued, job.slurm_id = True, found[3]
         elif found := _ERROR.match(line):
             self._block, self._rule, log.executed = "error", found[1], True
         elif line.endswith(_KILLED):
@@ -198,7 +230,11 @@ class _Parser:
             log.dry |= line.startswith("This was a dry-run")
             self._has_cluster |= line.startswith(("Provided cluster", "Provided cloud", "Provided remote"))
             log.executed |= self._has_cluster or line.startswith(("Provided cores", "Select jobs"))
-            log.gave_up |= line.startswith(_GAVE_UP)
+            # Before version 5 it shuts down with these words after a success too.
+            log.gave_up |= line.startswith(_GAVE_UP) or (
+                line.startswith("Shutting down") and not log.complete
+            )
+            log.ran_nothing |= line.startswith("Command: ") and bool(_runs_nothing(line))
             log.up_to_date |= line.startswith("Nothing to be done")
             log.has_checkpoints |= line.startswith("DAG of jobs will be updated")
 

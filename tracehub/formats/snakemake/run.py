@@ -1,12 +1,21 @@
 """One run's jobs as a workflow."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracehub.formats.attempts import Attempt, build_task, earliest, elapsed, last_end
+from tracehub.formats.attempts import (
+    LAUNCHERS,
+    Attempt,
+    build_task,
+    earliest,
+    elapsed,
+    last_end,
+    measures_a_launcher,
+)
 from tracehub.formats.snakemake.jobs import Job, Measurement, rule_edges, rule_parents
 from tracehub.workflow.types import Metadata, Requested, Status, Task, Workflow
 
@@ -24,6 +33,18 @@ class Run(Struct, kw_only=True):
     facts: Metadata = {}
     timed: bool = True  # whether the jobs' times are those of a single run
 
+    def add_source(self, kind: str) -> None:
+        if kind not in self.found:
+            self.found.append(kind)
+
+    @property
+    def has_log(self) -> bool:
+        return "log" in self.found or "dry run" in self.found
+
+    @property
+    def lists_files(self) -> bool:
+        return self.has_log or "metadata" in self.found
+
 
 def build_workflow(run: Run) -> Workflow:
     by_rule: dict[str, list[Job]] = defaultdict(list)
@@ -40,16 +61,22 @@ def build_workflow(run: Run) -> Workflow:
     for task in tasks:
         task.parents, task.tool = parents[task.id], task.id
     end = last_end(attempt for its_attempts in attempts.values() for attempt in its_attempts)
-    placed = run.found != ["benchmarks"] and all(
-        job.rule and (job.outputs or job.requested) for job in run.jobs
+    placed = run.lists_files and all(job.has_known_files for job in run.jobs)
+    # A quiet log leaves out the starts or the ends. The run lasted from its first job to its last.
+    is_spanned = all(job.start is not None for job in run.jobs[:1]) and (
+        run.status != "succeeded" or all(job.end is not None for job in run.jobs[-1:])
     )
+    if run.found == ["efficiency report"]:
+        for measured in filter(None, (task.measured for task in tasks)):
+            measured.outcome = None
     return Workflow(
         engine=ENGINE,
         run_id=run.run_id,
         status=run.status,
+        status_inferred=not run.has_log,
         started_at=origin,
         # The log counts whole seconds, so it can show a short run as none at all.
-        runtime_s=None if run.status == "running" else elapsed(origin, end) or None,
+        runtime_s=None if run.status == "running" or not is_spanned else elapsed(origin, end) or None,
         metadata=run.facts,
         resumed=run.resumed and run.status != "planned",
         edges_known=placed and not unseen,
@@ -89,9 +116,18 @@ def _attempts(jobs: Sequence[Job]) -> Iterator[Attempt]:
             yield attempt
         for measured in job.measurements:
             cores = _cores(measured, request.cpu_cores or 1)
-            yield replace(
-                attempt, runtime_s=measured.runtime_s, cpu_mean_cores=cores, memory_peak=measured.memory_peak
+            usage = (
+                {}
+                if _is_launcher(measured)
+                else {"cpu_mean_cores": cores, "memory_peak": measured.memory_peak}
             )
+            yield replace(attempt, runtime_s=measured.runtime_s, **usage)
+
+
+def _is_launcher(measured: Measurement) -> bool:
+    is_known = measured.cpu_time_s is not None or measured.load_cores is not None
+    cores = (_cores(measured, math.inf) or 0) if is_known else None
+    return measures_a_launcher(measured.runtime_s, cores, measured.memory_peak)
 
 
 def _cores(measured: Measurement, threads: float) -> float | None:
@@ -111,10 +147,10 @@ def describe(run: Run, workflow: Workflow) -> Iterator[str]:
         f"read a Snakemake {kind} from its {', '.join(run.found)} (rules: {len(workflow.tasks):,}, "
         f"jobs: {sum(task.instances for task in workflow.tasks):,})"
     )
-    if "log" not in run.found and "dry run" not in run.found:
+    if not run.has_log:
         yield "without its log, a run cannot be told from earlier ones: give the folder with .snakemake/log"
     elif any(job.requested is None for job in run.jobs):
-        yield "a rule's `message` hides its jobs' files and requests: remove it, or use --benchmark-extended"
+        yield "a rule's `message`, or --quiet, hides jobs' files and requests: remove it, or use --benchmark-extended"
     if not workflow.edges_known:
         yield "some edges are unknown: they follow from .snakemake/metadata, or a log without --quiet"
     if run.status == "planned":
@@ -127,5 +163,7 @@ def describe(run: Run, workflow: Workflow) -> Iterator[str]:
             f"{'some' if measured else 'the'} jobs have no CPU or memory figures: give each rule a "
             "`benchmark:`, and upload the working directory before the next run overwrites those files"
         )
+    if any(_is_launcher(each) for job in measured for each in job.measurements):
+        yield LAUNCHERS
     if any(job.inputs and job.input_bytes is None for job in measured):
         yield "input sizes are unknown: run Snakemake with --benchmark-extended"

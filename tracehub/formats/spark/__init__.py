@@ -6,15 +6,16 @@ from collections.abc import Hashable, Iterator
 from tracehub.formats.files import CUT_SHORT, File
 from tracehub.formats.found import Found
 from tracehub.formats.spark.application import Application
-from tracehub.formats.spark.events import ApplicationStart, read_events
+from tracehub.formats.spark.events import ApplicationStart, databricks_part, read_events
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow
 
 _has_event = re.compile(
-    rb'^\s?\{.{0,2000}?"Event" ?: ?"(?:SparkListener|org\.apache\.spark\.)', re.MULTILINE
+    rb'^\s?\{.{0,2000}?"Event" ?: ?"(?:SparkListener|DBCEventLogging|org\.apache\.spark\.)', re.MULTILINE
 ).search
 # Spark replaces the dots in an application's id, so the first one starts the extensions.
 _PART = re.compile(r"(?:events_(\d{1,9})|appstatus)_([^.]+)(\..*)?")
+_is_rolled_over = re.compile(r"eventlog-\d{4}-\d\d-\d\d--").match
 
 
 def claims(file: File) -> str | None:
@@ -24,6 +25,8 @@ def claims(file: File) -> str | None:
 
 
 def group(file: File) -> Hashable:
+    if databricks := databricks_part(file):
+        return file.folder, databricks.context_id
     part = _PART.fullmatch(file.basename)
     return (file.folder, part[2]) if part else file
 
@@ -44,14 +47,17 @@ def read(files: list[File]) -> Iterator[Found]:
                 yield from _results(application)
                 application = Application()
             application.follow(event)
+        file.forget_head()
         if faulty_lines:
             cause = "lines that hold no whole event were left out, starting with this one"
             yield Problem("unreadable", cause, f"line {faulty_lines[0]}", file.name)
+    # Databricks puts a time in a part's name as it starts the next.
+    application.has_later_parts = _is_rolled_over(file.basename) is not None
     # The last frame of a log is open for as long as its application runs.
     if file.damage == CUT_SHORT:
         file.damage = None
     if len(parts) <= max(parts) - min(parts):
-        yield Problem("unreadable", "parts of the rolled log are missing: give the whole eventlog_v2 folder")
+        yield Problem("unreadable", "parts of the rolled log are missing: give its whole folder")
     else:
         yield from _results(application)
 
@@ -68,13 +74,15 @@ def _parts(files: list[File]) -> dict[int, File]:
 
 
 def _position(file: File) -> tuple[int, bool]:
+    if databricks := databricks_part(file):
+        return databricks.rollover_number, False
     part = _PART.fullmatch(file.basename)
     return int(part[1] or 0) if part else 0, file.basename.endswith(".compact")
 
 
 def _results(application: Application) -> Iterator[Found]:
     if application.started is None:
-        cause = "the log lacks the application's start: give it whole, or the whole eventlog_v2 folder"
+        cause = "the log lacks the application's start: give it whole, or a rolled log's whole folder"
         yield Problem("unreadable", cause)
         return
     workflow = application.to_workflow()
@@ -93,6 +101,8 @@ def _remarks(workflow: Workflow, is_compacted: bool) -> Iterator[str]:
     if workflow.status == "running":
         yield "the log stops before the application's end, so it counts as running"
         yield "unfinished stages carry no measurements until the whole log is read"
+    if workflow.status_inferred:
+        yield "Databricks seldom logs an application's end, so it counts as ended with its last job"
     if is_compacted:
         yield "the History Server has compacted the log and dropped jobs from it, so it teaches no runtime"
     if not workflow.edges_known:

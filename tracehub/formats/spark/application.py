@@ -6,11 +6,13 @@ from tracehub.formats.attempts import elapsed
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.spark import events
 from tracehub.formats.spark.stages import Stage, link
-from tracehub.workflow.limits import MAX_ATTEMPTS, MAX_TASKS
+from tracehub.workflow.limits import MAX_ATTEMPTS, MAX_START_TIME, MAX_TASKS
 from tracehub.workflow.types import Metadata, Requested, Status, Workflow
 
 # Skipped stages count here, and a long lineage is skipped anew by every job.
 _MAX_KNOWN_STAGES = 10 * MAX_TASKS
+_MOST_CORES = 20
+_UNITS = "give the log as Spark wrote it, with CPU time in nanoseconds and other times in milliseconds"
 
 
 class Application:
@@ -18,6 +20,9 @@ class Application:
         self.is_compacted = is_compacted
         self.started: events.ApplicationStart | None = None
         self.ended: events.ApplicationEnd | None = None
+        self.has_later_parts = False
+        self._is_databricks = False
+        self._last_job_end: float | None = None
         self._stages: dict[int, Stage] = {}
         self._active_jobs: dict[int, list[int]] = {}
         self._last_job_failed = False
@@ -25,6 +30,7 @@ class Application:
         self._task_cpus: float | None = 1.0
         self._submitted = 0
         self._attempts = 0
+        self._run_ms = self._cpu_ns = 0.0
 
     def follow(self, event: events.Event) -> None:
         match event:
@@ -38,16 +44,21 @@ class Application:
                 stage.end = info.completion_time / 1e3 if info.completion_time else None
             case events.JobStart(job_id, infos):
                 self._active_jobs[job_id] = [self._stage(info).id for info in infos]
-            case events.JobEnd(job_id, result):
+            case events.JobEnd(job_id, result, time):
+                self._last_job_end = time or self._last_job_end
                 self._active_jobs.pop(job_id, None)
                 self._last_job_failed = result.result != "JobSucceeded"
             case events.ExecutorAdded(info):
                 self._hosts.add(info.host)
             case events.EnvironmentUpdate(properties):
                 self._task_cpus = _cores(properties.task_cpus)
+            case events.DatabricksPart():
+                self._is_databricks = True
             case events.ApplicationStart():
+                _check_time(event.timestamp)
                 self.started = event
             case events.ApplicationEnd():
+                _check_time(event.timestamp)
                 self.ended = event
 
     @property
@@ -55,6 +66,12 @@ class Application:
         return self.started.timestamp / 1e3 if self.started else None
 
     def to_workflow(self) -> Workflow:
+        # One thread cannot use more than one core.
+        if self._cpu_ns / 1e6 > _MOST_CORES * (self._run_ms + self._attempts):
+            raise UnreadableFile(f"the tasks' CPU time far exceeds their run time: {_UNITS}")
+        is_idle = self._is_databricks and not (self.ended or self._active_jobs or self.has_later_parts)
+        if is_inferred := bool(is_idle and self._last_job_end):
+            self.ended = events.ApplicationEnd(self._last_job_end or 0)
         start = self._start
         awaited = {stage for job in self._active_jobs.values() for stage in job if not self.ended}
         linked = list(link(self._stages, awaited))
@@ -64,6 +81,7 @@ class Application:
             engine="spark",
             run_id="_".join(filter(None, attempt)) if attempt and attempt[0] else None,
             status=self._status(),
+            status_inferred=is_inferred,
             started_at=start,
             runtime_s=elapsed(
                 start, self.ended.timestamp / 1e3 if self.ended and not self.is_compacted else None
@@ -105,7 +123,9 @@ class Application:
             stage.turn, stage.instances = self._submitted, info.task_count
             self._submitted += 1
         stage.instances = max(stage.instances, info.task_count)
+        _check_time(info.completion_time)
         if info.submission_time:
+            _check_time(info.submission_time)
             stage.start = min(info.submission_time / 1e3, stage.start or float("inf"))
         return stage
 
@@ -115,7 +135,16 @@ class Application:
             self._attempts += 1
             if self._attempts > MAX_ATTEMPTS:
                 raise UnreadableFile(f"more than the limit of {MAX_ATTEMPTS:,} measured attempts")
+            if (metrics := event.task_metrics) and metrics.executor_run_time is not None:
+                self._run_ms += metrics.executor_run_time
+                self._cpu_ns += metrics.executor_cpu_time or 0
             self._stages[event.stage_id].add_attempt(event, self._start)
+
+
+def _check_time(time: float | None) -> None:
+    """As milliseconds, Unix seconds lie in the first months of 1970, and finer units beyond the year 3000."""
+    if time and (1e9 <= time < 1e10 or time > 1e3 * MAX_START_TIME):
+        raise UnreadableFile(f"a time of day is not in milliseconds: {_UNITS}")
 
 
 def _cores(setting: str) -> float | None:

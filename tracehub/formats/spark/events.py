@@ -101,6 +101,7 @@ class JobStart(_Event):
 class JobEnd(_Event):
     job_id: int
     job_result: Result
+    completion_time: float | None = None
 
 
 class StageSubmitted(_Event):
@@ -120,8 +121,16 @@ class TaskEnd(_Event):
     task_metrics: TaskMetrics | None = None
 
 
+class DatabricksPart(_Event, tag="DBCEventLoggingListenerMetadata"):
+    """The first line of each part of a log that Databricks wrote."""
+
+    rollover_number: int = 0
+    context_id: int | None = field(default=None, name="SparkContext Id")
+
+
 Event = (
-    ApplicationStart
+    DatabricksPart
+    | ApplicationStart
     | ApplicationEnd
     | EnvironmentUpdate
     | ExecutorAdded
@@ -135,6 +144,14 @@ Event = (
 _decode = msgspec.json.Decoder(Event).decode
 _WANTED = {event.__struct_config__.tag.encode() for event in get_args(Event)}
 _find_name = re.compile(rb'"Event"\s*:\s*"([^"]{1,200})"').search
+
+
+def databricks_part(file: File) -> DatabricksPart | None:
+    try:
+        event = _decode(file.head.partition(b"\n")[0]) if b"DBCEventLogging" in file.head[:1000] else None
+    except ValueError:
+        return None
+    return event if isinstance(event, DatabricksPart) else None
 
 
 def read_events(file: File, faulty_lines: list[int]) -> Iterator[Event]:
