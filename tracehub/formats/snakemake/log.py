@@ -218,7 +218,7 @@ class _Parser:
             self._block = "counts"
         elif found := re.fullmatch(r"Workflow ID: ([0-9a-f-]{36})", line):
             log.run_id = log.run_id or found[1]
-        elif found := re.fullmatch(rf"Provided cores: {_ID}(?: .*)?", line):
+        elif found := re.fullmatch(r"Provided cores: ([1-9]\d{0,8})(?: .*)?", line):
             log.executed = True
             log.facts.setdefault("cluster_cores", int(found[1]))
         elif found := _VERSION.match(line):
