@@ -19,6 +19,7 @@ COMMAND = get_command(app)
 PACKAGES = ("tracehub", "encoders", "workers", "frontend", "tests", "benchmarks", "examples")
 # Snakemake's and sbatch's.
 FOREIGN_OPTIONS = {
+    *("--job-name", "--immediate-submit", "--quiet", "--touch"),
     *("--benchmark-extended", "--d3dag", "--dag", "--profile", "--rulegraph", "--workflow-profile"),
     *("--mem-per-cpu", "--ntasks"),
 }
