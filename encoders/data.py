@@ -49,11 +49,11 @@ class Graphs:
         shifts = (offsets[:-1] - self.offsets[chosen]).repeat(np.diff(edge_offsets))
         return Graphs(self.nodes[rows], self.parents[edges] + shifts, self.children[edges] + shifts, offsets)
 
-    def pieces(self) -> list[np.ndarray]:
+    def pieces(self, nodes: int = _NODES_AT_A_TIME) -> list[np.ndarray]:
         """The graphs' positions, in runs of a bounded number of nodes."""
-        if len(self.nodes) <= _NODES_AT_A_TIME:
+        if len(self.nodes) <= nodes:
             return [np.arange(len(self))]
-        cuts = np.flatnonzero(np.diff(self.offsets[:-1] // _NODES_AT_A_TIME)) + 1
+        cuts = np.flatnonzero(np.diff(self.offsets[:-1] // nodes)) + 1
         return np.split(np.arange(len(self)), cuts)
 
 

@@ -15,17 +15,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy.figures import Figure, show
-from encoders.data import Graphs, GraphsBuilder
-from encoders.usage.classes import UNKNOWN, ResourceClasses
-from encoders.usage.columns import COLUMNS, USAGE
-from encoders.usage.settings import PUBLISHED_FORM, PUBLISHED_SIZE, Settings
-from encoders.usage.structure import turns
-from encoders.usage.training import Training
-from encoders.usage.validation import Exam
+from benchmarks.accuracy.published_transformer import PUBLISHED_SIZE, PublishedClassifier, PublishedConfig
+from encoders.dag_transformer.classes import UNKNOWN, ResourceClasses, class_points
+from encoders.dag_transformer.masking import mask_before, task_order
+from encoders.data import Graphs
 from tests.real_data import DATA
 from tracehub import formats
+from tracehub.estimates.learned.usage_columns import CPU_FLOOR, MEMORY_FLOORS, as_graphs
 from tracehub.estimates.methods.inputs import Graph
-from tracehub.estimates.methods.usage.rows import MEMORY_FLOORS, task_rows
 from tracehub.workflow.types import Workflow
 
 _ASKED_TASKS = (3, 5, 7)
@@ -33,32 +30,29 @@ _ASKED_TASKS = (3, 5, 7)
 
 def read_jobs(paths: Sequence[Path], tasks: int) -> Graphs:
     """The jobs of this many tasks, all of them measured."""
-    builder = GraphsBuilder(COLUMNS)
-    for job in formats.read_paths(paths):
-        if isinstance(job, Workflow) and len(job.tasks) == tasks and all(task.measured for task in job.tasks):
-            graph = Graph(job)
-            builder.add(task_rows(graph), graph.dag.parents)
-    return builder.build()
+    jobs = (job for job in formats.read_paths(paths) if isinstance(job, Workflow) and len(job.tasks) == tasks)
+    return as_graphs(Graph(job) for job in jobs if all(task.measured for task in job.tasks))
 
 
-def experiment(jobs: Graphs, settings: Settings) -> Iterator[Figure]:
+def experiment(jobs: Graphs, config: PublishedConfig, epochs: int) -> Iterator[Figure]:
     order = np.random.default_rng(0).permutation(len(jobs))
     # The middle fifth is the paper's validation set. Nothing is tuned here, so it stays unused.
     train, test = jobs.take(order[: len(jobs) * 3 // 5]), jobs.take(order[len(jobs) * 4 // 5 :])
-    classes = ResourceClasses.fit(train.nodes[:, USAGE], MEMORY_FLOORS["machine_percent"])
+    floors = np.array([CPU_FLOOR, MEMORY_FLOORS["machine_percent"]])
+    classes = ResourceClasses.fit(class_points(train.nodes), np.ones(len(train.nodes)), floors)
     protocol = (
         f"DAG-Transformer, experiment 1: accuracy % ({len(train):,} jobs to train, {len(test):,} to test)"
     )
     for latest_only, with_dag in product((False, True), (True, False)):
-        variant = replace(settings, latest_only=latest_only, dag_mask=with_dag, depth_positions=with_dag)
-        training = Training(train, np.ones(len(train.nodes)), classes, variant)
-        predictor = training.run(settings.epochs * len(train.nodes), lambda done: None)
+        variant = replace(config, latest_only=latest_only, with_dag=with_dag)
+        classifier = PublishedClassifier(train, classes, variant).fit(epochs)
         method = (
             f"{'The latest task' if latest_only else 'All earlier tasks'}, {'with' if with_dag else 'no'} DAG"
         )
         for number in (number for number in _ASKED_TASKS if number <= jobs.sizes[0]):
-            exam = Exam.about(test, np.flatnonzero(turns(test) == number - 1), latest_only)
-            labels, chosen = classes.labels(exam.usage), exam.put_to(predictor).probabilities.argmax(-1)
+            tasks = np.flatnonzero(task_order(test) == number - 1)
+            labels = classes.nearest(class_points(test.nodes[tasks]))
+            chosen = classifier.probabilities(mask_before(test, tasks)[0]).argmax(-1)
             accuracies = np.mean(chosen == labels, 0, where=labels != UNKNOWN)
             for resource, accuracy in zip(("CPU", "Memory"), accuracies, strict=True):
                 yield Figure(protocol, method, f"{resource}, task {number}", 100 * accuracy)
@@ -78,8 +72,7 @@ def main() -> None:
     jobs = read_jobs(options.paths, options.tasks)
     if len(jobs) < 5:
         parser.error(f"found {len(jobs)} jobs of {options.tasks} measured tasks: too few to split")
-    settings = PUBLISHED_SIZE if options.published_size else PUBLISHED_FORM
-    show(experiment(jobs, replace(settings, epochs=options.epochs)))
+    show(experiment(jobs, PUBLISHED_SIZE if options.published_size else PublishedConfig(), options.epochs))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """Next task: each task's classes on alibaba-hour, when the tasks before it have finished."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.metrics import f1_score
@@ -11,31 +12,38 @@ from benchmarks.accuracy.figures import Figure
 from benchmarks.accuracy.hub import Hub, read
 from benchmarks.accuracy.next_task_baselines import baselines, in_turn, questions, tabulate
 from benchmarks.accuracy.next_task_plot import plot_calibration
-from encoders.usage.classes import ResourceClasses
-from encoders.usage.columns import CPU_MEAN, MEMORY_MEAN, RUNTIME_P50
-from encoders.usage.settings import PUBLISHED_FORM, Settings
+from benchmarks.accuracy.published_transformer import PublishedClassifier, PublishedConfig, all_pairs
+from encoders.dag_transformer import inputs, retrieval
+from encoders.dag_transformer.classes import ResourceClasses, class_points
+from encoders.dag_transformer.columns import stack
+from encoders.dag_transformer.masking import mask_before, task_order
+from encoders.dag_transformer.train import NetworkTrainer
+from encoders.data import Graphs
+from tracehub.estimates.learned.usage_columns import CPU_FLOOR, MEMORY_FLOORS, as_graphs
 from tracehub.estimates.loading import load_models
-from tracehub.estimates.methods.inputs import Graph, Query, TrainingRun
-from tracehub.estimates.methods.usage import estimate_usage
-from tracehub.estimates.methods.usage.model import UsageModel, UsageTrainer
-from tracehub.estimates.methods.usage.rows import MEMORY_FLOORS
+from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.models import Snapshot
 from tracehub.estimates.snapshots import published_snapshot
-from tracehub.workflow.estimate import RESOURCE_CLASSES, Estimate, TaskEstimate
+from tracehub.workflow.estimate import RESOURCE_CLASSES, TaskEstimate
 from tracehub.workflow.types import Workflow
 
 _PROTOCOL = "Next task (alibaba-hour)"
 _RESOURCES = ("CPU", "Memory")
 _QUESTIONS_AT_A_TIME = 1000
 # Networks alone, trained briefly so that all fit in a few minutes. The others are compared with the first.
-_SHORT = Settings(epochs=15, trees=False)
-_VARIANTS = {
-    "Short training, no trees": _SHORT,
-    "Short, without the DAG mask": replace(_SHORT, dag_mask=False),
-    "Short, without precedents": replace(_SHORT, precedents=False),
-    # It learns from one task of each job in a pass, so it needs more passes.
-    "The paper's form": replace(PUBLISHED_FORM, epochs=60),
+_SHORT_EPOCHS = 15
+_ABLATIONS: dict[str, AbstractContextManager] = {
+    "Short training, no trees": nullcontext(),
+    "Short, without the DAG mask": patch.object(inputs, "attention_pairs", all_pairs),
+    "Short, without retrieval": patch.object(
+        retrieval.RetrievalIndex,
+        "search",
+        lambda _, hashes: np.full(
+            (len(hashes), retrieval.LEVELS * retrieval.PER_LEVEL), retrieval.NONE, np.int32
+        ),
+    ),
 }
+_PUBLISHED_EPOCHS = 60  # it learns from one task of each job in a pass
 
 Questions = Sequence[tuple[Workflow, int]]
 
@@ -47,15 +55,13 @@ def run(hub: Hub) -> list[Figure]:
     assert snapshot is not None
     asked, classes = list(questions(test)), _published_classes(snapshot)
     features, usage = tabulate(test)
-    labels = classes.labels(usage)
+    labels = classes.nearest(class_points(usage))
     own = _ask_hub(hub, asked, "contributor")
     methods = baselines([Graph(trace) for trace in history], features, classes) | {
         "TraceHub": _probabilities(own),
         "TraceHub, asked by another account": _probabilities(_ask_hub(hub, asked, "newcomer")),
-        "TraceHub without the trees": _probabilities(_ask_model(asked, _without_trees(snapshot))),
     }
-    for name, settings in _VARIANTS.items():
-        methods[name] = _probabilities(_ask_model(asked, _trained(history, settings)))
+    methods |= _models_alone(snapshot, as_graphs(map(Graph, history)), as_graphs(test), classes)
     plot_calibration(methods["TraceHub"], labels)
     figures = [figure for name, shares in methods.items() for figure in _class_figures(name, shares, labels)]
     for ours, trees in zip(_of("TraceHub", figures), _of("Boosted trees", figures), strict=True):
@@ -76,7 +82,7 @@ def _published_classes(snapshot: Snapshot) -> ResourceClasses:
         [(shown[resource][name]["log_mean"], shown[resource][name]["log_max"]) for name in RESOURCE_CLASSES]
         for resource in ("cpu", "memory")
     ]
-    return ResourceClasses(np.array(centres), MEMORY_FLOORS["machine_percent"])
+    return ResourceClasses(np.array(centres), np.array([CPU_FLOOR, MEMORY_FLOORS["machine_percent"]]))
 
 
 def _in_batches(asked: Questions) -> Iterator[tuple[list[Workflow], list[int]]]:
@@ -93,31 +99,27 @@ def _ask_hub(hub: Hub, asked: Questions, user: str) -> list[TaskEstimate]:
     ]
 
 
-def _without_trees(snapshot: Snapshot) -> UsageModel | None:
+def _models_alone(
+    snapshot: Snapshot, history: Graphs, test: Graphs, classes: ResourceClasses
+) -> dict[str, np.ndarray]:
+    """Their probabilities, without the runs that the hub reads live."""
+    order = task_order(test)
+    tasks = np.lexsort((order, test.owners))
+    running, rows = mask_before(test, tasks[order[tasks] > 0])
     model = load_models(snapshot).usage
-    for learned in model.scopes.values() if model else ():
-        if learned.predictor:
-            learned.predictor.trees = None
-    return model
-
-
-def _trained(history: list[Workflow], settings: Settings) -> UsageModel | None:
-    trainer = UsageTrainer(settings)
-    for trace in history:
-        trainer.add(TrainingRun(trace))
-    return trainer.fit(None, False, lambda stage, done: None)[0]
-
-
-def _ask_model(asked: Questions, model: UsageModel | None) -> list[TaskEstimate]:
-    """The model alone, without the runs that the hub reads live."""
-    answers = []
-    for plans, tasks in _in_batches(asked):
-        estimates = [
-            Estimate(tasks=[TaskEstimate(task.id, task.has_outcome) for task in plan.tasks]) for plan in plans
-        ]
-        estimate_usage([Query(plan) for plan in plans], estimates, model)
-        answers += [estimate.tasks[task] for estimate, task in zip(estimates, tasks, strict=True)]
-    return answers
+    assert model is not None
+    predictor = model.scopes["alibaba", "machine_percent"].predictor
+    assert predictor is not None
+    methods = {"The network and its trees alone": predictor.predict(running).probabilities[rows]}
+    predictor.trees = {}
+    methods["The network alone"] = predictor.predict(running).probabilities[rows]
+    for name, ablation in _ABLATIONS.items():
+        with ablation:
+            trainer = NetworkTrainer(history, np.ones(len(history.nodes)), classes)
+            trainer.fit_network(_SHORT_EPOCHS * len(history.nodes), lambda done: None)
+            methods[name] = trainer.predictor({}).predict(running).probabilities[rows]
+    published = PublishedClassifier(history, classes, PublishedConfig()).fit(_PUBLISHED_EPOCHS)
+    return methods | {"The paper's form": published.probabilities(running)}
 
 
 def _probabilities(answers: list[TaskEstimate]) -> np.ndarray:
@@ -153,7 +155,7 @@ def _quantity_figures(
     answers: list[TaskEstimate], usage: np.ndarray, runtimes: list[np.ndarray]
 ) -> Iterator[Figure]:
     protocol = "Next task, quantities (alibaba-hour)"
-    truth = usage[:, [CPU_MEAN, MEMORY_MEAN, RUNTIME_P50]]
+    truth = np.exp(stack(usage, ("cpu mean", "memory mean", "runtime p50")))
     ours = np.array([(task.cpu.expected, task.memory.expected, task.runtime_s.p50) for task in answers])
     for method, values in (("Median of the test tasks", np.median(truth, 0)), ("TraceHub", ours)):
         errors = np.abs(values - truth).mean(0)

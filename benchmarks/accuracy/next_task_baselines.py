@@ -7,10 +7,10 @@ import lightgbm
 import numpy as np
 from msgspec.structs import replace
 
-from encoders.usage.classes import CLASSES, ResourceClasses
-from encoders.usage.columns import USAGE
+from encoders.dag_transformer.classes import CLASSES, ResourceClasses, class_points
+from encoders.dag_transformer.columns import PLAN, USAGE, stack
+from tracehub.estimates.learned.usage_columns import as_graphs
 from tracehub.estimates.methods.inputs import Graph
-from tracehub.estimates.methods.usage.rows import task_rows
 from tracehub.workflow.types import Workflow
 
 
@@ -30,21 +30,21 @@ def questions(traces: Sequence[Graph]) -> Iterator[tuple[Workflow, int]]:
 
 
 def tabulate(traces: Sequence[Graph]) -> tuple[np.ndarray, np.ndarray]:
-    """For each question, the trees' features and the usage that answers it.
+    """For each question, the trees' features and the task's columns, which answer it.
 
     The features are the task's plan and place, and the usage of its parents, of all earlier tasks and of the last.
     """
     features, answers = [], []
     for trace in traces:
-        rows, order, dag = np.array(task_rows(trace)), in_turn(trace), trace.dag
-        usage = np.log(rows[:, USAGE] + 0.01)
+        rows, order, dag = as_graphs([trace]).nodes, in_turn(trace), trace.dag
+        plan, usage = stack(rows, PLAN), stack(rows, USAGE)
         for turn, task in enumerate(order[1:], 1):
             parents = dag.parents[task]
             place = [len(parents), len(dag.children[task]), len(order)]
             of_parents = usage[parents].mean(0) if parents else np.full(usage.shape[1], np.nan)
             earlier = usage[order[:turn]]
-            features.append([*rows[task, : USAGE.start], *place, *of_parents, *earlier.mean(0), *earlier[-1]])
-            answers.append(rows[task, USAGE])
+            features.append([*plan[task], *place, *of_parents, *earlier.mean(0), *earlier[-1]])
+            answers.append(rows[task])
     return np.array(features), np.array(answers)
 
 
@@ -65,8 +65,8 @@ def boosted_trees(features: np.ndarray, labels: np.ndarray, asked: np.ndarray) -
 
 def baselines(history: Sequence[Graph], asked: np.ndarray, classes: ResourceClasses) -> dict[str, np.ndarray]:
     """Each baseline's probabilities, [questions, cpu and memory, classes]."""
-    features, usage = tabulate(history)
-    labels = classes.labels(usage).T
+    features, tasks = tabulate(history)
+    labels = classes.nearest(class_points(tasks)).T
     shares = [np.bincount(column, minlength=CLASSES) / len(column) for column in labels]
     return {
         "Commonest class": np.tile(shares, (len(asked), 1, 1)),

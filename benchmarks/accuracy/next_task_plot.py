@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
 
-from encoders.usage.classes import one_hot
+from encoders.dag_transformer.classes import one_hot
 
 _PATH = Path(__file__).parents[2] / "docs" / "images" / "class-calibration.png"
 

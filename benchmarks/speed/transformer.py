@@ -3,29 +3,21 @@
 import resource
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from encoders.data import Graphs, GraphsBuilder
-from encoders.usage.classes import ResourceClasses
-from encoders.usage.columns import COLUMNS, USAGE, USAGE_COLUMNS
-from encoders.usage.network import DagTransformer
-from encoders.usage.precedents import precedent_keys
-from encoders.usage.predecessors import Predecessors
-from encoders.usage.predictor import Predictor
-from encoders.usage.settings import PUBLISHED_SIZE, Settings
-from encoders.usage.tensors import TORCH, on_device
-from encoders.usage.training import Training
+from benchmarks.accuracy.published_transformer import PUBLISHED_SIZE, PublishedClassifier
+from encoders.dag_transformer.classes import ResourceClasses, class_points
+from encoders.dag_transformer.columns import USAGE
+from encoders.dag_transformer.predictor import UsagePredictor
+from encoders.dag_transformer.train import NetworkTrainer
+from encoders.data import Graphs
 from tracehub.demo.simulator import simulate
-from tracehub.estimates.methods.inputs import Graph, Query
-from tracehub.estimates.methods.usage import estimate_usage
-from tracehub.estimates.methods.usage.learned import Learned
-from tracehub.estimates.methods.usage.model import UsageModel
-from tracehub.estimates.methods.usage.rows import MEMORY_FLOORS, scope_of, task_rows
-from tracehub.workflow.estimate import Estimate, TaskEstimate
+from tracehub.estimates.learned.usage_columns import as_graphs, scope_of
+from tracehub.estimates.learned.usage_model import EngineUsage, UsageModel
+from tracehub.estimates.methods.inputs import Graph
 from tracehub.workflow.outcomes import as_plan
 
 _JOBS = 2000
@@ -37,10 +29,14 @@ def run() -> list[dict]:
     torch.set_num_threads(1)
     threadpool_limits(1)  # NumPy too, as in the hub's processes
     jobs = _jobs_with_usage()
-    classes = ResourceClasses.fit(jobs.nodes[:, USAGE], MEMORY_FLOORS["machine_percent"])
-    _train(jobs, classes, Settings(), passes=0.01)  # loads what torch loads on first use
-    ours, our_rate = _train(jobs, classes, Settings(), passes=2)
-    published, published_rate = _train(jobs, classes, PUBLISHED_SIZE, passes=0.1)
+    classes = ResourceClasses.fit(class_points(jobs.nodes), np.ones(len(jobs.nodes)), np.full(2, 0.01))
+    trainer = NetworkTrainer(jobs, np.ones(len(jobs.nodes)), classes)
+    published = PublishedClassifier(jobs, classes, PUBLISHED_SIZE)
+    our_rate = _training_rate(
+        2 * _JOBS, lambda mark: trainer.fit_network(2 * len(jobs.nodes), lambda _: mark())
+    )
+    published_rate = _training_rate(_JOBS // 4, lambda mark: published.fit(1 / 4, mark))
+    ours = trainer.predictor({})
     results = [_compared("DAG-Transformer, jobs trained a second", our_rate, published_rate)]
     singles = [jobs.take(np.array([job])) for job in range(_ONE_BY_ONE)]
     for name, batches in (("in batches", [jobs.take(np.arange(_BATCH))]), ("one by one", singles)):
@@ -50,59 +46,42 @@ def run() -> list[dict]:
             count / _seconds(_forward_passes(published, batches)),
         )
         results.append(_compared(f"DAG-Transformer, jobs predicted a second {name}", *rates))
-    return [*results, _whole_estimate(ours)]
+    return [*results, _whole_prediction(ours, classes)]
 
 
 def _jobs_with_usage() -> Graphs:
     """The simulator's Alibaba-shaped jobs measure no usage, and any numbers cost the same time."""
-    builder = GraphsBuilder(COLUMNS)
-    for job in map(Graph, simulate(_JOBS, shape="alibaba", min_tasks=10)):
-        builder.add(task_rows(job), job.dag.parents)
-    jobs = builder.build()
-    jobs.nodes[:, USAGE] = np.random.default_rng(0).lognormal(size=(len(jobs.nodes), USAGE_COLUMNS))
+    jobs, random = (
+        as_graphs(map(Graph, simulate(_JOBS, shape="alibaba", min_tasks=10))),
+        np.random.default_rng(0),
+    )
+    for name in USAGE:
+        jobs.nodes[name] = random.normal(size=len(jobs.nodes))
     return jobs
 
 
-def _train(
-    jobs: Graphs, classes: ResourceClasses, settings: Settings, passes: float
-) -> tuple[Predictor, float]:
-    """Timed from the first step's end to the last's, which leaves out making the network."""
-    marks: list[tuple[float, float]] = []
-    training = Training(jobs, np.ones(len(jobs.nodes)), classes, settings)
-    predictor = training.run(
-        int(passes * len(jobs.nodes)), lambda done: marks.append((done, time.process_time()))
-    )
-    done, seconds = np.subtract(marks[-1], marks[0])
-    return predictor, float(done * passes * len(jobs) / max(seconds, 1e-9))
+def _training_rate(jobs: int, train: Callable[[Callable[[], None]], object]) -> float:
+    """Timed between evenly spaced marks, which leaves out what torch loads on first use."""
+    marks: list[float] = []
+    train(lambda: marks.append(time.process_time()))
+    return jobs / len(marks) / float(np.diff(marks).mean())
 
 
-def _forward_passes(published: Predictor, batches: list[Graphs]) -> Callable[[], object]:
+def _forward_passes(published: PublishedClassifier, batches: list[Graphs]) -> Callable[[], object]:
     """The reference has it easy: single precision, and its tensors are made beforehand."""
-    encoding, cpu = published.encoding, torch.device("cpu")
-    weights = {name: torch.tensor(array) for name, array in published.weights.items()}
-    network = DagTransformer(replace(encoding.settings, dropout=0), weights, TORCH)
-    inputs = []
-    for jobs in batches:
-        batch = on_device(encoding.batch(jobs, encoding.features(jobs), np.empty(0)), cpu)
-        outcomes = on_device(encoding.outcomes(jobs, precedent_keys(jobs)), cpu)
-        inputs.append((batch, Predecessors.of(TORCH, outcomes, outcomes.known)))
-    return torch.inference_mode()(lambda: [network.answer(batch, before, None) for batch, before in inputs])
+    inputs = [published.inputs(jobs) for jobs in batches]
+    return torch.inference_mode()(lambda: [published.network(*tensors) for tensors in inputs])
 
 
-def _whole_estimate(predictor: Predictor) -> dict:
-    plans = [
-        as_plan(job) for job in simulate(3000, seed=1, shape="alibaba", min_tasks=10) if len(job.tasks) == 15
-    ]
-    model = UsageModel({scope_of(plans[0]): Learned(predictor.encoding.classes, predictor, np.zeros(1, int))})
-    queries = [Query(plan) for plan in plans]
-    estimates = [Estimate(tasks=[TaskEstimate(task.id) for task in plan.tasks]) for plan in plans]
-    pairs = list(zip(queries, estimates, strict=True))
-    alone = _seconds(lambda: [estimate_usage([query], [estimate], model) for query, estimate in pairs])
-    together = _seconds(lambda: estimate_usage(queries, estimates, model))
+def _whole_prediction(predictor: UsagePredictor, classes: ResourceClasses) -> dict:
+    jobs = simulate(3000, seed=1, shape="alibaba", min_tasks=10)
+    plans = [Graph(as_plan(job)) for job in jobs if len(job.tasks) == 15]
+    model = UsageModel({scope_of(plans[0].workflow): EngineUsage(classes, predictor, np.zeros(1, int))})
+    assert all(model.predict(plans))
     return {
         "name": "Task usage of an unseen 15-task plan",
-        "ms_alone": 1000 * alone / len(plans),
-        "ms_in_a_batch": 1000 * together / len(plans),
+        "ms_alone": 1000 * _seconds(lambda: [model.predict([plan]) for plan in plans]) / len(plans),
+        "ms_in_a_batch": 1000 * _seconds(lambda: model.predict(plans)) / len(plans),
         "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
     }
 

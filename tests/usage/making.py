@@ -1,16 +1,18 @@
-"""Small runs of our own making, and the usage estimate without a hub around it."""
+"""Small runs of our own making, and the usage model without a hub around it."""
+
+from random import Random
 
 from encoders.checkpoint import from_files, to_files
-from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query, TrainingRun
-from tracehub.estimates.methods.usage import estimate_usage
-from tracehub.estimates.methods.usage.model import UsageModel, UsageTrainer
-from tracehub.workflow.estimate import Estimate, TaskEstimate
+from tracehub.estimates.learned.usage_model import UsageModel
+from tracehub.estimates.learned.usage_training import UsageTrainer
+from tracehub.estimates.methods.inputs import Graph, TrainingRun
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.types import Measured, Requested, Task, Workflow
 
 GB = 1e9
 # Cores, memory and seconds.
 LIGHT, MIDDLING, HEAVY = (0.2, 0.1 * GB, 10), (1.5, 2 * GB, 100), (12, 40 * GB, 1000)
+LOW, MEDIUM, HIGH = range(3)
 
 
 def task(name, parents="", usage=None, instances=1, **more):
@@ -32,15 +34,19 @@ def scaled(usage, factor):
     return tuple(amount * factor for amount in usage)
 
 
-def past(run, account=0):
-    measured = any(task.measured for task in run.tasks)
-    return PastRun(
-        account, run.runtime_s, None, run.metadata, Graph(run).fingerprint.plan, lambda: run, measured
-    )
+def job(random, end=None, **more):
+    """A random DAG. Its inner tasks are middling, and its leaves as light or as heavy as its root."""
+    end, size = end or random.choice([LIGHT, HEAVY]), random.randint(3, 9)
+    parents = [[]] + [random.sample(range(at), random.randint(1, min(at, 2))) for at in range(1, size)]
+    inner = set().union(*parents) - {0}
+    usages = [scaled(MIDDLING if at in inner else end, random.lognormvariate(0, 0.1)) for at in range(size)]
+    tasks = [task(str(at), " ".join(map(str, parents[at])), usages[at]) for at in range(size)]
+    return Workflow(tasks=tasks, **more)
 
 
-def own(*runs, by_name=True, shared=()):
-    return Evidence(own=[past(run) for run in runs], by_name=by_name, shared=shared)
+def jobs(count, seed=0, since=0):
+    random = Random(seed)
+    return [job(random, started_at=float(since + at)) for at in range(count)]
 
 
 def train(runs, current=None, warm_start=False):
@@ -56,15 +62,14 @@ def files_of(model):
     return to_files({"usage": model.state_dict()})
 
 
-def ask_all(plans, model=None, evidence=None):
-    queries = [Query(as_plan(plan), evidence or Evidence()) for plan in plans]
-    estimates = [
-        Estimate(tasks=[TaskEstimate(task.id, task.has_outcome) for task in query.workflow.tasks])
-        for query in queries
-    ]
-    estimate_usage(queries, estimates, model)
-    return [estimate.tasks for estimate in estimates]
+def predictor_of(model):
+    (engine,) = model.scopes.values()
+    return engine.predictor
 
 
-def ask(plan, model=None, evidence=None):
-    return ask_all([plan], model, evidence)[0]
+def ask_all(plans, model):
+    return model.predict([Graph(as_plan(plan)) for plan in plans])
+
+
+def ask(plan, model):
+    return ask_all([plan], model)[0]

@@ -2,10 +2,10 @@ import subprocess
 import sys
 
 import pytest
+from tracehub.estimates.methods.usage import estimator
 
 from tests.usage.making import GB, HEAVY, LIGHT, MIDDLING, ask, ask_all, chain, own, past, scaled, task
 from tracehub.estimates.methods.inputs import Evidence
-from tracehub.estimates.methods.usage import estimator
 from tracehub.workflow.types import Measured, Workflow
 
 PLAN = chain(None, None, None)

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 from encoders.checkpoint import StateDict
 from tracehub.estimates.learned.runtime import RuntimeModel
+from tracehub.estimates.learned.usage_model import UsageModel
 from tracehub.estimates.methods.inputs import Graph
-from tracehub.estimates.methods.legacy import LegacyPredictor
-from tracehub.estimates.methods.predictions import RuntimePrediction
-from tracehub.estimates.methods.usage.model import UsageModel
+from tracehub.estimates.methods.predictions import Classes, RuntimePrediction, UsagePrediction
 
 
 @dataclass
-class Models(LegacyPredictor):
+class Models:
     """The `Predictor`. A model is `None` where no trace could teach it."""
 
     runtime: RuntimeModel | None
@@ -20,6 +19,12 @@ class Models(LegacyPredictor):
 
     def predict_runtime(self, plans: Sequence[Graph]) -> list[RuntimePrediction]:
         return self.runtime.predict(plans) if self.runtime else [RuntimePrediction()] * len(plans)
+
+    def predict_usage(self, plans: Sequence[Graph]) -> list[UsagePrediction | None]:
+        return self.usage.predict(plans) if self.usage else [None] * len(plans)
+
+    def classes(self, plan: Graph) -> Classes | None:
+        return self.usage.classes(plan) if self.usage else None
 
     def state_dicts(self) -> dict[str, StateDict]:
         models = {"runtime": self.runtime, "usage": self.usage}

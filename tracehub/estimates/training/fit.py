@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from tracehub.estimates.learned.models import Models
 from tracehub.estimates.learned.plans import PackedPlans
+from tracehub.estimates.learned.usage_training import UsageTrainer
 from tracehub.estimates.methods.inputs import TrainingRun
-from tracehub.estimates.methods.usage.model import UsageTrainer
 from tracehub.estimates.training.report import Progress, TrainingReport
 from tracehub.estimates.training.runtime import RuntimeTrainer
 

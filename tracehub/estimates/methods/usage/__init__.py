@@ -1,1 +1,0 @@
-"""The learned usage model."""
