@@ -21,6 +21,7 @@ PACKAGES = ("tracehub", "encoders", "workers", "frontend", "tests", "benchmarks"
 FOREIGN_OPTIONS = {
     *("--job-name", "--immediate-submit", "--quiet", "--touch"),
     *("--benchmark-extended", "--d3dag", "--dag", "--profile", "--rulegraph", "--workflow-profile"),
+    *("--cpus-per-gpu", "--mem-per-gpu", "--time-min"),
     *("--mem-per-cpu", "--ntasks"),
 }
 OPTION = r"(?<![\w-])--[a-z][a-z0-9-]*"
