@@ -87,7 +87,7 @@ def enrich(member):
     expect(member.locator(".errorlist")).to_contain_text("a size like 8 GB")
     member.get_by_label("Value of input_bytes").fill("2 GB")
     press(member, "Save")
-    expect(member.locator("#metadata dd")).to_have_text(["2 GiB", "demo", "north"])
+    expect(member.locator("#metadata dd")).to_have_text(["2 GiB", "1", "demo", "north"])
 
 
 def test_from_signing_up_to_rolling_back(new_hub, open_window, run_folder):
@@ -121,7 +121,9 @@ def test_from_signing_up_to_rolling_back(new_hub, open_window, run_folder):
     member.goto(f"/traces/{trace}/")
     expect(member.locator(".notice.error")).to_contain_text("These times cannot be right")
     estimate(member, run_folder)
-    expect(member.locator("#needs .basis")).to_have_text(["No evidence, so it keeps its request"] * 4)
+    member.get_by_label("Plan only").check()
+    press(member, "Update")
+    expect(member.locator("#needs .basis .badge")).to_have_text(["no evidence"] * 4)
     expect(member.locator(".answer b")).not_to_have_text(re.compile(r"^\d+s$"))
     expect(member.locator(f"a[href*='{trace}']")).to_have_count(0)
 

@@ -44,7 +44,7 @@ def tracehub():
     def run(*arguments, exit_code=0, stdin=None):
         result = CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
         assert result.exit_code == exit_code, result.output
-        result.records = [json.loads(line) for line in result.stdout.splitlines() if line.startswith("{")]
+        result.records = [json.loads(line) for line in result.stdout.splitlines() if line.startswith('{"')]
         return result
 
     return run

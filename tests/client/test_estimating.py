@@ -149,5 +149,5 @@ def test_others_runs_of_a_tool_count_though_the_plan_sends_no_name(tracehub, pro
     (estimate,) = tracehub(
         "estimate", write([{"tasks": [{"id": "a", "tool": "RARE_TOOL"}]}]), "--json"
     ).records
-    assert estimate["tasks"][0]["memory"]["recommended"] >= plans.GIB
+    assert estimate["tasks"][0]["evidence"] == "tool"
     assert b"rare_tool" not in proxy.posts("estimates")[0].body.lower()
