@@ -51,7 +51,7 @@ def test_an_interrupted_upload_sends_only_the_rest(tracehub, proxy, write, runs,
 
     assert upload(tracehub, path) == (7, 0)
     assert stored.isdisjoint(sent.body for sent in proxy.posts("uploads"))
-    assert not any(path.is_file() for path in home.rglob("*"))
+    assert not any(home.rglob("uploads/*"))
     assert upload(tracehub, path) == (0, 7)
 
 

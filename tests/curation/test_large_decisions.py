@@ -40,14 +40,14 @@ def test_another_writer_gets_a_turn_before_a_large_decision_ends(
     ids = owner.upload(*runs(_TRACES))["trace_ids"]
     chosen = {"accounts/user": [owner.user.pk], "accounts/workspace": [owner.workspace.pk]}.get(model, ids)
     started, pooled = threading.Event(), []
-    record = changes._record_withdrawal
+    record = changes.record_withdrawal
 
     def record_and_tell(ids):
         started.set()
         record(ids)
 
     monkeypatch.setattr(changes, "_ROWS_AT_A_TIME", 1)
-    monkeypatch.setattr(changes, "_record_withdrawal", record_and_tell)
+    monkeypatch.setattr(changes, "record_withdrawal", record_and_tell)
     writer = threading.Thread(target=write_once, args=[started, pooled])
     writer.start()
     act(admin_site, model, action, *chosen, reason="Spam")
