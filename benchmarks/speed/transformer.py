@@ -3,6 +3,7 @@
 import resource
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -42,7 +43,7 @@ def run() -> list[dict]:
     for name, batches in (("in batches", [jobs.take(np.arange(_BATCH))]), ("one by one", singles)):
         count = sum(map(len, batches))
         rates = (
-            count / _seconds(lambda batches=batches: [ours.predict(batch) for batch in batches]),
+            count / _seconds(partial(_predict_all, ours, batches)),
             count / _seconds(_forward_passes(published, batches)),
         )
         results.append(_compared(f"DAG-Transformer, jobs predicted a second {name}", *rates))
@@ -65,6 +66,11 @@ def _training_rate(jobs: int, train: Callable[[Callable[[], None]], object]) -> 
     marks: list[float] = []
     train(lambda: marks.append(time.process_time()))
     return jobs / len(marks) / float(np.diff(marks).mean())
+
+
+def _predict_all(predictor: UsagePredictor, batches: list[Graphs]) -> None:
+    for batch in batches:
+        predictor.predict(batch)
 
 
 def _forward_passes(published: PublishedClassifier, batches: list[Graphs]) -> Callable[[], object]:

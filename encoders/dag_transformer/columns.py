@@ -38,7 +38,7 @@ def stack(columns: ColumnMap | np.ndarray, names: Sequence[str]) -> np.ndarray:
 
 
 def is_finished(tasks: np.ndarray) -> np.ndarray:
-    return ~np.isnan([tasks[names[0]] for names in MEASURES.values()]).all(0)
+    return np.logical_or.reduce(~np.isnan([tasks[names[0]] for names in MEASURES.values()]))
 
 
 def without_usage(graphs: Graphs, hidden: np.ndarray) -> Graphs:

@@ -58,13 +58,16 @@ class InputEncoder:
         cls, runs: Graphs, usable: np.ndarray, classes: ResourceClasses, start: "InputEncoder | None" = None
     ) -> "InputEncoder":
         """Stores the `usable` tasks for retrieval. A network that carries on from `start` needs its scalers."""
-        scalers = [getattr(start, name) for name in _SCALERS] if start else _fit_scalers(runs)
-        *_, query, target = scalers
+        plan, progress, query, target = (
+            [getattr(start, name) for name in _SCALERS] if start else _fit_scalers(runs)
+        )
         keys = [query.transform(all_features(batch)).astype(np.float32) for batch in in_batches(runs, 2048)]
         labels = classes.soft_labels(class_points(runs.nodes)).reshape(len(usable), -1)
         values = np.hstack([labels, target.transform(pick(runs.nodes, *TARGETS))], dtype=np.float32)
         index = RetrievalIndex.of(runs, usable)
-        return cls(*scalers, index, np.nan_to_num(np.concatenate(keys)), np.nan_to_num(values))
+        return cls(
+            plan, progress, query, target, index, np.nan_to_num(np.concatenate(keys)), np.nan_to_num(values)
+        )
 
     def inputs(self, graphs: Graphs, features: ColumnMap, retrieved: np.ndarray) -> dict[str, np.ndarray]:
         """The arguments of `DagTransformer.forward`. Features are standardized, and NaN where unknown."""
@@ -100,11 +103,9 @@ class InputEncoder:
 
     @classmethod
     def from_state_dict(cls, state: StateDict) -> "InputEncoder":
-        return cls(
-            **{name: Scaler.from_state_dict(state.child(name)) for name in _SCALERS},
-            index=RetrievalIndex(**state.child("index").arrays),
-            **state.child("stored").arrays,
-        )
+        plan, progress, query, target = (Scaler.from_state_dict(state.child(name)) for name in _SCALERS)
+        index = RetrievalIndex(**state.child("index").arrays)
+        return cls(plan, progress, query, target, index, **state.child("stored").arrays)
 
 
 def _fit_scalers(runs: Graphs) -> list[Scaler]:

@@ -38,4 +38,4 @@ class Scaler:
 
     @classmethod
     def from_state_dict(cls, state: StateDict) -> "Scaler":
-        return cls(**state.config, **state.arrays)
+        return cls(state.config["names"], **state.arrays)

@@ -112,7 +112,7 @@ class UsagePool:
         return UsageDataset(
             Graphs(tasks, edges[:, 1] + firsts, edges[:, 0] + firsts, offsets),
             measured * _new_shares(runs, offsets),
-            np.array([run[: len(_RUN)] for run in runs], _RUN),
+            np.array([run[: len(_RUN.descr)] for run in runs], _RUN),
         )
 
     def _keep_newest(self) -> None:

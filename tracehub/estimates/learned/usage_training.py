@@ -53,10 +53,9 @@ class UsageTrainer:
             if data.weights.any():
                 scopes[scope] = EngineUsage(fit_classes(data, scope), None, np.empty(0, np.int64))
                 # A warm start follows a small change, which earns no engine a network.
-                if (data := _for_a_network(data)) and (
-                    not warm_start or getattr(published.get(scope), "predictor", None)
-                ):
-                    datasets[scope] = data
+                eligible = not warm_start or (scope in published and published[scope].predictor)
+                if eligible and (chosen := _for_a_network(data)):
+                    datasets[scope] = chosen
         budgets = _budgets(datasets)
         self._budget_share = _NETWORKS_AT_FULL_BUDGET / max(len(budgets), _NETWORKS_AT_FULL_BUDGET)
         done, total = 0, sum(budgets.values())
