@@ -13,6 +13,8 @@ LOGITS = len(RESOURCES) * CLASSES
 OUTPUTS = LOGITS + len(TARGETS)
 # Bounded scores can be exponentiated without first subtracting each task's largest.
 _SCORE_LIMIT = 30.0
+# In training, so that the network also learns what holds for a plan without earlier runs.
+_LEVEL_DROPOUT = 0.3
 
 
 class DepthEncoding(nn.Module):
@@ -124,6 +126,9 @@ class RetrievalAttention(nn.Module):
             gaps = (keys - _zero_filled(queries)[:, None]).abs()
             distances = ((2 * self.log_scale).exp() * known[:, None]) @ gaps.mT
             scores = self.level_bias[..., None] - distances.unflatten(2, (LEVELS, PER_LEVEL))
+            if self.training:
+                dropped = torch.rand_like(scores[:, :1, :, :1]) < _LEVEL_DROPOUT
+                scores = scores.masked_fill(dropped, -_SCORE_LIMIT)
             weights = scores.flatten(2).clamp(min=-_SCORE_LIMIT).exp() * (retrieved != NONE)[:, None]
             total = weights.sum(2, keepdim=True) + 0.01
             return torch.cat([weights @ values / total, total.log() / 4], 2)

@@ -1,6 +1,7 @@
 """Statistics of named columns over the tasks around each task. Unknown values are skipped."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -41,9 +42,18 @@ class Neighbourhood:
 
     def reduce(self, operation: np.ufunc, values: np.ndarray, empty: float = np.nan) -> np.ndarray:
         """[columns, members] -> [columns, tasks]"""
-        result, filled = np.full((len(values), len(self.sizes)), float(empty)), self.sizes.nonzero()[0]
-        result[:, filled] = operation.reduceat(values, (self.sizes.cumsum() - self.sizes)[filled], 1)
+        filled, starts = self._segments
+        result = operation.reduceat(values, starts, 1)
+        if len(filled) < len(self.sizes):
+            reduced, result = result, np.full((len(values), len(self.sizes)), float(empty))
+            result[:, filled] = reduced
         return result if self.groups is None else result.take(self.groups, 1)
+
+    @cached_property
+    def _segments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The groups that have members, and where those start."""
+        filled = self.sizes.nonzero()[0]
+        return filled, (self.sizes.cumsum() - self.sizes)[filled]
 
     def _gather(self, columns: ColumnMap) -> np.ndarray:
         return np.array([*columns.values()], np.float64).take(self.members, 1)

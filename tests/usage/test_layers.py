@@ -71,7 +71,7 @@ def test_attention_over_pairs_equals_torchs_over_the_full_matrix():
 
 @torch.no_grad()
 def test_attention_over_retrieved_tasks_matches_values_worked_out_by_hand():
-    attention = RetrievalAttention(1)
+    attention = RetrievalAttention(1).eval()
     attention.log_scale.zero_()
     attention.level_bias.zero_()
     # Only the first key is known. The two retrieved tasks are 0 and 1 away in it, and the third is not retrieved.
