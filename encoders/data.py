@@ -49,6 +49,16 @@ class Graphs:
         shifts = (offsets[:-1] - self.offsets[chosen]).repeat(np.diff(edge_offsets))
         return Graphs(self.nodes[rows], self.parents[edges] + shifts, self.children[edges] + shifts, offsets)
 
+    def parents_of(self, graph: int) -> list[list[int]]:
+        """For each node of one graph, by their position in it."""
+        first, edges = self.offsets[graph], slice(*self.edge_offsets[graph : graph + 2])
+        parents: list[list[int]] = [[] for _ in range(self.sizes[graph])]
+        for parent, child in zip(
+            (self.parents[edges] - first).tolist(), (self.children[edges] - first).tolist(), strict=True
+        ):
+            parents[child].append(parent)
+        return parents
+
     def pieces(self, nodes: int = _NODES_AT_A_TIME) -> list[np.ndarray]:
         """The graphs' positions, in runs of a bounded number of nodes."""
         if len(self.nodes) <= nodes:

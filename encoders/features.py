@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from encoders.data import Graphs
+from encoders.data import Graphs, GraphsBuilder
 
 # The columns of the graphs that come in, which list parents before children. An absent request is 0.
 REQUESTS = ("instances", "cores", "memory", "time_limit")  # memory in GiB or percent, time in minutes
@@ -70,6 +70,14 @@ def describe(graphs: Graphs) -> Features:
     tasks = Columns.of(_task_columns(graphs, given))
     plans = Columns.of(_plan_columns(graphs, given, tasks))
     return Features(Graphs(tasks.values, graphs.parents, graphs.children, graphs.offsets), tasks.names, plans)
+
+
+def describe_bare(dags: Sequence[Sequence[Sequence[int]]]) -> Features:
+    """Of DAGs alone, each given as its tasks' parents: one instance a task, and no request."""
+    builder, task = GraphsBuilder(len(REQUESTS)), [name == "instances" for name in REQUESTS]
+    for parents in dags:
+        builder.add([task] * len(parents), parents)
+    return describe(builder.build())
 
 
 def _task_columns(graphs: Graphs, given: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -9,7 +9,7 @@ from benchmarks.accuracy.hub import Hub, read
 from tests.real_data import DATA
 
 # Each is a module with `run(hub) -> list[Figure]`. Growth withdraws traces, so it comes last.
-PROTOCOLS = ("runtime", "enrichment", "next_task", "sizing", "growth")
+PROTOCOLS = ("runtime", "enrichment", "next_task", "sizing", "structure", "growth")
 HISTORIES = {
     "contributor": [
         "alibaba-week/history",

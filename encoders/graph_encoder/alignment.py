@@ -15,17 +15,17 @@ MOST_NODES = 250  # the work is cubic
 Parents = Sequence[Sequence[int]]
 
 _SHARPNESS = np.geomspace(5, 25, 10)
-_SINKHORN_STEPS = 10
+_SINKHORN_STEPS = 25
 _PLACE_WEIGHT = 0.2
 _SMOOTHING = 0.5  # two nodes with no parents agree on them
 # Unrelated DAGs agree this far by chance, and small ones further.
-_CHANCE, _CHANCE_EDGES = 0.44, 4
+_CHANCE, _CHANCE_EDGES = 0.52, 4
 
 
 class Assignment(NamedTuple):
     shares: np.ndarray  # [nodes, other nodes]; a row or a column adds up to at most 1
     support: np.ndarray  # the same shape: from 0 to 1, how far the two nodes' neighbours match
-    agreement: float  # the share of the two DAGs' edges that the assignment maps onto each other
+    agreement: float  # the share of the two DAGs' weighted edges that the assignment maps onto each other
     significance: float  # above 0 where that is more than chance
 
 
@@ -44,7 +44,8 @@ class Structure:
         relations = np.array([edges, edges.T, direct, direct.T])
         # A neighbour of many nodes, such as a final report, says little about each.
         relations /= np.maximum(relations.sum(axis=1, keepdims=True), 1)
-        self.edges, self.relations, self.degrees = edges, np.sqrt(relations), relations.sum(axis=2)
+        self.relations, self.degrees = np.sqrt(relations), relations.sum(axis=2)
+        self.edges, self.edge_count = edges / np.sqrt(np.maximum(edges.sum(axis=1, keepdims=True), 1)), edges.sum()
         counts = np.log1p([reach.sum(axis=1), reach.sum(axis=0), edges.sum(axis=1), edges.sum(axis=0)])
         self.places = np.vstack([depths / max(depths.max(), 1), counts / np.log1p(count)])
 
@@ -57,10 +58,11 @@ def assign(ours: Structure, theirs: Structure, costs: np.ndarray | float = 0) ->
     for sharpness in _SHARPNESS:
         shares = _sinkhorn(np.exp(sharpness * (2 * support - costs)))
         support = ((2 * ours.relations @ shares @ transposed + _SMOOTHING) / degrees).mean(axis=0)
-    edges = max(1, (ours.edges.sum() + theirs.edges.sum()) / 2)
+    common = np.minimum(ours.edges @ shares, shares @ theirs.edges).sum()
     # Rounded, since the last bits depend on the order of the nodes.
-    agreement = round(float(np.minimum(ours.edges @ shares, shares @ theirs.edges).sum() / edges), 4)
-    return Assignment(shares, support, agreement, float(agreement - _CHANCE - _CHANCE_EDGES / edges))
+    agreement = round(float(2 * common / max(ours.edges.sum() + theirs.edges.sum(), 1)), 4)
+    chance = _CHANCE + 2 * _CHANCE_EDGES / max(ours.edge_count + theirs.edge_count, 1)
+    return Assignment(shares, support, agreement, float(agreement - chance))
 
 
 def _sinkhorn(affinities: np.ndarray) -> np.ndarray:

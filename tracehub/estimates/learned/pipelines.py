@@ -1,6 +1,7 @@
-"""Which stored plans are the same pipeline as a given one, whatever their size and requests."""
+"""Which stored plans are the same pipeline as a given one, whatever their size, requests and version."""
 
 from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,12 @@ import numpy as np
 from encoders.checkpoint import StateDict
 from encoders.statistics import find
 from tracehub.estimates.learned.cluster_index import ClusterIndex
+from tracehub.estimates.learned.dag_search import Candidate, DagSearch, searchable
 from tracehub.estimates.learned.plans import Plans
 from tracehub.workflow.estimate import NearestCluster
 
 MOST_SIMILAR_PLANS = 32
+_REMEMBERED_SHAPES = 5000
 
 
 class Match(NamedTuple):
@@ -28,28 +31,67 @@ def pipeline_keys(plans: Plans) -> np.ndarray:
 @dataclass
 class Pipelines:
     index: ClusterIndex  # its points are the plans' outlines
+    search: DagSearch
     keys: np.ndarray  # ascending
     clusters: np.ndarray  # by key
     # For each key of a distinctive DAG, some of its plans.
     offsets: np.ndarray
     plans: np.ndarray
 
+    def __post_init__(self) -> None:
+        self._searched: dict[int, list[Candidate]] = {}
+
     def match(self, plans: Plans) -> list[Match]:
-        nearest = self.index.nearest(plans.features.outlines, radius=-1)
-        keys, rows = find(self.keys, pipeline_keys(plans)), find(self.index.fingerprints, plans.fingerprints)
+        keys, stored = pipeline_keys(plans).tolist(), find(self.index.fingerprints, plans.fingerprints)
+        nearest, searches = self.index.nearest(plans.features.outlines, radius=-1), searchable(plans)
         matches = []
-        for at, (key, row) in enumerate(zip(keys.tolist(), rows.tolist(), strict=True)):
-            own = int(self.clusters[key] if key >= 0 else self.index.clusters[row] if row >= 0 else -1)
-            cluster = self.index.describe(own, 0, True) if self.index.timed[own] else nearest[at]
-            similar = self.plans[self.offsets[key] : self.offsets[key + 1]] if key >= 0 else self.plans[:0]
-            others = tuple(similar[similar != plans.fingerprints[at]].tolist())
-            matches.append(Match(cluster, key >= 0 or row >= 0, others))
+        for at, key in enumerate(keys):
+            candidates = [Candidate(key, 1, True), *(self._versions(plans, at) if searches[at] else ())]
+            rows = find(self.keys, np.array([each.shape for each in candidates])).tolist()
+            found = [(row, each) for row, each in zip(rows, candidates, strict=True) if row >= 0]
+            # Another workspace's run of this very plan has other names, and so may have another key.
+            options = [(self.index.clusters[stored[at]], candidates[0])] if stored[at] >= 0 else []
+            options += [(self.clusters[row], each) for row, each in found]
+            described = (
+                self.index.describe(int(cluster), 1 - each.agreement, each.same_pipeline)
+                for cluster, each in options
+                if self.index.timed[cluster]
+            )
+            similar = self._in_turns([row for row, each in found if each.same_pipeline])
+            matches.append(
+                Match(
+                    next(described, nearest[at]),
+                    known=any(each.same_pipeline for _, each in options),
+                    similar_plans=tuple(plan for plan in similar if plan != plans.fingerprints[at]),
+                )
+            )
         return matches
 
+    def _versions(self, plans: Plans, at: int) -> list[Candidate]:
+        shape = int(plans.shapes[at])
+        if (found := self._searched.get(shape)) is None:
+            if len(self._searched) >= _REMEMBERED_SHAPES:
+                self._searched.clear()
+            found = self._searched[shape] = self.search.candidates(
+                plans.features.graphs.parents_of(at), shape
+            )
+        return found
+
+    def _in_turns(self, rows: list[int]) -> list[int]:
+        """The choice does not depend on the asked plan's size, or a larger plan could get less time."""
+        turns = zip_longest(*[self.plans[self.offsets[row] : self.offsets[row + 1]].tolist() for row in rows])
+        return list(islice((plan for plan in chain(*turns) if plan is not None), MOST_SIMILAR_PLANS))
+
     def state_dict(self) -> StateDict:
-        arrays = {name: getattr(self, name) for name in ("keys", "clusters", "offsets", "plans")}
-        return StateDict.joined(index=self.index.state_dict(), own=StateDict(arrays=arrays))
+        own = StateDict(
+            arrays={name: getattr(self, name) for name in ("keys", "clusters", "offsets", "plans")}
+        )
+        return StateDict.joined(index=self.index.state_dict(), search=self.search.state_dict(), own=own)
 
     @classmethod
     def from_state_dict(cls, state: StateDict) -> "Pipelines":
-        return cls(ClusterIndex(**state.child("index").arrays), **state.child("own").arrays)
+        index, search = (
+            ClusterIndex(**state.child("index").arrays),
+            DagSearch.from_state_dict(state.child("search")),
+        )
+        return cls(index, search, **state.child("own").arrays)

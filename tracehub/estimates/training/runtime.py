@@ -6,14 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from encoders.graph_encoder.embedding import embed
+from encoders.inference import ExportedModule
 from encoders.statistics import find
 from tracehub.estimates.learned.plans import PackedPlans
 from tracehub.estimates.learned.runtime import EngineModel, Regressor, RuntimeModel, engine_of
 from tracehub.estimates.methods.inputs import TrainingRun
-from tracehub.estimates.training.clustering import embedding_clusters, find_pipelines
+from tracehub.estimates.training.clustering import embedding_clusters
 from tracehub.estimates.training.dataset import validation_split
 from tracehub.estimates.training.evaluation import CURRENT, MODEL, Evaluation
 from tracehub.estimates.training.history import History, HistoryBuilder
+from tracehub.estimates.training.pipelines import find_pipelines
 from tracehub.estimates.training.report import Progress, TrainingReport
 
 # A few pipelines at many sizes, or one-task jobs, teach nothing about a plan of another kind.
@@ -59,7 +61,8 @@ class RuntimeTrainer:
                     tell,
                 )
             tell("Clustering plans", 0.9)
-            models[engine] = _engine_model(history, trained)
+            kept = published.pipelines if warm_start and published else None
+            models[engine] = _engine_model(history, trained, kept.search.encoder if kept else None)
             done += len(history.plans)
         report = self._report
         report.facts["warm start"] = warm_start
@@ -164,9 +167,11 @@ def _sample(history: History) -> History:
     )
 
 
-def _engine_model(history: History, trained: tuple[Regressor, np.ndarray] | None) -> EngineModel:
+def _engine_model(
+    history: History, trained: tuple[Regressor, np.ndarray] | None, encoder: ExportedModule | None
+) -> EngineModel:
     if not trained:
-        return EngineModel(None, None, find_pipelines(history))
+        return EngineModel(None, None, find_pipelines(history, encoder))
     (regressor, points), plans, timed = trained, history.plans, history.runs.timed
     regressor = replace(
         regressor, seen=np.unique(timed.hashes), knows_bare_plans=bool(plans.bare[timed.plans].any())
@@ -177,5 +182,5 @@ def _engine_model(history: History, trained: tuple[Regressor, np.ndarray] | None
         embedding_clusters(history.where(numbered), points[plans.numbered], regressor.radius)
         if numbered.any()
         else None,
-        None if numbered.all() else find_pipelines(history.where(~numbered)),
+        None if numbered.all() else find_pipelines(history.where(~numbered), encoder),
     )
