@@ -102,8 +102,8 @@ def _ablations(search: DagSearch) -> dict[str, Callable[[Parents], int]]:
     dags = [search.dags.parents_of(row) for row in range(len(search.shapes))]
     alone = replace(search, accounts=np.arange(len(dags)))
 
-    def encoded_by(steps: dict) -> DagSearch:
-        encoder = export_encoder(train_on_variations(dags, **steps))
+    def encoded_by(steps: int | None) -> DagSearch:
+        encoder = export_encoder(train_on_variations(dags, steps))
         return replace(alone, encoder=encoder, points=embed(encoder, describe_bare(dags))[0])
 
     def by_size(dag: Parents) -> np.ndarray:
@@ -113,7 +113,7 @@ def _ablations(search: DagSearch) -> dict[str, Callable[[Parents], int]]:
         few = DagSearch(search.dags.take(rows), search.shapes[rows], rows, None, np.empty(0))
         return few.candidates(dag, 0)[0].shape
 
-    trained, untrained = alone if search.encoder else encoded_by({}), encoded_by({"steps": 0})
+    trained, untrained = alone if search.encoder else encoded_by(None), encoded_by(0)
     return {
         "The nearest task count": lambda dag: search.shapes[by_size(dag)[0]],
         "An untrained encoder alone": lambda dag: search.shapes[untrained.shortlist(dag, 0)[0]],

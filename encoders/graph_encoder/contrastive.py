@@ -13,13 +13,13 @@ from encoders.graph_encoder.alignment import Parents
 from encoders.graph_encoder.model import GraphEncoder
 from encoders.graph_encoder.train import Batch, Examples, new_encoder, train
 
-STEPS = 120
+_STEPS_FOR_A_DAG, _MOST_STEPS = 3, 300  # with more, a few DAGs are learned by heart
 _VARIATIONS = 16  # of each DAG
 _DAGS_IN_A_BATCH, _VARIATIONS_IN_A_BATCH = 12, 3
 _MOST_CHANGE = 0.25
 
 
-def train_on_variations(dags: Sequence[Parents], steps: int = STEPS) -> GraphEncoder:
+def train_on_variations(dags: Sequence[Parents], steps: int | None = None) -> GraphEncoder:
     random = np.random.default_rng(0)
     features = describe_bare([vary(dag, random) for dag in dags for _ in range(_VARIATIONS)])
     labels = np.arange(len(dags)).repeat(_VARIATIONS)
@@ -31,7 +31,7 @@ def train_on_variations(dags: Sequence[Parents], steps: int = STEPS) -> GraphEnc
         return Batch.of(examples, drawn, training_device())
 
     encoder = new_encoder(examples)
-    if steps:
+    if steps := min(_STEPS_FOR_A_DAG * len(dags), _MOST_STEPS) if steps is None else steps:
         train(encoder, [batch() for _ in range(steps)], rate=3e-3, progress=lambda done: None)
     return encoder
 

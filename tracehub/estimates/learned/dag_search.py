@@ -14,8 +14,8 @@ from encoders.graph_encoder.embedding import embed
 from encoders.inference import ExportedModule
 from tracehub.estimates.learned.plans import Plans
 
-SHORTLIST = 6
-_OF_ONE_ACCOUNT = 4  # so that an account's look-alikes cannot fill it
+SHORTLIST = 10
+_OF_ONE_ACCOUNT = 6  # so that an account's look-alikes cannot fill it
 # Smaller DAGs must be equal to be one pipeline. Jobs whose tasks are merely numbered are many and much alike.
 _LEAST_TASKS, _LEAST_NUMBERED_TASKS = 8, 20
 

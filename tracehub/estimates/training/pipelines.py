@@ -14,7 +14,7 @@ from tracehub.estimates.learned.pipelines import MOST_SIMILAR_PLANS, Pipelines, 
 from tracehub.estimates.training.clustering import cluster_index, scan
 from tracehub.estimates.training.history import History
 
-_MOST_DAGS = 500  # each is aligned with its shortlist
+_MOST_DAGS = 300  # each is aligned with its shortlist
 
 
 def find_pipelines(history: History, encoder: ExportedModule | None = None) -> Pipelines:
