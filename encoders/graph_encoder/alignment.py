@@ -19,7 +19,7 @@ _SINKHORN_STEPS = 25
 _PLACE_WEIGHT = 0.2
 _SMOOTHING = 0.5  # two nodes with no parents agree on them
 # Unrelated DAGs agree this far by chance, and small ones further.
-_CHANCE, _CHANCE_EDGES = 0.52, 4
+_CHANCE, _CHANCE_EDGES = 0.55, 4
 
 
 class Assignment(NamedTuple):
@@ -45,7 +45,10 @@ class Structure:
         # A neighbour of many nodes, such as a final report, says little about each.
         relations /= np.maximum(relations.sum(axis=1, keepdims=True), 1)
         self.relations, self.degrees = np.sqrt(relations), relations.sum(axis=2)
-        self.edges, self.edge_count = edges / np.sqrt(np.maximum(edges.sum(axis=1, keepdims=True), 1)), edges.sum()
+        self.edges, self.edge_count = (
+            edges / np.sqrt(np.maximum(edges.sum(axis=1, keepdims=True), 1)),
+            edges.sum(),
+        )
         counts = np.log1p([reach.sum(axis=1), reach.sum(axis=0), edges.sum(axis=1), edges.sum(axis=0)])
         self.places = np.vstack([depths / max(depths.max(), 1), counts / np.log1p(count)])
 

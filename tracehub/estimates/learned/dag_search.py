@@ -23,7 +23,11 @@ _LEAST_TASKS, _LEAST_NUMBERED_TASKS = 8, 20
 class Candidate(NamedTuple):
     shape: int
     agreement: float
-    same_pipeline: bool
+    significance: float
+
+    @property
+    def same_pipeline(self) -> bool:
+        return self.significance > 0
 
 
 def searchable(plans: Plans) -> np.ndarray:
@@ -48,7 +52,7 @@ class DagSearch:
             for row in self.shortlist(dag, shape)
         ]
         found.sort(key=lambda each: -each[1].significance)
-        return [Candidate(other, match.agreement, match.significance > 0) for other, match in found]
+        return [Candidate(other, match.agreement, match.significance) for other, match in found]
 
     def shortlist(self, dag: Parents, shape: int) -> list[int]:
         rows = np.flatnonzero(self.shapes != shape)

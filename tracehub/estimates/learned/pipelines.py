@@ -46,7 +46,7 @@ class Pipelines:
         nearest, searches = self.index.nearest(plans.features.outlines, radius=-1), searchable(plans)
         matches = []
         for at, key in enumerate(keys):
-            candidates = [Candidate(key, 1, True), *(self._versions(plans, at) if searches[at] else ())]
+            candidates = [Candidate(key, 1, 1), *(self._versions(plans, at) if searches[at] else ())]
             rows = find(self.keys, np.array([each.shape for each in candidates])).tolist()
             found = [(row, each) for row, each in zip(rows, candidates, strict=True) if row >= 0]
             # Another workspace's run of this very plan has other names, and so may have another key.

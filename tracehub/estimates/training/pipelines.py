@@ -15,6 +15,7 @@ from tracehub.estimates.training.clustering import cluster_index, scan
 from tracehub.estimates.training.history import History
 
 _MOST_DAGS = 300  # each is aligned with its shortlist
+_LEAST_SIGNIFICANCE = 0.07  # more than a match needs, since one false link joins two whole clusters
 
 
 def find_pipelines(history: History, encoder: ExportedModule | None = None) -> Pipelines:
@@ -25,7 +26,7 @@ def find_pipelines(history: History, encoder: ExportedModule | None = None) -> P
         (shape, other.shape)
         for row, shape in enumerate(search.shapes.tolist())
         for other in search.candidates(search.dags.parents_of(row), shape)
-        if other.same_pipeline
+        if other.significance > _LEAST_SIGNIFICANCE
     ]
     # A run whose edges are unknown joins its workspace's run with the same tasks and known edges.
     named = np.flatnonzero(plans.distinctive & (plans.names != 0))
