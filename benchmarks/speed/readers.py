@@ -63,7 +63,8 @@ def write_spark_log(path: Path, size: int) -> None:
             stage = {"Stage ID": number, "Number of Tasks": 500, "Parent IDs": [number - 1] if number else []}
             write("StageSubmitted", {"Stage Info": stage | {"Submission Time": clock}})
             for index in range(500):
-                task = {"Stage ID": number, "Task Info": {"Index": index, "Accumulables": counters}}
+                info = {"Index": index, "Launch Time": clock + index, "Accumulables": counters}
+                task = {"Stage ID": number, "Task Info": info}
                 metrics = {
                     "Executor Run Time": random.randint(500, 900),
                     "Executor CPU Time": random.randint(10**8, 5 * 10**8),

@@ -41,10 +41,15 @@ def _wfformat(system, name, program):
 
 
 _EXECUTOR = {"Event": "SparkListenerExecutorAdded", "Executor Info": {}}
+_JOB = {"job_id": 1, "name": MARK, "user": MARK, "time": {"submission": 1_700_000_000, "elapsed": 5}}
 MARKED = {
     "native": json.dumps(_marked(native(MARK, id=MARK))),
     "alibaba": BATCH_INSTANCE.replace(",m_", f",{MARK}").replace("ins_", MARK).replace("j_", MARK),
     "slurm": _sacct(),
+    "sacct --json": json.dumps(_marked({"jobs": [_JOB]})),
+    "sbatch": f"#!/bin/sh\n#SBATCH -J {MARK} -A {MARK} -c 2\n{MARK}\n",
+    "seqera": json.dumps(_marked([{"taskId": 1, "process": "QC", "name": f"QC ({MARK})", "script": MARK}])),
+    "efficiency report": f"JobID,RuleName,Elapsed,MainJobID\n1.0,rule_qc_wildcards_{MARK},00:01:00,1\n",
     "spark": json_lines(_marked([_EXECUTOR, *SPARK_EVENTS])).replace("app-1", MARK),
     "pegasus": _wfformat("Pegasus", f"map_{MARK}", f"/home/{MARK}/map --sample {MARK}"),
     "nextflow": _wfformat("Nextflow", f"QC ({MARK})", f"{MARK}.sh {MARK}"),

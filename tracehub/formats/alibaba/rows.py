@@ -51,7 +51,7 @@ def _is_published_row(cells: list[str]) -> bool:
     """Other engines' rows have a status followed by two numbers too, but start with a number."""
     are_names = cells[0][:1].isalpha() and cells[2][:1].isalpha()
     amounts = [*cells[5:7], *cells[8:]]
-    return are_names and cells[4] in STATUSES and all(re.fullmatch(r"-?[\d.,\s]*", cell) for cell in amounts)
+    return are_names and cells[4] in STATUSES and all(re.fullmatch(r"[\d.,\se+-]*", cell) for cell in amounts)
 
 
 class Tables:

@@ -29,6 +29,7 @@ _NEAR_LIMIT = 0.95
 class Execution(Attempt, kw_only=True, gc=False):
     process: str
     name: str  # with its tag, which often names a sample
+    tag: str
     number: float | None
     hash: str
     attempt: float | None
@@ -42,12 +43,6 @@ class Execution(Attempt, kw_only=True, gc=False):
     @property
     def has_failed(self) -> bool:
         return self.outcome not in ("succeeded", None)
-
-    @property
-    def tag(self) -> str:
-        return (
-            self.name.partition("(")[2].removesuffix(")") if self.name.startswith(self.process) else self.name
-        )
 
 
 def _bytes(text: str) -> float:
@@ -155,6 +150,8 @@ class RowParser:
 
 def without_repeats(executions: list[Execution]) -> list[Execution]:
     """An execution is known by what its row holds: a cached one can be listed twice, under two numbers."""
+    if len({e.hash for e in executions}) == len(executions):
+        return executions
     ended = {(e.process, e.hash or e.number) for e in executions if e.outcome}
     distinct: dict[tuple[object, ...], Execution] = {}
     for place, e in enumerate(executions):
@@ -182,9 +179,11 @@ def _execution(process: str, status: str, row: Row, amounts: dict[str, float]) -
     start, end = _span(amounts)
     # Before 2019 there was only `rss`, read now and then by `ps`. A peak of 0 was not measured.
     sampled = "peak_rss" not in row and bool(get("rss"))
+    name = row.get("name", "")
     execution = Execution(
         process=process,
-        name=row.get("name") or row.get("tag", ""),
+        name=name or row.get("tag", ""),
+        tag=name.partition("(")[2].removesuffix(")") if name else row.get("tag", ""),
         number=get("task_id"),
         hash=row.get("hash", "").lower(),
         attempt=get("attempt"),

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from tracehub.formats import documents
+from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
 from tracehub.formats.slurm.table import Row
 
@@ -45,7 +46,7 @@ def rows(file: File) -> Iterator[tuple[int, Row, bool]]:
 
 
 def _job_row(job: dict[str, Any]) -> Row:
-    cpu_s = (_get(job, "time.total.seconds") or 0) + (_get(job, "time.total.microseconds") or 0) / 1e6
+    cpu_s = (_integer(job, "time.total.seconds") or 0) + (_integer(job, "time.total.microseconds") or 0) / 1e6
     return {
         "jobid": _job_id(job),
         "jobname": _text(job, "name"),
@@ -68,7 +69,9 @@ def _job_row(job: dict[str, Any]) -> Row:
 def _step_row(step: dict[str, Any], job: Row) -> Row:
     # Despite its name, `requested` holds what a step used. Its memory is in bytes.
     peaks = [
-        each.get("count") for each in _get(step, "tres.requested.max") or () if each.get("type") == "mem"
+        _integer(each, "count")
+        for each in _get(step, "tres.requested.max") or ()
+        if each.get("type") == "mem"
     ]
     name = _text(step, "step.name")
     return {
@@ -81,12 +84,12 @@ def _step_row(step: dict[str, Any], job: Row) -> Row:
 
 def _job_id(job: dict[str, Any]) -> str:
     if array := _count(job, "array.job_id"):
-        element, waiting = _get(job, "array.task_id"), _text(job, "array.task")
+        element, waiting = _integer(job, "array.task_id"), _text(job, "array.task")
         if element is not None and element < _UNSET:
             return f"{array}_{element}"
         return f"{array}_[{waiting if re.fullmatch(r'[0-9,:%-]*', waiting) else ''}]"
     leader = _count(job, "het.job_id")
-    return f"{leader}+{_get(job, 'het.job_offset') or 0}" if leader else _text(job, "job_id")
+    return f"{leader}+{_integer(job, 'het.job_offset') or 0}" if leader else _text(job, "job_id")
 
 
 def _get(value: Any, path: str) -> Any:
@@ -103,8 +106,15 @@ def _text(value: Any, path: str) -> str:
     return "" if found is None else str(found)
 
 
-def _count(value: Any, path: str) -> str:
+def _integer(value: Any, path: str) -> int | None:
     found = _get(value, path)
+    if found is not None and not isinstance(found, int | float):
+        raise UnreadableFile(f"a job's {path} is not a number: give the JSON as sacct wrote it")
+    return None if found is None else int(found)
+
+
+def _count(value: Any, path: str) -> str:
+    found = _integer(value, path)
     return str(found) if found and found < _UNSET else ""
 
 

@@ -122,6 +122,7 @@ _EXPECTED: dict[Callable, str] = {
     duration: "a duration, such as 1-04:30:00",
     size: "a number that is not negative, such as 8 or 1500K",
     memory_request: "an amount of memory, such as 4G or 4000Mc",
+    tables.number: "a plain number",
     tables.moment: "a time such as 2024-05-13T16:31:50: unset SLURM_TIME_FORMAT",
 }
 _CHECKED: dict[Callable, tuple[str, ...]] = {

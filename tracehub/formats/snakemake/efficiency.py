@@ -7,7 +7,7 @@ from tracehub.formats.files import File
 from tracehub.formats.slurm import values
 from tracehub.formats.slurm.jobs import may_be_one_of_several
 from tracehub.formats.slurm.names import rule_in
-from tracehub.formats.snakemake.jobs import MAX_JOBS, Job, Measurement, amount
+from tracehub.formats.snakemake.jobs import MAX_JOBS, Job, Measurement
 from tracehub.workflow.types import Requested
 from tracehub.workflow.units import MIB
 
@@ -54,16 +54,17 @@ def _job(row: dict[str, str]) -> Job | None:
     if runtime is None:
         return None
     peak = values.cell(row, values.size, "maxrss") or None
-    requested = Requested(
-        amount(row.get("ncpus")) or None, (amount(row.get("requestedmem_mb")) or 0) * MIB or None
+    cpus, nodes, mib = (
+        values.cell(row, tables.number, column) for column in ("ncpus", "nnodes", "requestedmem_mb")
     )
+    requested = Requested(cpus or None, mib * MIB if mib else None)
     cores = cpu_time / runtime if cpu_time and runtime else None
     step = Attempt(
         requested=requested, cpu_mean_cores=cores, memory_peak=peak, memory_granted=requested.memory
     )
     # Snakemake runs a job in one process of its own, unless it is an MPI job. Then the peak is one rank's.
     is_mpi = not row.get("jobname", "").startswith(("python", "snakemake")) and may_be_one_of_several(step)
-    peak = None if is_mpi or (amount(row.get("nnodes")) or 1) > 1 else peak
+    peak = None if is_mpi or (nodes or 1) > 1 else peak
     measured = Measurement(runtime, cpu_time or None, cores, peak)
     return Job(rule=rule_in(row.get("rulename", "")), requested=requested, measurements=[measured])
 

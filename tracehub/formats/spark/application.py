@@ -61,10 +61,6 @@ class Application:
                 _check_time(event.timestamp)
                 self.ended = event
 
-    @property
-    def _start(self) -> float | None:
-        return self.started.timestamp / 1e3 if self.started else None
-
     def to_workflow(self) -> Workflow:
         # One thread cannot use more than one core.
         if self._cpu_ns / 1e6 > _MOST_CORES * (self._run_ms + self._attempts):
@@ -72,7 +68,7 @@ class Application:
         is_idle = self._is_databricks and not (self.ended or self._active_jobs or self.has_later_parts)
         if is_inferred := bool(is_idle and self._last_job_end):
             self.ended = events.ApplicationEnd(self._last_job_end or 0)
-        start = self._start
+        start = self.started.timestamp / 1e3 if self.started else None
         awaited = {stage for job in self._active_jobs.values() for stage in job if not self.ended}
         linked = list(link(self._stages, awaited))
         requested = Requested(cpu_cores=self._task_cpus)
@@ -138,7 +134,7 @@ class Application:
             if (metrics := event.task_metrics) and metrics.executor_run_time is not None:
                 self._run_ms += metrics.executor_run_time
                 self._cpu_ns += metrics.executor_cpu_time or 0
-            self._stages[event.stage_id].add_attempt(event, self._start)
+            self._stages[event.stage_id].add_attempt(event, self.started.timestamp if self.started else None)
 
 
 def _check_time(time: float | None) -> None:

@@ -44,7 +44,7 @@ class Stage:
     def name(self) -> str:
         return f"stage {self.id}"
 
-    def add_attempt(self, event: TaskEnd, origin: float | None) -> None:
+    def add_attempt(self, event: TaskEnd, origin_ms: float | None) -> None:
         info, metrics = event.task_info, event.task_metrics or TaskMetrics()
         index = info.index
         # A stage's retry numbers its tasks anew. Since Spark 3.3 the partition says which they are.
@@ -56,7 +56,10 @@ class Stage:
         run_ms, cpu_ns = metrics.executor_run_time, metrics.executor_cpu_time
         outcome = _outcome(event.task_end_reason)
         self._runtimes.append(None if run_ms is None else _shared(run_ms / 1e3))
-        self._offsets.append(_shared(elapsed(origin, info.launch_time / 1e3 if info.launch_time else None)))
+        launch_ms = info.launch_time
+        self._offsets.append(
+            max(0, launch_ms - origin_ms) / 1e3 if launch_ms and origin_ms is not None else None
+        )
         self._cores.append(cpu_ns / run_ms / 1e6 if cpu_ns and run_ms else None)
         self._outcomes.append(outcome)
         self._indexes.append(_shared(index))
