@@ -7,6 +7,7 @@ from tests.laws.checks import ask
 from tests.laws.pipelines import Pipeline, as_dag_file
 from tests.people import work_off_queues
 from tracehub import exports
+from tracehub.workflow.estimate import Estimate
 
 
 def plans(pipeline):
@@ -37,5 +38,5 @@ def test_the_page_gives_the_figures_and_the_config_of_the_api(asker, pipeline):
             visitor.post("/estimate/", form | {"download": what}) for what in ("estimate", "config")
         )
 
-        assert estimate.html == msgspec.json.encode(answer).decode()
+        assert msgspec.json.decode(estimate.html, type=Estimate) == answer
         assert config.html == exports.render("nextflow", plan, answer).text
