@@ -29,7 +29,7 @@ def test_a_part_changes_nothing_of_the_whole_before_or_after_it(files, each_part
     whole, partial = read_files(files).workflow, runs_in(each_part)
     assert len(partial) > 1
     for part in partial:
-        assert part.run_id == whole.run_id or is_same_run(part, whole)
+        assert is_same_run(part, whole)
         assert merge(part, whole) == merge(whole, part) == whole
     assert reduce(merge, [*partial, whole]) == whole
 
@@ -37,7 +37,7 @@ def test_a_part_changes_nothing_of_the_whole_before_or_after_it(files, each_part
 @pytest.mark.parametrize(("files", "each_part"), parts.RUNS.values(), ids=parts.RUNS)
 def test_two_parts_give_the_same_in_either_order(files, each_part):
     for one, other in combinations(runs_in(each_part), 2):
-        if one.run_id == other.run_id or is_same_run(one, other):
+        if is_same_run(one, other):
             assert comparable(merge(one, other)) == comparable(merge(other, one))
 
 
@@ -99,14 +99,16 @@ def test_a_resumed_run_and_the_same_workflow_an_hour_later_are_other_runs():
 def under_two_ids():
     nextflow, snakemake = parts.RUNS["nextflow"][0], parts.RUNS["snakemake"][0]
     records = {name: text for name, text in snakemake.items() if "/metadata/" in name}
+    resumed = nextflow_trace([nextflow_row(1, "A", status="CACHED"), nextflow_row(2, "B")])
     return [
         (parts.cuts("trace.txt", nextflow["trace.txt"])[1], nextflow),
+        parts.cuts("trace.txt", resumed)[1:],
         (records, {parts.LOG: snakemake[parts.LOG]}),
     ]
 
 
 @pytest.mark.parametrize("order", [1, -1])
-@pytest.mark.parametrize("pair", under_two_ids(), ids=["nextflow", "snakemake"])
+@pytest.mark.parametrize("pair", under_two_ids(), ids=["nextflow", "resumed", "snakemake"])
 def test_the_hub_stores_one_run_though_its_parts_name_it_differently(owner, pair, order):
     part, whole = runs_in(pair)
     assert part.run_id != whole.run_id
@@ -114,10 +116,10 @@ def test_the_hub_stores_one_run_though_its_parts_name_it_differently(owner, pair
         owner.upload(workflow)
     trace = Trace.objects.get()
     assert (trace.status, trace.runtime_s) == ("succeeded", whole.runtime_s)
-    assert owner.upload(part, whole)["duplicates"] == 2
+    assert [owner.upload(workflow)["duplicates"] for workflow in (whole, part)] == [1, 1]
 
 
-@pytest.mark.parametrize("pair", under_two_ids(), ids=["nextflow", "snakemake"])
+@pytest.mark.parametrize("pair", under_two_ids(), ids=["nextflow", "resumed", "snakemake"])
 def test_parts_that_come_together_are_one_run_and_stay_gone_once_it_is_withdrawn(owner, pair):
     owner.upload(*runs_in(pair))
     change(Visitor(owner), "withdraw", trace=[Trace.objects.get().pk])

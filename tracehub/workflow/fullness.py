@@ -64,6 +64,7 @@ def _fullness(workflow: Workflow, other: Workflow) -> tuple[float, ...]:
         sum((each.outcome or []).count("out_of_memory") for each in columns),
         rank,
         workflow.runtime_s or 0,
+        workflow.start_time or 0,
     )
 
 

@@ -18,11 +18,9 @@ CLOCK_SLACK_S = 2
 
 def may_have_another_id(workflow: Workflow) -> bool:
     """Whether it is of an engine's files that can name one run in two ways, and shows which run."""
-    if workflow.start_time is None:
-        return False
     measured = [task.measured for task in workflow.tasks if task.measured]
     if workflow.engine == "nextflow":
-        return any(each.execution_id and each.start_offset_s for each in measured)
+        return any(each.execution_id and (each.start_offset_s or workflow.resumed) for each in measured)
     return workflow.engine == "snakemake" and any(each.start_offset_s for each in measured)
 
 
@@ -34,21 +32,32 @@ def within_zone(gap_s: float) -> float:
 def is_same_run(one: Workflow, other: Workflow) -> bool:
     if (one.engine, one.pseudonym_key_id) != (other.engine, other.pseudonym_key_id):
         return False
+    # A trace keeps the key of its first part, and takes the id of its fullest.
+    if one.run_id and one.run_id == other.run_id:
+        return True
     if one.engine == "nextflow":
-        return not _fresh_executions(one).isdisjoint(_fresh_executions(other))
+        shares_work = not _executions(one, cached=False).isdisjoint(_executions(other, cached=False))
+        return shares_work or _opens(one, other) or _opens(other, one)
     return any(
         _has_weak_id(part) and _jobs_are_among(part, whole) for part, whole in ((one, other), (other, one))
     )
 
 
-def _fresh_executions(workflow: Workflow) -> set[str]:
-    """A resumed run repeats an earlier run's executions, but as cached ones."""
+def _opens(part: Workflow, whole: Workflow) -> bool:
+    """A resumed run's trace starts with cached rows, which alone say nothing of the run that they are in."""
+    if not (part.resumed and part.status_inferred and whole.resumed) or _executions(part, cached=False):
+        return False
+    repeated = _executions(part, cached=True)
+    return bool(repeated) and repeated <= _executions(whole, cached=True)
+
+
+def _executions(workflow: Workflow, *, cached: bool) -> set[str]:
     return {
         execution
         for task in workflow.tasks
         if task.measured and task.measured.execution_id and task.measured.cached
-        for execution, cached in zip(task.measured.execution_id, task.measured.cached, strict=True)
-        if execution and not cached
+        for execution, is_cached in zip(task.measured.execution_id, task.measured.cached, strict=True)
+        if execution and bool(is_cached) == cached
     }
 
 
