@@ -9,6 +9,7 @@ from encoders.inference import ExportedModule
 # A neighbour may be further than the true one by this share, which keeps a search short. Among many points,
 # a search is longer and the next best is closer.
 _SLACK, _SLACK_AMONG_MANY, _MANY = 1.0, 4.0, 15_000
+_TASKS_AT_A_TIME = 2000  # few enough to stay in the processor's cache
 
 
 def network_inputs(features: Features) -> dict[str, np.ndarray]:
@@ -25,7 +26,9 @@ def network_inputs(features: Features) -> dict[str, np.ndarray]:
 
 def embed(encoder: ExportedModule, features: Features) -> tuple[np.ndarray, np.ndarray]:
     """Embeddings and log runtimes, in bounded memory."""
-    parts = [encoder(**network_inputs(features.take(piece))) for piece in features.graphs.pieces()]
+    parts = [
+        encoder(**network_inputs(features.take(piece))) for piece in features.graphs.pieces(_TASKS_AT_A_TIME)
+    ]
     embeddings, log_runtimes = map(np.concatenate, zip(*parts, strict=True))
     return embeddings, log_runtimes
 
