@@ -80,7 +80,7 @@ class BaseModels:
     def __post_init__(self) -> None:
         self._nearest, outlines = NearestNeighbours(self.neighbours.points), self.neighbours.outlines
         self._least, self._most = outlines.min(axis=0), outlines.max(axis=0)
-        self._range = self.neighbours.medians.min(), self.neighbours.medians.max()
+        self.shortest, self._longest = self.neighbours.medians.min(), self.neighbours.medians.max()
 
     @classmethod
     def fit(cls, data: TrainingSet, encoder: ExportedModule, points: np.ndarray) -> "BaseModels":
@@ -133,7 +133,7 @@ class BaseModels:
                 "neighbours": by_neighbours,
             }
         )
-        predictions.values.clip(*self._range, out=predictions.values)
+        predictions.values.clip(self.shortest, self._longest, out=predictions.values)
         scatter = np.abs(medians - by_neighbours[:, None]).mean(axis=1)
         outlines = features.outlines
         return Encoded(

@@ -24,6 +24,7 @@ from tracehub.workflow.types import Metadata
 # In the units of `Features.outlines`. A plan this far from its neighbours is novel, and its interval wider.
 _NOVEL_GAP, _NOVEL_WIDENING = 1.0, 1.5
 _MOST_EXCESS = 1.5  # one this far outside the range of all plans gets no runtime
+_HALF_A_SECOND = np.log1p(0.5)
 _MAP_SPACING = 2.5
 
 
@@ -41,7 +42,10 @@ class Regressor:
     def log_runtimes(self, encoded: Encoded, metadata: Sequence[Metadata]) -> np.ndarray:
         """[plans, p10 p50 p90]"""
         logs = self.stacker.predict(encoded.base, np.where(encoded.gap > _NOVEL_GAP, _NOVEL_WIDENING, 1))
-        return np.maximum(logs + self.effect.predict(metadata)[:, None] if self.effect else logs, 0)
+        if self.effect:
+            logs += self.effect.predict(metadata)[:, None]
+        # A clock that records runs of no time counts whole seconds, and an interval must be able to hold its 0.
+        return np.where(logs < (_HALF_A_SECOND if self.base.shortest <= 0 else 0), 0, logs)
 
     def state_dict(self) -> StateDict:
         own = StateDict(

@@ -7,6 +7,7 @@ from tracehub.estimates.learned.cluster_index import ClusterIndex
 from tracehub.estimates.training.history import History
 
 _RADII = (10**-3.5, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.08, 0.16)
+_ALMOST = 1.03
 
 
 def embedding_clusters(history: History, points: np.ndarray, radius: float) -> ClusterIndex:
@@ -14,14 +15,16 @@ def embedding_clusters(history: History, points: np.ndarray, radius: float) -> C
 
 
 def best_radius(earlier: History, points: np.ndarray, later: History, later_points: np.ndarray) -> float:
-    """That at which the nearest cluster's median is closest to the later runs, in seconds."""
+    """The smallest at which the nearest cluster's median is about the closest to the later runs, in seconds."""
     links, actual = Links.among(points, max(_RADII)), np.expm1(later.runs.log_runtimes)
 
     def error(radius: float) -> float:
         found = cluster_index(earlier, points, scan(earlier, links, radius)).nearest(later_points, radius)
         return later.runs.weights @ np.abs([each.median_runtime_s for each in found if each] - actual)
 
-    return min(_RADII, key=error)
+    # A radius that is too large chains plans into one cluster, and the final embedding is denser than this one.
+    errors = np.array([error(radius) for radius in _RADII])
+    return _RADII[(errors <= _ALMOST * errors.min()).argmax()]
 
 
 def cluster_index(history: History, points: np.ndarray, clusters: np.ndarray) -> ClusterIndex:
