@@ -62,7 +62,7 @@ class Regressor:
             BaseModels.from_state_dict(state.child("base")),
             Stacker(**state.child("stacker").arrays),
             MetadataEffect.from_state_dict(state.child("effect")) if "effect" in state.config else None,
-            **state.child("own").arrays,
+            state.child("own").arrays["seen"],
             **state.config["own"],
         )
 

@@ -57,7 +57,7 @@ class RuntimeTrainer:
                 trained = self._train(
                     "{} ({})".format(*engine),
                     history.without_dissent(),
-                    published and published.regressor,
+                    published.regressor if published else None,
                     tell,
                 )
             tell("Clustering plans", 0.9)
