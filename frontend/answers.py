@@ -34,7 +34,8 @@ class Answer(NamedTuple):
         ]
 
 
-def ask(member: Member, plan: Workflow) -> Answer:
+def ask(member: Member, plan: Workflow, *, apart_from: Trace | None = None) -> Answer:
     query = prepare(member.workspace, plan)
+    query.ignored_run = apart_from.run_key if apart_from else None
     named = rename_tasks(plan, plan.task_names or {})
     return Answer(named, with_warnings(answer(member.workspace, [named], [query])[0], plan), query)

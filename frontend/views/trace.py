@@ -87,5 +87,6 @@ def visible_trace(member: Member, pk: uuid.UUID) -> Trace:
 
 
 def _assess(trace: Trace, member: Member) -> tuple[Answer, Report]:
-    answer = ask(member, export_for(trace, member))
-    return answer, build_report(answer.plan, answer.estimate)
+    run = export_for(trace, member)
+    answer, history = ask(member, run), ask(member, run, apart_from=trace)
+    return answer, build_report(answer.plan, answer.estimate, history.estimate)

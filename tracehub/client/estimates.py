@@ -57,7 +57,12 @@ class Asker:
         plan = self._anonymized(as_plan(as_workflow(item)))
         if isinstance(item, EstimateRequest):
             past_runs = [self._anonymized(as_workflow(run)) for run in item.past_runs]
-            plan = EstimateRequest.of(plan, past_runs=past_runs, original_metadata=item.original_metadata)
+            plan = EstimateRequest.of(
+                plan,
+                past_runs=past_runs,
+                original_metadata=item.original_metadata,
+                ignore_stored_run=item.ignore_stored_run,
+            )
         return _Question(item, msgspec.json.encode(plan))
 
     def _anonymized(self, workflow: Workflow) -> Workflow:

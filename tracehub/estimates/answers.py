@@ -10,6 +10,7 @@ from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query
 from tracehub.traces.metadata_keys import synonyms, without_synonyms
 from tracehub.workflow.checks import check
+from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.renaming import restore_names
@@ -29,8 +30,13 @@ def prepare(workspace: Workspace, plan: Workflow) -> Query:
     query.dag = dag
     if isinstance(plan, EstimateRequest):
         query.original_metadata = plan.original_metadata
-        for run in plan.past_runs:
-            check(run)
+        if plan.ignore_stored_run and plan.run_id:
+            query.ignored_run = workspace.pseudonymizer.run_key(query.workflow)
+        for position, run in enumerate(plan.past_runs):
+            try:
+                check(run)
+            except InvalidWorkflow as fault:
+                raise InvalidWorkflow(fault.cause, field=f"past_runs[{position}].{fault.place}") from None
         query.at_hand = [
             anonymize(run)
             for run in plan.past_runs

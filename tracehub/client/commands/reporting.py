@@ -16,6 +16,7 @@ from tracehub.client.reading import Reading
 from tracehub.exports.report import Report, Sizes, TaskReport, build_report
 from tracehub.exports.spreadsheet import to_csv
 from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.request import EstimateRequest
 from tracehub.workflow.runs_at_hand import with_itself
 from tracehub.workflow.types import MemoryUnit
 from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory
@@ -39,8 +40,12 @@ def _reports(reading: Reading, key_file: Path | None, tool_names: bool) -> Itera
         yield from (build_report(trace, None) for trace in reading.workflows())
         return
     with client:
-        # The advice counts the run itself, and the stored history that it is compared with need not.
-        plans = (plan for run in reading.workflows() for plan in (with_itself(run), run))
+        # The advice counts the run itself, and the history that it is compared with does not.
+        plans = (
+            plan
+            for run in reading.workflows()
+            for plan in (with_itself(run), EstimateRequest.of(run, ignore_stored_run=True))
+        )
         answers = client.asker(tool_names).ask(plans)
         for trace, advice in telling_refusals(answers, reading):
             history = next(answers).estimate

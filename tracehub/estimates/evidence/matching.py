@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec import msgpack
 
@@ -13,7 +14,7 @@ from tracehub.estimates.evidence.cache import EvidenceCache, Meter, current_cach
 from tracehub.estimates.evidence.names import likeness
 from tracehub.estimates.evidence.queries import StoredRun, StoredRuns, name_sets_with, tool_names
 from tracehub.estimates.methods import counterparts
-from tracehub.estimates.methods.inputs import Evidence, Query
+from tracehub.estimates.methods.inputs import Evidence, PastRun, Query
 from tracehub.estimates.methods.sizes import is_outline
 from tracehub.traces.changes import workflow_name
 from tracehub.traces.name_sets import hashed_names, name_set
@@ -54,8 +55,20 @@ def attach_evidence(workspace: Workspace, queries: Sequence[Query]) -> None:
             cache.evidence[identity] = evidence
             cache.meter.packed_bytes += len(msgpack.encode(unread[identity][0].workflow))
     for query in queries:
+        if query.ignored_run:
+            query.evidence = _without(query.evidence, query.ignored_run)
         if query.at_hand:
             query.evidence = with_runs_at_hand(query, workspace.pseudonymizer)
+
+
+def _without(evidence: Evidence, run_key: str) -> Evidence:
+    def others(runs: Sequence[PastRun]) -> list[PastRun]:
+        return [run for run in runs if cast(StoredRun, run).run_key != run_key]
+
+    own, partial, shared, with_tools = map(
+        others, (evidence.own, evidence.own_partial, evidence.shared, evidence.with_tools)
+    )
+    return replace(evidence, own=own, own_partial=partial, shared=shared, with_tools=with_tools)
 
 
 def _recognize_tools(workspace: Workspace, queries: Sequence[Query], cache: EvidenceCache) -> None:

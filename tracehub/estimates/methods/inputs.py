@@ -116,4 +116,5 @@ class Query(Graph):
     evidence: Evidence = field(default_factory=Evidence)
     at_hand: Sequence[Workflow] = ()  # finished runs that came with it, anonymized
     original_metadata: Metadata | None = None  # as in `EstimateRequest`
+    ignored_run: str | None = None  # the key of a stored run that is no evidence
     similar_plans: Sequence[int] = ()
