@@ -59,6 +59,36 @@ class TaskEstimate(Struct, gc=False):
     basis: str | None = None
 
 
+class Bottleneck(Struct, gc=False):
+    """What limits a run, and the tasks that hold most of it."""
+
+    resource: Literal["cores", "memory", "chain"]
+    tasks: list[str]
+
+
+class RunTotals(Struct, gc=False):
+    runtime_s: Quantiles | None = None
+    core_hours: Quantiles | None = None
+    memory_gib_hours: Quantiles | None = None
+
+
+class Span(Struct, gc=False):
+    id: str
+    start_s: float  # of its first instance
+    end_s: float  # of its last
+
+
+class Timeline(Struct, gc=False):
+    """The expected schedule. `cores` and `memory` are the mean amounts held in equal steps of `step_s`."""
+
+    tasks: list[Span]
+    step_s: float
+    cores: list[float]
+    memory: list[float]
+    cluster_cores: float | None = None  # that it was put on, stated or inferred; `None` for no limit
+    cluster_memory: float | None = None
+
+
 class Estimate(Struct, kw_only=True, gc=False):
     run_id: str | None = None
     model_version: int | None = None
@@ -66,6 +96,11 @@ class Estimate(Struct, kw_only=True, gc=False):
     remaining_s: Quantiles | None = None
     core_hours: Quantiles | None = None
     memory_gib_hours: Quantiles | None = None
+    # Where a schedule gave the runtime. `runtime_s` above is at the plan's requests, and the hours at the recommended.
+    limited_by: Bottleneck | None = None
+    as_requested: RunTotals | None = None
+    as_recommended: RunTotals | None = None
+    timeline: Timeline | None = None  # only where the request asks for it
     novel: bool = True
     basis: str = ""
     warnings: list[str] = []

@@ -17,6 +17,7 @@ class EstimateRequest(Workflow, kw_only=True, tag="tracehub/1"):
     past_runs: Annotated[list[Workflow], Meta(max_length=MAX_PAST_RUNS)] = []
     # Where a past run serves as the plan under other metadata: what it ran with. Counts and inputs follow the change.
     original_metadata: Metadata | None = None
+    with_timeline: bool = False
     # Whether to pass over the stored run with the plan's `run_id`, to learn what the others say of it.
     ignore_stored_run: bool = False
 
