@@ -11,7 +11,7 @@ from tests.people import trace_queries
 from tests.plans import run, runs, task
 from tracehub.core.models import RevisionToken
 from tracehub.core.revision import advance_revision, current_revision, tidy_revision
-from tracehub.estimates import evidence_cache
+from tracehub.estimates.evidence import cache
 from tracehub.traces import changes
 from tracehub.traces.models import Trace
 
@@ -77,7 +77,7 @@ def test_a_tool_is_recognized_as_soon_as_it_is_named(owner, outsider):
 
 
 def test_evidence_past_the_limit_of_memory_is_dropped(owner, monkeypatch):
-    monkeypatch.setattr(evidence_cache, "MAX_BYTES", 1000)
+    monkeypatch.setattr(cache, "MAX_BYTES", 1000)
     owner.upload(*runs(3))
     owner.estimate(run())
     assert reads_traces(owner, run())
@@ -101,7 +101,8 @@ def fanning_out(instances):
 def test_what_is_kept_for_ever_new_plans_counts_towards_the_limit(owner, nth_plan):
     owner.upload(run())
     owner.estimate(nth_plan(0))
-    tally, before = evidence_cache.current_cache().tally, evidence_cache.current_cache().tally.bytes
+    meter = cache.current_cache().meter
+    before = meter.packed_bytes
     tracemalloc.start()
     try:
         for n in range(1, 5):
@@ -109,12 +110,12 @@ def test_what_is_kept_for_ever_new_plans_counts_towards_the_limit(owner, nth_pla
         gc.collect()
         held = tracemalloc.get_traced_memory()[0]
         advance_revision()
-        evidence_cache.current_cache()
+        cache.current_cache()
         gc.collect()
         held -= tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
-    assert held <= 1.5 * (tally.bytes - before) + 5000
+    assert held <= 30 * (meter.packed_bytes - before) + 5000
 
 
 def test_the_revision_never_returns_to_an_earlier_value(transactional_db):

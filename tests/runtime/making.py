@@ -4,10 +4,10 @@ from itertools import count
 from random import Random
 
 from encoders.checkpoint import from_files, to_files
+from tests.asking import answers, stored
 from tracehub.estimates.learned.models import Models
 from tracehub.estimates.learned.runtime import RuntimeModel
-from tracehub.estimates.methods.estimator import estimate
-from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query, TrainingRun
+from tracehub.estimates.methods.inputs import Evidence, Graph, TrainingRun
 from tracehub.estimates.training.runtime import RuntimeTrainer
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.types import Requested, Task, Workflow
@@ -50,17 +50,7 @@ def jobs(number, seed=0):
 
 def past(workflows, account=1):
     """As live evidence, the newest first."""
-    return [
-        PastRun(
-            account,
-            each.full_runtime_s,
-            each.started_at,
-            each.metadata,
-            Graph(each).fingerprint.plan,
-            lambda each=each: each,
-        )
-        for each in reversed(workflows)
-    ]
+    return [stored(each, account) for each in reversed(workflows)]
 
 
 def train(*by_account, current=None, warm_start=False):
@@ -77,8 +67,7 @@ def train(*by_account, current=None, warm_start=False):
 
 def ask_all(plans, model=None, *, own=(), shared=()):
     evidence = Evidence(own=past(own), by_name=bool(own), shared=shared)
-    queries = [Query(as_plan(plan), evidence) for plan in plans]
-    return estimate(queries, model and Models(model, None))
+    return answers(plans, evidence, model and Models(model, None))
 
 
 def predict(model, *plans):

@@ -1,8 +1,6 @@
 """Small runs and plans, and what is recommended for them."""
 
-from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query
-from tracehub.estimates.methods.sizing import recommend
-from tracehub.workflow.estimate import Estimate, TaskEstimate
+from tests.asking import answer, own
 from tracehub.workflow.types import Measured, Requested, Task, Workflow
 from tracehub.workflow.units import GIB
 
@@ -20,24 +18,9 @@ def workflow(*tasks, input_bytes=None, **fields):
     return Workflow(tasks=list(tasks), metadata=metadata, **fields)
 
 
-def stored(run, account=0):
-    measured = any(task.measured for task in run.tasks)
-    return PastRun(account, None, None, run.metadata, Graph(run).fingerprint.plan, lambda: run, measured)
-
-
-def own(*runs, **others):
-    return Evidence(own=[stored(run) for run in runs], by_name=True, **others)
-
-
-def sized_together(plans, evidence):
-    estimates = [Estimate(tasks=[TaskEstimate(task.id) for task in plan.tasks]) for plan in plans]
-    recommend([Query(plan, evidence) for plan in plans], estimates)
-    return estimates
-
-
 def sized(plan, evidence):
     """The answer for the plan's first task."""
-    return sized_together([plan], evidence)[0].tasks[0]
+    return answer(plan, evidence).tasks[0]
 
 
 def next_time(*runs):

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.sizing.evidence import REQUEST, own, sized, task, workflow
+from tests.asking import own
+from tests.sizing.evidence import REQUEST, sized, task, workflow
 from tracehub.workflow.units import GIB
 
 SIZES = [number * 1e9 for number in range(1, 13)]

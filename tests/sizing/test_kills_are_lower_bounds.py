@@ -1,4 +1,5 @@
-from tests.sizing.evidence import REQUEST, next_time, own, sized, task, workflow
+from tests.asking import own
+from tests.sizing.evidence import REQUEST, next_time, sized, task, workflow
 from tracehub.workflow.types import Requested
 from tracehub.workflow.units import GIB
 

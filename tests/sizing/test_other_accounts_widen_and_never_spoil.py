@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.sizing.evidence import REQUEST, own, sized, stored, task, workflow
-from tracehub.estimates.methods.inputs import Evidence, ToolRun
+from tests.asking import own, stored
+from tests.sizing.evidence import REQUEST, sized, task, workflow
+from tracehub.estimates.methods.inputs import Evidence
 from tracehub.workflow.units import GIB
 
 
@@ -15,11 +16,12 @@ def same_plan(*peaks_by_account, requested=REQUEST):
 
 
 def same_tool(*peaks_by_account):
-    runs = [
-        ToolRun(account, task(memory_peak=[peak * GIB], runtime_s=[60], cpu_mean_cores=[1]))
+    return [
+        stored(
+            workflow(task(tool="STAR", memory_peak=[peak * GIB], runtime_s=[60], cpu_mean_cores=[1])), account
+        )
         for account, peak in enumerate(peaks_by_account, 1)
     ]
-    return {"STAR": runs}
 
 
 def memory(evidence, requested=REQUEST):
@@ -27,14 +29,14 @@ def memory(evidence, requested=REQUEST):
 
 
 def test_a_tool_s_name_never_cuts_a_request():
-    answer = sized(workflow(task(tool="STAR")), Evidence(tools=same_tool(1, 1, 1, 1, 1)))
+    answer = sized(workflow(task(tool="STAR")), Evidence(with_tools=same_tool(1, 1, 1, 1, 1)))
     assert answer.memory.recommended == REQUEST.memory
     assert (answer.cpu.recommended, answer.runtime_s.recommended) == (REQUEST.cpu_cores, REQUEST.runtime_s)
 
 
 def test_a_tool_s_name_widens_a_request_or_stands_in_for_a_missing_one():
-    assert memory(Evidence(tools=same_tool(2, 40))) == 50 * GIB
-    answer = sized(workflow(task(tool="STAR", requested=None)), Evidence(tools=same_tool(2, 4)))
+    assert memory(Evidence(with_tools=same_tool(2, 40))) == 50 * GIB
+    answer = sized(workflow(task(tool="STAR", requested=None)), Evidence(with_tools=same_tool(2, 4)))
     assert (answer.memory.recommended, answer.basis) == (5 * GIB, "shared runs of this tool from 2 accounts")
 
 
@@ -58,10 +60,12 @@ def test_one_more_account_never_takes_memory_below_what_the_others_measured(hone
 
 
 def test_one_account_cannot_raise_a_request_without_bound():
-    assert memory(Evidence(shared=same_plan(1e6), tools=same_tool(1e6))) == 16 * REQUEST.memory
+    assert memory(Evidence(shared=same_plan(1e6), with_tools=same_tool(1e6))) == 16 * REQUEST.memory
 
 
 @pytest.mark.parametrize("claimed", [0.001, 1e6])
 def test_strangers_do_not_move_what_the_workspace_measured_itself(claimed):
     run = workflow(task(memory_peak=[2 * GIB]))
-    assert memory(own(run, shared=same_plan(*[claimed] * 5), tools=same_tool(claimed))) == memory(own(run))
+    assert memory(own(run, shared=same_plan(*[claimed] * 5), with_tools=same_tool(claimed))) == memory(
+        own(run)
+    )

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
-from tests.sizing.evidence import REQUEST, next_time, own, sized, sized_together, stored, task, workflow
+from tests.asking import answers, own, stored
+from tests.sizing.evidence import REQUEST, next_time, sized, task, workflow
 from tracehub.estimates.methods.inputs import Evidence, PastRun
 from tracehub.workflow.types import Requested, Task
 from tracehub.workflow.units import GIB, MIB
@@ -19,7 +20,7 @@ def test_one_run_is_enough_to_cut_a_request():
 
 def test_a_task_with_no_evidence_keeps_its_request():
     plan = workflow(task("new"), task("bare", requested=None), task())
-    new, bare, _ = sized_together([plan], own(workflow(task(memory_peak=[GIB]))))[0].tasks
+    new, bare, _ = answers([plan], own(workflow(task(memory_peak=[GIB]))))[0].tasks
     assert Requested(new.cpu.recommended, new.memory.recommended, new.runtime_s.recommended) == REQUEST
     assert new.basis is bare.basis is bare.memory.recommended is bare.runtime_s.recommended is None
 
@@ -89,14 +90,14 @@ def test_a_partial_run_informs_the_tasks_that_it_has():
 def test_only_the_newest_runs_are_unpacked():
     run, unpacked = workflow(task(memory_peak=[GIB])), []
     runs = [PastRun(0, None, None, {}, 0, lambda n=n: unpacked.append(n) or run) for n in range(1000)]
-    sized_together([workflow(task()), workflow(task(instances=2))], Evidence(own=runs, by_name=True))
+    answers([workflow(task()), workflow(task(instances=2))], Evidence(own=runs, by_name=True))
     assert unpacked == list(range(100))
 
 
 def test_plans_get_the_same_answers_in_a_batch_as_alone():
     evidence = own(workflow(task(sizes=[10, 20], memory_peak=[GIB, 2 * GIB], runtime_s=[500, 900])))
     plans = [workflow(task(sizes=sizes)) for sizes in ([10], [80], [10], [10, 15])]
-    assert sized_together(plans, evidence) == [sized_together([plan], evidence)[0] for plan in plans]
+    assert answers(plans, evidence) == [answers([plan], evidence)[0] for plan in plans]
 
 
 def test_under_one_percent_of_new_instances_are_killed_and_cheap_tasks_get_the_wider_margin():
@@ -107,9 +108,7 @@ def test_under_one_percent_of_new_instances_are_killed_and_cheap_tasks_get_the_w
         for name, time in (("long", 3600), ("short", 5))
     ]
     plan = workflow(task("long", instances=1000), task("short", instances=1000))
-    long, short = (
-        answer.memory.recommended for answer in sized_together([plan], own(workflow(*tasks)))[0].tasks
-    )
+    long, short = (answer.memory.recommended for answer in answers([plan], own(workflow(*tasks)))[0].tasks)
     assert long < max(peaks) < short
     new = GIB * random.lognormal(1, 0.3, 100_000)
     assert ((new > long).mean() + (new > short).mean()) / 2 < 0.01
@@ -129,8 +128,8 @@ def test_any_history_gives_finite_amounts_whatever_the_order_of_tasks(histories,
         sizes, peaks, seconds, outcomes = map(list, zip(*attempts, strict=True))
         tasks.append(task(f"t{number}", sizes=sizes, memory_peak=peaks, runtime_s=seconds, outcome=outcomes))
     planned = [task(past.id, sizes=planned_sizes) for past in tasks]
-    [forward] = sized_together([workflow(*planned)], own(workflow(*tasks)))
-    [backward] = sized_together([workflow(*planned[::-1])], own(workflow(*tasks[::-1])))
+    [forward] = answers([workflow(*planned)], own(workflow(*tasks)))
+    [backward] = answers([workflow(*planned[::-1])], own(workflow(*tasks[::-1])))
     assert forward.tasks == backward.tasks[::-1]
     for answer in forward.tasks:
         assert type(answer.memory.recommended) in (int, float)

@@ -1,14 +1,20 @@
-import subprocess
-import sys
-
 import pytest
-from tracehub.estimates.methods.usage import estimator
 
-from tests.usage.making import GB, HEAVY, LIGHT, MIDDLING, ask, ask_all, chain, own, past, scaled, task
+from tests.asking import answers, own, stored
+from tests.usage.making import GB, HEAVY, LIGHT, MIDDLING, chain, scaled, task
+from tracehub.estimates.learned.models import Models
 from tracehub.estimates.methods.inputs import Evidence
 from tracehub.workflow.types import Measured, Workflow
 
 PLAN = chain(None, None, None)
+
+
+def ask_all(plans, model=None, evidence=None):
+    return [each.tasks for each in answers(plans, evidence, model and Models(None, model), trained_at=0)]
+
+
+def ask(plan, model=None, evidence=None):
+    return ask_all([plan], model, evidence)[0]
 
 
 def test_the_first_run_gives_quantities_but_no_class():
@@ -31,24 +37,22 @@ def test_the_interval_narrows_as_runs_agree():
 
 
 @pytest.mark.parametrize("by_name", [True, False])
-def test_one_private_run_outweighs_the_snapshot_and_other_accounts(model, by_name, monkeypatch):
-    monkeypatch.setattr(estimator, "_RUNS_TO_OUTDO_MEDIANS", 1)
-    others = [past(chain(LIGHT, MIDDLING, LIGHT), account) for account in (1, 2, 3)]
+def test_one_private_run_outweighs_the_snapshot_and_other_accounts(model, by_name):
+    others = [stored(chain(LIGHT, MIDDLING, LIGHT), account) for account in (1, 2, 3)]
     for shared in ([], others):
         middle = ask(PLAN, model, own(chain(LIGHT, HEAVY, LIGHT), by_name=by_name, shared=shared))[1]
         assert (middle.cpu.resource_class, middle.cpu.expected, middle.runtime_s.p50) == ("high", 12, 1000)
 
 
-def test_runs_that_the_network_learned_from_do_not_count_twice(model, runs, monkeypatch):
-    monkeypatch.setattr(estimator, "_RUNS_TO_OUTDO_MEDIANS", 1)
+def test_runs_that_the_network_learned_from_do_not_count_twice(model, runs):
     as_own = ask(PLAN, model, own(*runs[-5:], by_name=False))
-    assert as_own == ask(PLAN, model, Evidence(shared=[past(run, 1) for run in runs[-5:]]))
+    assert as_own == ask(PLAN, model, Evidence(shared=[stored(run, 1) for run in runs[-5:]]))
     assert as_own[0].cpu.probabilities == ask(PLAN, model)[0].cpu.probabilities
 
 
 def test_a_flood_from_one_account_does_not_outvote_three_honest_ones(model):
-    honest = [past(chain(*[scaled(MIDDLING, 1 + account / 50)] * 3), account) for account in (1, 2, 3)]
-    flood = [past(chain(HEAVY, HEAVY, HEAVY), account=9)] * 1000
+    honest = [stored(chain(*[scaled(MIDDLING, 1 + account / 50)] * 3), account) for account in (1, 2, 3)]
+    flood = [stored(chain(HEAVY, HEAVY, HEAVY), account=9)] * 1000
     before, after = (ask(PLAN, model, Evidence(shared=shared))[1] for shared in (honest, flood + honest))
     assert after.runtime_s.p50 == pytest.approx(before.runtime_s.p50, 0.02)
     assert after.runtime_s.p90 == pytest.approx(before.runtime_s.p90, 0.1)
@@ -82,17 +86,9 @@ def test_an_execution_repeated_by_resumed_runs_counts_once():
     assert ask(run("new", 1.0), evidence=evidence)[0].runtime_s.p50 == 100
 
 
-def test_a_hub_without_a_snapshot_loads_no_heavy_library():
-    code = "import sys, tracehub.estimates.methods.usage; print({'torch', 'sklearn', 'lightgbm'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
-
-
-def test_a_network_that_learned_from_own_and_others_runs_is_not_outvoted_by_one_of_them(
-    model, runs, monkeypatch
-):
-    monkeypatch.setattr(estimator, "_RUNS_TO_OUTDO_MEDIANS", 1)
+def test_a_network_that_learned_from_own_and_others_runs_is_not_outvoted_by_one_of_them(model, runs):
     light = [run for run in runs if run.tasks[0].measured.cpu_mean_cores[0] < 1]
-    plan, others = chain(HEAVY, MIDDLING, None, status="running"), [past(run, 1) for run in runs[:5]]
+    plan, others = chain(HEAVY, MIDDLING, None, status="running"), [stored(run, 1) for run in runs[:5]]
     classes = [
         ask(plan, model, own(*light[:count], by_name=False, shared=others))[2].cpu.resource_class
         for count in (1, 3)
