@@ -104,7 +104,10 @@ class GaussianProcess:
         # Many observations can show a bend even within a narrow range, as where every input includes a large index.
         shortest = _SHORTEST_LENGTH if seen.counts.mean() < _MANY else 1e-9
         spans = np.ptp(self._numbers, axis=0)
-        relevances = [*1 / np.where(spans > 0, np.maximum(spans, shortest), _SHORTEST_LENGTH), *[0.5] * categories]
+        relevances = [
+            *1 / np.where(spans > 0, np.maximum(spans, shortest), _SHORTEST_LENGTH),
+            *[0.5] * categories,
+        ]
         return np.square([*effects, *relevances, _USUAL_BEND, _USUAL_QUIRK, _USUAL_NOISE])
 
     def _scaled_to_the_scatter(self, usual: Floats) -> Floats:

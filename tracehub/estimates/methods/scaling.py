@@ -161,7 +161,9 @@ class Scaling:
         levels = process.predict(points.reshape(-1, count), seen.categories[:1].repeat(4 * count, 0))[
             0
         ].reshape(4, -1)
-        return np.where(steps >= _EDGE, (levels[1::2] - levels[::2]) / np.maximum(steps, 1e-12), process.slopes)
+        return np.where(
+            steps >= _EDGE, (levels[1::2] - levels[::2]) / np.maximum(steps, 1e-12), process.slopes
+        )
 
     def curve(self, covariates: Metadata) -> Curve:
         """Add `residuals` to it to get the observations as they would have been under these covariates."""
@@ -262,7 +264,10 @@ def _monotone(surface: Floats, errors: Floats, directions: list[int]) -> Floats:
     floors, ceilings = np.full(surface.shape, -np.inf), np.full(surface.shape, np.inf)
     sides = {1: (_after, _before), -1: (_before, _after), 0: (_at, _at)}
     for point in zip(*np.unravel_index(errors.argsort(axis=None), errors.shape), strict=True):
-        higher, lower = ((..., *[sides[way][side](at) for way, at in zip(directions, point, strict=True)]) for side in (0, 1))
+        higher, lower = (
+            (..., *[sides[way][side](at) for way, at in zip(directions, point, strict=True)])
+            for side in (0, 1)
+        )
         here = ..., *map(_at, point)
         levels = np.minimum(np.maximum(surface[here], floors[here]), ceilings[here])
         np.maximum(floors[higher], levels, out=floors[higher])

@@ -43,7 +43,10 @@ class WholeRuns:
         covariates = [run.metadata | by_plan[run.fingerprint] for run in runs]
         if any(task.input_bytes for task in plan.workflow.tasks):
             runs = runs[:_MOST_PLANS]
-            covariates = [each | input_covariates(run.graph.workflow) for each, run in zip(covariates, runs, strict=False)]
+            covariates = [
+                each | input_covariates(run.graph.workflow)
+                for each, run in zip(covariates, runs, strict=False)
+            ]
         self._covariates = RunCovariates(covariates)
         self._logs = logarithms(np.array([run.runtime_s for run in runs], dtype=float))
         self._weights = recency_weights(len(runs), runs[0].started_at is not None)
