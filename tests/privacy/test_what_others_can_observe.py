@@ -4,7 +4,6 @@ import uuid
 from datetime import timedelta
 
 from django.utils import timezone
-from tracehub.estimates.matching import attach_evidence
 
 from tests.people import refresh
 from tests.plans import run, runs
@@ -12,6 +11,7 @@ from tests.visiting import signed_in, text
 from tracehub.accounts.closing import delete_account
 from tracehub.curation import moderation
 from tracehub.estimates.answers import prepare
+from tracehub.estimates.evidence.matching import attach_evidence
 from tracehub.estimates.models import Refresh, Snapshot
 from tracehub.estimates.refreshes import refresh_if_due
 from tracehub.estimates.snapshot_files import holds_any

@@ -33,8 +33,8 @@ Column = Literal["fingerprint", "name_set", "workflow", "id"]
 
 _GROUP = "PARTITION BY {column}, contributor_id, workspace_id = %s, workflow, measured"
 _RUNS = f"""
-    SELECT {{column}}, t.id, run_key, contributor_id, mine, engine, memory_unit, workflow, fingerprint, name_set, recency,
-        started_at, CASE WHEN pooled THEN created_at END, metadata, measured,
+    SELECT {{column}}, t.id, run_key, contributor_id, mine, engine, memory_unit, workflow, fingerprint, name_set,
+        recency, started_at, CASE WHEN pooled THEN created_at END, metadata, measured,
         CASE WHEN status = 'succeeded' AND NOT resumed THEN runtime_s END,
         length(body),
         CASE WHEN length(body) <= {_INLINE_BODY_BYTES}

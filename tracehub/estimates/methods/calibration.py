@@ -1,4 +1,4 @@
-"""A workflow's runtime from its schedule. Each whole run shows a capacity and an overhead, and so says how long the plan takes."""
+"""A workflow's runtime from its schedule. Each whole run shows a capacity and an overhead for it."""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -67,8 +67,8 @@ def inferred_parents(run: Workflow) -> dict[int, int]:
     """For a run with no known edges: by position, the task whose end each one's start followed most closely."""
     size, times = RunSize.of(run), {}
     for index, task in enumerate(run.tasks):
-        for starts, ends, _ in _intervals(task):
-            times[index] = starts.min(), ends.min(), ends.max(), size.is_per_sample(task)
+        for begun, ended, _ in _intervals(task):
+            times[index] = begun.min(), ended.min(), ended.max(), size.is_per_sample(task)
     if not times:
         return {}
     indices, (starts, first_ends, last_ends, per_sample) = list(times), np.array(list(times.values())).T

@@ -87,7 +87,7 @@ class RunCovariates:
         self._values = {key: {run.get(key) for run in runs} for key in set[str]().union(*runs)}
 
     def compare(self, plan: Metadata, exponents: Exponents) -> Comparison:
-        telling, untried, shared = [], [], []
+        telling, untried, shared = list[str](), list[str](), list[str]()
         for key, value in plan.items():
             if key in DESCRIPTIVE_KEYS or (values := self._values.get(key)) is None:
                 continue

@@ -99,9 +99,10 @@ class Distribution:
         return p50 - hypot(middle - low, self.below), p50, p50 + hypot(high - middle, self.above)
 
     @cached_property
-    def seconds(self) -> tuple[float, ...]:
+    def seconds(self) -> tuple[float, float, float]:
         """The same in real units, as they are shown."""
-        return tuple(map(shown, self.log_quantiles))
+        p10, p50, p90 = map(shown, self.log_quantiles)
+        return p10, p50, p90
 
     def offsets(self, shares: Floats) -> Floats:
         """Quantiles of `instances`."""

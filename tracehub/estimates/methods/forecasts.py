@@ -11,7 +11,7 @@ import numpy as np
 from encoders.statistics import grouped_quantile
 from tracehub.estimates.methods import covariates as priors
 from tracehub.estimates.methods.covariates import SIZE, Exponents, RunCovariates
-from tracehub.estimates.methods.distribution import Distribution, Floats, Tail, logarithms
+from tracehub.estimates.methods.distribution import Distribution, Floats, Obstacle, Tail, logarithms
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.methods.observations import History, Series, recency_weights
 from tracehub.estimates.methods.scaling import Curve, Scaling
@@ -245,7 +245,7 @@ class Forecaster:
         growth = exp(min(highest - needs.max(), 40))
         beyond = exp(min(planned.max() - sizes[-1], 40))
         like = _LIKE_SIZE_ON_A_KNOWN_SLOPE if fit.scaling.shows_size else _LIKE_SIZE
-        obstacle = (
+        obstacle: Obstacle | None = (
             "test" if not self._real[runs].any() else "larger" if beyond > like and not is_reference else None
         )
         shares = None

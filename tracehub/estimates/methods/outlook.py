@@ -1,4 +1,4 @@
-"""All that the matching runs say about a plan before it starts. It is kept, as a running workflow asks again and again."""
+"""All that the matching runs say about a plan before it starts. It is kept, as a running workflow asks often."""
 
 from collections.abc import Sequence
 from hashlib import blake2b

@@ -92,7 +92,7 @@ def _carried_over(query: Query, runs: Sequence[PastRun]) -> list[RunSize]:
 
 
 def _listed_bytes(query: Query, runs: Sequence[PastRun]) -> float | None:
-    """The whole input that the plan's per-instance inputs stand for, where a run shows that it is not the stated one."""
+    """The whole input that the plan's per-instance inputs stand for, where a run shows that it is not as stated."""
     if not (summed := _summed_inputs(query.workflow)) or not (stated := query.size.input_bytes):
         return None
     pairs = [

@@ -135,7 +135,11 @@ class Scaling:
         if (nonzero := deviations[deviations > 0]).size:
             deviations = np.minimum(deviations, 4 * np.median(nonzero))  # one stuck run is not the noise
         seen = Configurations(
-            numbers, categories, levels, counts.astype(float), np.bincount(groups, deviations**2)
+            numbers,
+            categories,
+            levels,
+            counts.astype(float),
+            np.bincount(groups, deviations**2).astype(float),
         )
         newest = Configurations(*[column[:_MOST_CONFIGURATIONS] for column in seen])
         self._process = process = GaussianProcess(
@@ -208,7 +212,7 @@ class Scaling:
         if self._process is None:
             return [np.array([value]) for value in self._low], np.zeros((3, *[1] * len(self._low)))
         directions = [Exponent(*prior).direction for prior in self._priors.tolist()]
-        varying = np.count_nonzero((self._high > self._low) * directions)
+        varying = int(np.count_nonzero((self._high > self._low) * directions))
         points, fixed = min(int(_GRID_POINTS ** (1 / max(varying, 1))), _POINTS_ON_AN_AXIS), iter(undirected)
         axes = [
             self._axis(column, max(points, 2)) if direction else np.array([next(fixed)])
@@ -261,6 +265,8 @@ def _monotone(surface: Floats, errors: Floats, directions: list[int]) -> Floats:
     """The surest points stay as they are, and each further one gives way to those before it."""
     if all((np.diff(surface, axis=axis) * way >= 0).all() for axis, way in enumerate(directions, 1)):
         return surface
+    higher: tuple
+    lower: tuple
     floors, ceilings = np.full(surface.shape, -np.inf), np.full(surface.shape, np.inf)
     sides = {1: (_after, _before), -1: (_before, _after), 0: (_at, _at)}
     for point in zip(*np.unravel_index(errors.argsort(axis=None), errors.shape), strict=True):
@@ -268,7 +274,7 @@ def _monotone(surface: Floats, errors: Floats, directions: list[int]) -> Floats:
             (..., *[sides[way][side](at) for way, at in zip(directions, point, strict=True)])
             for side in (0, 1)
         )
-        here = ..., *map(_at, point)
+        here: tuple = ..., *map(_at, point)
         levels = np.minimum(np.maximum(surface[here], floors[here]), ceilings[here])
         np.maximum(floors[higher], levels, out=floors[higher])
         np.minimum(ceilings[lower], levels, out=ceilings[lower])

@@ -105,7 +105,7 @@ class Schedule:
 
 
 def _needs(load: Load, capacity: Capacity) -> tuple[float, float, float]:
-    """Of each limited resource, and the most instances that a batch runs at once. What cannot fit takes all there is."""
+    """Of each limited resource, and the most instances that a batch runs at once. What cannot fit takes it all."""
     cores = min(load.cores, capacity.cores) if capacity.cores < inf else 0
     memory = min(load.memory, capacity.memory) if capacity.memory < inf else 0
     slots = min(capacity.cores / cores if cores else inf, capacity.memory / memory if memory else inf)

@@ -117,7 +117,8 @@ def _with_the_network(
 def _with_predicted(
     figures: Figures, seconds: list[float], cores: float, memory: float, learned_share: float
 ) -> Figures:
-    predicted = [None if isnan(seconds[1]) else Distribution.of_quantiles(*seconds)]
+    p10, p50, p90 = seconds
+    predicted = [None if isnan(p50) else Distribution.of_quantiles(p10, p50, p90)]
     predicted += [
         None
         if isnan(amount)

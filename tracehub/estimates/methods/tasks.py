@@ -147,7 +147,7 @@ class TaskEvidence:
             return NO_FORECAST
         time, cores, memory = found.values()
         return TaskForecast(
-            time, cores, memory, own and own.history, list(used.values()), frozenset(borrowed)
+            time, cores, memory, own.history if own else None, list(used.values()), frozenset(borrowed)
         )
 
     def _own_obstacle(self, history: History, plan: Graph) -> Obstacle | None:

@@ -138,7 +138,7 @@ class RuntimeEvidence:
     def _uncalibrated(
         self, plan: Graph, forecasts: Sequence[TaskForecast], times: list[Distribution | None]
     ) -> Runtime | None:
-        """From the tools' times, or a resumed run's. A run that failed, or was cut short, may lack the longest tasks."""
+        """From the tools' times, or a resumed run's. A run that failed or was cut short may lack the longest tasks."""
         resumed = [
             run for run in self._tasks.own_runs if run in self._evidence.own and _was_resumed_to_its_end(run)
         ]
