@@ -11,15 +11,19 @@ from tracehub import exports
 from tracehub.workflow.checks import check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.limits import MAX_NUMBER
+from tracehub.workflow.metadata_values import amount_fault
 from tracehub.workflow.request import as_workflow, with_changes
 from tracehub.workflow.types import Metadata, Workflow
 
-_CHANGES = ("input_bytes", "machine_count")
+_CHANGES = ("samples", "input_bytes", "cluster_cores", "cluster_memory", "machine_count")
 _CAPS = exports.Caps.__struct_fields__
 
 
 class ScenarioForm(forms.Form):
+    samples = forms.IntegerField(label="Samples", required=False, min_value=1, max_value=10**7)
     input_bytes = SizeField(label="Input size", example="such as 40 GB")
+    cluster_cores = forms.IntegerField(label="Cores in all", required=False, min_value=1, max_value=10**7)
+    cluster_memory = SizeField(label="Memory in all", example="such as 1 TB")
     machine_count = forms.IntegerField(label="Machines", required=False, min_value=1, max_value=10**6)
     plan_only = forms.BooleanField(
         label="Plan only", required=False, help_text="Leave out what these files measured."
@@ -45,6 +49,9 @@ class ScenarioForm(forms.Form):
         return self.cleaned_data["input_bytes"]
 
     def clean(self) -> None:
+        for key, value in self.changes.items():
+            if fault := amount_fault(key, value):
+                self.add_error(key, f"This {fault}.")
         try:
             check_metadata(self.plan.metadata | self.changes)
         except InvalidWorkflow as fault:

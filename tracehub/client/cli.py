@@ -76,6 +76,13 @@ KeyFile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Your own pseudonym key, as 64 hex digits. Also TRACEHUB_KEY_FILE."),
 ]
+Samples = Annotated[int | None, typer.Option(min=1, metavar="N", help="The next run's number of samples.")]
+Cores = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="The cores that the run may hold at once.")
+]
+Memory = Annotated[
+    str | None, typer.Option(metavar="SIZE", help="The memory that the run may hold at once, such as 1TB.")
+]
 TraceId = Annotated[str, typer.Argument(metavar="ID")]
 _PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True, "allow_interspersed_args": False}
 
@@ -160,6 +167,9 @@ def upload(
 @app.command()
 def estimate(
     paths: Paths,
+    samples: Samples = None,
+    cores: Cores = None,
+    memory: Memory = None,
     meta: Meta = None,
     engine: Annotated[
         str | None,
@@ -186,12 +196,13 @@ def estimate(
 ) -> None:
     """Learn how long a run will take, and what each task needs."""
     from tracehub.client.commands import estimating, files
+    from tracehub.client.what_if import what_if
 
     if engine is None and (max_cpus or max_memory or max_time):
         raise ClientError("--max-cpus, --max-memory and --max-time cap a config: add --as ENGINE")
     if engine is not None and as_json:
         raise ClientError("choose one of --as and --json")
-    reading = files.read(paths, meta, resize_inputs=True)
+    reading = files.read(paths, meta, what_if=what_if(samples, cores, memory))
     if engine is None:
         estimating.estimate(
             reading, key_file, tool_names=tool_names, plan_only=plan_only, all_tasks=tasks, as_json=as_json

@@ -19,8 +19,10 @@ from tracehub.client.reading import Input, Inputs, Reading
 from tracehub.client.replies import Page, Refresh, Workspace, WorkspaceKey
 from tracehub.client.streaming import OnProgress
 from tracehub.client.uploads import Uploader, UploadSummary, anonymized_lines
+from tracehub.client.what_if import what_if
 from tracehub.workflow.estimate import Estimate, Refusal
 from tracehub.workflow.pseudonyms import Pseudonymizer
+from tracehub.workflow.request import with_changes
 from tracehub.workflow.runs_at_hand import with_itself
 from tracehub.workflow.types import MetadataValue, Workflow
 
@@ -96,13 +98,21 @@ class Client:
         return summary
 
     def estimate(
-        self, plan: Input | Reading, *, tool_names: bool = False, use_outcomes: bool = False
+        self,
+        plan: Input | Reading,
+        *,
+        samples: int | None = None,
+        cores: int | None = None,
+        memory: float | str | None = None,
+        tool_names: bool = False,
+        use_outcomes: bool = False,
     ) -> Estimate:
         """The estimate of one plan, under its own task names.
 
+        `samples`, and the whole cluster's `cores` and `memory`, describe the next run.
         With `use_outcomes`, a plan that is a finished run counts as one of your own, without being stored.
         """
-        workflow = Reading.of(plan).only_workflow()
+        workflow = with_changes(Reading.of(plan).only_workflow(), what_if(samples, cores, memory))
         return self.asker(tool_names).ask_one(with_itself(workflow) if use_outcomes else workflow)
 
     def estimates(

@@ -20,7 +20,8 @@ _LABELS = {"invalid": "Rejected", "unreadable": "Unreadable", "skipped": "Skippe
 _SHOWN_ON_A_TERMINAL = 20  # of each kind
 
 
-def read(paths: list[Path], meta: list[str] | None, *, resize_inputs: bool = False) -> Reading:
+def read(paths: list[Path], meta: list[str] | None, *, what_if: Metadata | None = None) -> Reading:
+    """With `what_if`, even an empty one, the files are plans and all metadata describes their next run."""
     seen: Counter[str] = Counter()
 
     def tell(problem: Problem) -> None:
@@ -32,9 +33,11 @@ def read(paths: list[Path], meta: list[str] | None, *, resize_inputs: bool = Fal
         elif seen[problem.kind] == _SHOWN_ON_A_TERMINAL + 1:
             say(f"{_LABELS[problem.kind]}: more follow. To see them all, add 2>problems.txt")
 
-    reading = Reading(
-        paths, metadata=parse_metadata(meta or []), resize_inputs=resize_inputs, on_problem=tell
-    )
+    metadata = parse_metadata(meta or [])
+    for key, value in (what_if or {}).items():
+        if metadata.setdefault(key, value) != value:
+            raise ClientError(f"{key} is given twice, by --meta and by an option: leave one out")
+    reading = Reading(paths, metadata=metadata, resize_inputs=what_if is not None, on_problem=tell)
     return reading
 
 
