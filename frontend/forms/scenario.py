@@ -53,7 +53,7 @@ class ScenarioForm(forms.Form):
             if fault := amount_fault(key, value):
                 self.add_error(key, f"This {fault}.")
         try:
-            check_metadata(self.plan.metadata | self.changes)
+            check_metadata(self.plan.metadata | self.changes, stored=True)
         except InvalidWorkflow as fault:
             for key in self.changes:
                 self.add_error(key, sentence(f"The plan cannot take this: {fault.cause}"))

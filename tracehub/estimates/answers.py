@@ -12,6 +12,7 @@ from tracehub.traces.metadata_keys import synonyms, without_synonyms
 from tracehub.workflow.checks import check
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.metadata_values import as_numbers
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.renaming import restore_names
 from tracehub.workflow.request import EstimateRequest
@@ -25,7 +26,7 @@ def estimate_plan(*, workspace: Workspace, plan: Workflow) -> Estimate:
 
 def prepare(workspace: Workspace, plan: Workflow) -> Query:
     """Raises `InvalidWorkflow`."""
-    dag, anonymize = check(plan), workspace.pseudonymizer.anonymize
+    dag, anonymize = check(plan, stored=plan.exported is not None), workspace.pseudonymizer.anonymize
     query = Query(anonymize(as_plan(plan), keep_tools=True))
     query.dag = dag
     if isinstance(plan, EstimateRequest):
@@ -52,6 +53,8 @@ def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Qu
     if any(query.workflow.metadata for query in queries) and (known := synonyms()):
         for workflow in (each for query in queries for each in (query.workflow, *query.at_hand)):
             workflow.metadata = without_synonyms(workflow.metadata, known)
+    for query in queries:
+        query.workflow.metadata = as_numbers(query.workflow.metadata)
     attach = partial(attach_evidence, workspace)
     if loaded := published_models():
         estimates = estimate(queries, loaded.models, trained_at=loaded.trained_at, attach_evidence=attach)

@@ -71,7 +71,7 @@ def _read_group(group: Group) -> Iterator[Workflow | Problem]:
 
 def _checked(workflow: Workflow, place: str, file: str) -> Workflow | Problem:
     try:
-        check(workflow)
+        check(workflow, stored=workflow.exported is not None)
     except InvalidWorkflow as error:
         task_id = None if error.task_index is None else workflow.tasks[error.task_index].id
         place = ", ".join(filter(None, [place, error.place]))

@@ -1,6 +1,7 @@
 """Metadata values as people type and read them, and the well-known keys that are amounts."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from tracehub.workflow.errors import InvalidWorkflow
@@ -58,8 +59,31 @@ def amount_fault(key: str, value: Any) -> str | None:
 
 
 def amount(metadata: Metadata, key: str) -> float | None:
-    """The value of one of `AMOUNT_KEYS`. A stored trace may hold one that no longer suits it, which is unknown."""
-    return float(metadata[key]) if key in metadata and not amount_fault(key, metadata[key]) else None
+    """The value of one of `AMOUNT_KEYS`. Unknown if it is 0 or, as a stored one may be, does not suit its key."""
+    return float(metadata[key]) if metadata.get(key) and not amount_fault(key, metadata[key]) else None
+
+
+def as_numbers(metadata: Metadata) -> Metadata:
+    """As estimates read it: `0.50` and `64 GB` are numbers, and an amount that does not suit its key is a text."""
+    return {key: _as_number(key, value) for key, value in metadata.items()}
+
+
+def unsuitable_keys(metadata: Metadata) -> set[str]:
+    return {key for key in AMOUNT_KEYS & metadata.keys() if amount_fault(key, metadata[key])}
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _as_number(key: str, value: MetadataValue) -> MetadataValue:
+    if key in AMOUNT_KEYS and amount_fault(key, value):
+        try:
+            return parse_value(key, spelled(value))
+        except InvalidWorkflow:
+            return spelled(value)
+    # Version 3.10 is not version 3.1.
+    if not isinstance(value, str) or key in TEXT_KEYS or "version" in key.lower():
+        return value
+    number = parse_number(value)
+    return number if number is not None and abs(number) <= MAX_NUMBER else value
 
 
 def _parse_amount(key: str, text: str, number: Any) -> int | float:

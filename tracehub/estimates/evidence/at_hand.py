@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
+from msgspec import structs
+
 from tracehub.estimates.evidence.names import likeness
 from tracehub.estimates.evidence.queries import StoredRun
 from tracehub.estimates.methods.inputs import Evidence, PastRun, Query
 from tracehub.estimates.methods.sizes import is_outline
 from tracehub.traces.changes import workflow_name
 from tracehub.workflow.fingerprints import plan_fingerprint
+from tracehub.workflow.metadata_values import as_numbers
 from tracehub.workflow.pseudonyms import Pseudonymizer
 from tracehub.workflow.types import Workflow
 
@@ -21,9 +24,10 @@ def with_runs_at_hand(query: Query, pseudonymizer: Pseudonymizer) -> Evidence:
     stored = {run.run_key: run for run in cast(Sequence[StoredRun], [*evidence.own, *evidence.own_partial])}
     added: dict[str | None, list[PastRun]] = {"same": [], "related": []}
     outdone = set()
-    for key, workflow in {pseudonymizer.run_key(each): each for each in query.at_hand}.items():
-        if not (kind := _likeness(query, workflow)):
+    for key, sent in {pseudonymizer.run_key(each): each for each in query.at_hand}.items():
+        if not (kind := _likeness(query, sent)):
             continue
+        workflow = structs.replace(sent, metadata=as_numbers(sent.metadata))
         if twin := stored.get(key):
             if not _says_more(workflow, twin):
                 continue

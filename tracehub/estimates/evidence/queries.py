@@ -17,6 +17,7 @@ from tracehub.core.sql import select, select_by_keys
 from tracehub.estimates.evidence.cache import Meter
 from tracehub.estimates.methods.inputs import PastRun
 from tracehub.traces.models import FORMAT_VERSION, unpack_body
+from tracehub.workflow.metadata_values import as_numbers
 from tracehub.workflow.types import Metadata, Task, Workflow
 
 # The newest runs of each workflow, counted apart for each account and for those with and without measurements.
@@ -148,7 +149,7 @@ class StoredRuns:
             *rest,
         ) = row
         measured, runtime, size, body = rest
-        metadata = msgspec.json.decode(text)
+        metadata = as_numbers(msgspec.json.decode(text))
         self._meter.packed_bytes += _BYTES_OF_A_ROW + len(text) + (size if body else 0)
         if body is None:
             later.sizes[pk] = size

@@ -14,10 +14,10 @@ from tracehub.estimates.methods.distribution import Distribution, logarithm
 from tracehub.estimates.methods.inputs import Graph, PastRun
 from tracehub.estimates.methods.observations import recency_weights
 from tracehub.estimates.methods.schedule import Capacity, Load, Schedule
-from tracehub.estimates.methods.sizes import amount
 from tracehub.estimates.methods.tasks import TaskEvidence, TaskForecast
 from tracehub.estimates.methods.whole_runs import RuntimeForecast, typical_error
 from tracehub.workflow.dag import Dag, build_dag
+from tracehub.workflow.metadata_values import amount
 from tracehub.workflow.types import Metadata
 
 _MOST_SAMPLED = 2048  # of a task's instances

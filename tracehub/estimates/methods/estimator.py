@@ -84,6 +84,7 @@ def _estimate(
     result.warnings = [
         *explanations.about_the_size(outlook.plan, outlook.forecasts, untimed),
         *explanations.unused_metadata(query, used),
+        *explanations.unsuitable_values(query.evidence),
         *explanations.about_the_schedule(query, outlook.runtime, result, outlook.is_chain_bound),
         *explanations.kept_requests(result, obstacles),
     ]

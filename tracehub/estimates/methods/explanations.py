@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tracehub.estimates.methods.covariates import CAPACITY_KEYS, DESCRIPTIVE_KEYS
 from tracehub.estimates.methods.distribution import Obstacle
-from tracehub.estimates.methods.inputs import Graph
+from tracehub.estimates.methods.inputs import Evidence, Graph
 from tracehub.estimates.methods.predictions import RuntimePrediction
 from tracehub.estimates.methods.tasks import TaskForecast
 from tracehub.estimates.methods.workflow_runtime import Runtime
 from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.metadata_values import unsuitable_keys
 from tracehub.workflow.types import MemoryUnit
 from tracehub.workflow.units import format_duration, format_memory
 
@@ -102,6 +103,14 @@ def unused_metadata(plan: Graph, used: frozenset[str]) -> Iterator[str]:
     yield from (f"{key} was not used: {_ADVICE[key]}." for key in unused if key in _ADVICE)
     if others := [key for key in unused if key not in _ADVICE]:
         yield f"Not used, as no matching run shows what difference it makes: {', '.join(others)}."
+
+
+def unsuitable_values(evidence: Evidence) -> Iterator[str]:
+    keys = evidence.derived(
+        "unsuitable", lambda: set[str]().union(*(unsuitable_keys(run.metadata) for run in evidence.own))
+    )
+    for key in sorted(keys):
+        yield f"In some of your runs {key} is no valid amount, and counts as unknown. Set it again with Enrich."
 
 
 def about_the_schedule(

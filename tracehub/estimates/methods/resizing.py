@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from tracehub.estimates.methods.counterparts import Counterparts
 from tracehub.estimates.methods.inputs import Graph, PastRun, Query
-from tracehub.estimates.methods.sizes import Role, RunSize, amount, counted_samples, is_outline
+from tracehub.estimates.methods.sizes import Role, RunSize, counted_samples, is_outline
 from tracehub.workflow.limits import MAX_INSTANCES
+from tracehub.workflow.metadata_values import amount
 from tracehub.workflow.types import Task, Workflow
 
 _MOST_LISTED_INPUTS = 4096  # where a task's inputs are repeated for more samples

@@ -5,7 +5,8 @@ from statistics import median
 from typing import Literal, NamedTuple, TypeGuard
 
 from tracehub.workflow.dag import Dag
-from tracehub.workflow.types import Metadata, MetadataValue, Task, Workflow
+from tracehub.workflow.metadata_values import amount
+from tracehub.workflow.types import MetadataValue, Task, Workflow
 from tracehub.workflow.units import GIB, MIB
 
 # A task runs once for each sample, gathers the whole input, or prepares something that the input does not change.
@@ -36,11 +37,6 @@ class RunSize(NamedTuple):
 
 def is_number(value: MetadataValue | None) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
-
-
-def amount(metadata: Metadata, key: str) -> float | None:
-    value = metadata.get(key)
-    return float(value) if is_number(value) and value > 0 else None
 
 
 def counted_samples(workflow: Workflow) -> int:

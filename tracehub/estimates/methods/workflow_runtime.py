@@ -14,10 +14,10 @@ from tracehub.estimates.methods.distribution import Distribution, logarithm
 from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun
 from tracehub.estimates.methods.pooling import QUORUM, by_account, combined, pooled
 from tracehub.estimates.methods.schedule import Capacity, Schedule
-from tracehub.estimates.methods.sizes import amount
 from tracehub.estimates.methods.tasks import TaskEvidence, TaskForecast, is_beyond_tests
 from tracehub.estimates.methods.whole_runs import RuntimeForecast, WholeRuns
 from tracehub.workflow.dag import Dag
+from tracehub.workflow.metadata_values import amount
 
 _CALIBRATED_RUNS = 6  # distinct ones, each of which costs a schedule
 LEAST_TIMED_SHARE = 2 / 3

@@ -9,6 +9,7 @@ from tracehub.core.bulk import groups_of
 from tracehub.core.sql import select, select_by_keys
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.traces.models import require_known_format, unpack_body
+from tracehub.workflow.metadata_values import as_numbers
 
 _ROWS_AT_A_TIME = 500
 _SMALL_BODY_BYTES = 128 * 2**10
@@ -35,7 +36,7 @@ class SharedTraces:
         for count, (pk, account, workspace, plan, metadata, version, body) in enumerate(_rows(), 1):
             require_known_format(version)
             workflow = unpack_body(body)
-            workflow.metadata = msgspec.json.decode(metadata)
+            workflow.metadata = as_numbers(msgspec.json.decode(metadata))
             self.ids += bytes.fromhex(pk.replace("-", ""))
             self.engines[workflow.engine] += 1
             yield TrainingRun(workflow, account, workspace, plan)
