@@ -7,6 +7,7 @@ import msgspec
 from cryptography.hazmat.primitives import hashes, hmac
 from msgspec.structs import replace
 
+from tracehub.workflow.tools import stems
 from tracehub.workflow.types import Metadata, Task, Workflow
 
 KEY_BYTES = 32
@@ -59,7 +60,10 @@ class Pseudonymizer:
 
     def tool_id(self, tool: str) -> str:
         """Lets a plan ask after a tool that others have named, without naming any itself."""
-        return self.pseudonym("tool", tool.casefold())
+        return " ".join(map(self.stem_id, stems(tool)))
+
+    def stem_id(self, stem: str) -> str:
+        return self.pseudonym("tool", stem)
 
     def key_of_id(self, engine: str, run_id: str) -> str:
         return self.pseudonym("run key", f"{engine}\0{run_id}")

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from tracehub.core.revision import current_revision
+from tracehub.estimates.evidence.tools import KnownTools
 from tracehub.estimates.methods.inputs import Evidence
 
 # Of runs and plans as they are packed. With all that is worked out from them, they take some twenty times as much.
@@ -20,7 +21,7 @@ class EvidenceCache:
     revision: int | None = None
     meter: Meter = field(default_factory=Meter)
     evidence: dict[Hashable, Evidence] = field(default_factory=dict)
-    tools: dict[int, dict[str | None, str]] = field(default_factory=dict)  # names by workspace and pseudonym
+    tools: KnownTools | None = None
 
 
 _cache = EvidenceCache()

@@ -10,20 +10,19 @@ from msgspec import msgpack
 
 from tracehub.accounts.models import Workspace
 from tracehub.estimates.evidence.at_hand import with_runs_at_hand
-from tracehub.estimates.evidence.cache import EvidenceCache, Meter, current_cache
+from tracehub.estimates.evidence.cache import EvidenceCache, current_cache
 from tracehub.estimates.evidence.names import likeness
 from tracehub.estimates.evidence.queries import StoredRun, StoredRuns, name_sets_with, tool_names
+from tracehub.estimates.evidence.tools import KnownTools
 from tracehub.estimates.methods import counterparts
 from tracehub.estimates.methods.inputs import Evidence, PastRun, Query
 from tracehub.estimates.methods.sizes import is_outline
 from tracehub.traces.changes import workflow_name
 from tracehub.traces.name_sets import hashed_names, name_set
 from tracehub.workflow.fingerprints import spelling
-from tracehub.workflow.pseudonyms import is_pseudonym
 
 _MOST_USERS = 20  # of a job's name, where the plan does not say whose it is
 _OTHER_PLANS_OF_AN_ACCOUNT, _MOST_OTHER_PLANS = 24, 60  # each must be unpacked and aligned
-_LEAST_ALIGNED = 0.5
 _BYTES_OF_A_TOOL = 10
 
 _NameSets = Mapping[int, list[tuple[int, int]]]
@@ -46,7 +45,7 @@ def attach_evidence(workspace: Workspace, queries: Sequence[Query]) -> None:
         else:
             unread[identity].append(query)
     for identity, evidence in zip(
-        unread, _read(workspace.pk, [same[0] for same in unread.values()], cache.meter), strict=True
+        unread, _read(workspace.pk, [same[0] for same in unread.values()], cache), strict=True
     ):
         for query in unread[identity]:
             query.evidence = evidence
@@ -72,16 +71,12 @@ def _without(evidence: Evidence, run_key: str) -> Evidence:
 
 
 def _recognize_tools(workspace: Workspace, queries: Sequence[Query], cache: EvidenceCache) -> None:
-    """The client sends a tool as a pseudonym, which means something only if an upload named that tool."""
-    tasks = [
-        task for query in queries for task in query.workflow.tasks if task.tool and is_pseudonym(task.tool)
-    ]
-    if tasks and workspace.pk not in cache.tools:
-        disguise = workspace.pseudonymizer.tool_id
-        cache.tools[workspace.pk] = {disguise(name): name for name in tool_names()}
-        cache.meter.packed_bytes += _BYTES_OF_A_TOOL * len(cache.tools[workspace.pk])
-    for task in tasks:
-        task.tool = cache.tools[workspace.pk].get(task.tool)
+    if tasks := [task for query in queries for task in query.workflow.tasks if task.tool]:
+        before = len(cache.tools or ())
+        cache.tools = tools = KnownTools(tool_names()) if cache.tools is None else cache.tools
+        for task in tasks:
+            task.tool = tools.recognize(task.tool or "", workspace.pseudonymizer) if tools else None
+        cache.meter.packed_bytes += _BYTES_OF_A_TOOL * (len(tools) - before)
 
 
 def _identify(workspace_id: int, query: Query) -> bytes:
@@ -94,24 +89,26 @@ def _identify(workspace_id: int, query: Query) -> bytes:
     ).digest()
 
 
-def _tools(query: Query) -> set[str]:
-    return {task.tool.casefold() for task in query.workflow.tasks if task.tool}
+def _tools(query: Query, known: KnownTools | None) -> set[str]:
+    tools = {task.tool for task in query.workflow.tasks if task.tool}
+    return {alias for tool in tools for alias in known.aliases(tool)} if known else set()
 
 
-def _read(workspace_id: int, queries: Sequence[Query], meter: Meter) -> Iterator[Evidence]:
+def _read(workspace_id: int, queries: Sequence[Query], cache: EvidenceCache) -> Iterator[Evidence]:
     sets_by_name = name_sets_with(
         {name for query in queries for name in hashed_names(workspace_id, query.workflow)}
     )
     matches = [_match_names(workspace_id, query, sets_by_name) for query in queries]
-    stored = StoredRuns(workspace_id, meter)
+    stored = StoredRuns(workspace_id, cache.meter)
     stored.read("name_set", {each for match in matches for each in match.same + match.related})
     stored.read(
         "fingerprint", {plan for query in queries for plan in (query.fingerprint.plan, *query.similar_plans)}
     )
     stored.read("workflow", {workflow_name(query.workflow.metadata) for query in queries} - {""})
-    stored.read_tools(map(_tools, queries))
-    for query, match in zip(queries, matches, strict=True):
-        yield _gather(query, match, stored)
+    tools = [_tools(query, cache.tools) for query in queries]
+    stored.read_tools(tools)
+    for query, match, its_tools in zip(queries, matches, tools, strict=True):
+        yield _gather(query, match, its_tools, stored)
 
 
 def _match_names(workspace_id: int, query: Query, sets_by_name: _NameSets) -> _NameMatch:
@@ -134,7 +131,7 @@ def _match_names(workspace_id: int, query: Query, sets_by_name: _NameSets) -> _N
     return _NameMatch(*[sorted(each for each in kinds if kinds[each] == kind) for kind in _NameMatch._fields])
 
 
-def _gather(query: Query, match: _NameMatch, stored: StoredRuns) -> Evidence:
+def _gather(query: Query, match: _NameMatch, tools: set[str], stored: StoredRuns) -> Evidence:
     plan, name = query.workflow, workflow_name(query.workflow.metadata)
 
     def compatible(runs: Sequence[StoredRun]) -> list[StoredRun]:
@@ -149,7 +146,7 @@ def _gather(query: Query, match: _NameMatch, stored: StoredRuns) -> Evidence:
         )
     taken = {*own, *partial}
     shared = _of_the_same_pipeline(query, stored, taken)
-    with_tools = [run for run in stored.with_tools(_tools(query)) if run.scope[1] == plan.memory_unit]
+    with_tools = [run for run in stored.with_tools(tools) if run.scope[1] == plan.memory_unit]
     return Evidence(own, partial, by_name, shared, with_tools)
 
 
@@ -193,8 +190,7 @@ def _of_the_same_pipeline(query: Query, stored: StoredRuns, taken: set[StoredRun
             and len(aligned) <= _MOST_OTHER_PLANS
         ):
             tried[run.account] += 1
-            common = sum(map(bool, counterparts.by_structure(query, run)))
-            aligned[run.fingerprint] = common >= _LEAST_ALIGNED * len(run.graph.workflow.tasks)
+            aligned[run.fingerprint] = counterparts.is_same_pipeline(query, run)
         if aligned.get(run.fingerprint):
             chosen.append(run)
     return chosen

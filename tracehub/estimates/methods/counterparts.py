@@ -3,12 +3,16 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
+from tracehub.estimates.learned.alignment import compare
 from tracehub.estimates.methods.inputs import Graph, PastRun
+from tracehub.estimates.methods.sizes import is_outline
 from tracehub.workflow.fingerprints import spelling
+from tracehub.workflow.tools import closeness, stems
 
 # For each task of the plan, positions in the run. There are several where tasks cannot be told apart.
 Counterparts = Sequence[Sequence[int]]
 
+_LEAST_COMMON_TOOLS = 0.6
 _DISTINCTIVE_TASKS = 4  # smaller DAGs look alike by chance
 
 
@@ -17,10 +21,23 @@ def by_name(plan: Graph, run: PastRun) -> Counterparts:
 
 
 def by_tool(plan: Graph, run: PastRun) -> Counterparts:
-    planned, ran = (
-        [task.tool and task.tool.casefold() for task in each.workflow.tasks] for each in (plan, run.graph)
-    )
-    return _by_key(planned, ran)
+    """The closest name counts. An alias must also do like work: for each sample, or for the whole run."""
+    named = defaultdict(list)
+    for position, task in enumerate(run.graph.workflow.tasks):
+        if task.tool:
+            named[stems(task.tool)[-1]].append((position, task.tool))
+    tells_roles = plan.size.samples > 1 and run.graph.size.samples > 1 and not is_outline(plan.workflow)
+    found: dict[tuple[str | None, bool], list[int]] = {}
+    keys = [(task.tool, role == "sample") for task, role in zip(plan.workflow.tasks, plan.roles, strict=True)]
+    for tool, per_sample in dict.fromkeys(keys):
+        ranks = {}
+        for position, name in named[stems(tool)[-1]] if tool else ():
+            alike = not tells_roles or (run.graph.roles[position] == "sample") == per_sample
+            if (rank := closeness(tool or "", name)) and (alike or name.casefold() == stems(tool or "")[0]):
+                ranks[position] = rank, alike
+        best = max(ranks.values(), default=None)
+        found[tool, per_sample] = [position for position, rank in ranks.items() if rank == best]
+    return [found[key] for key in keys]
 
 
 def by_structure(plan: Graph, run: PastRun) -> Counterparts:
@@ -29,9 +46,18 @@ def by_structure(plan: Graph, run: PastRun) -> Counterparts:
         # A recurring plan usually lists its tasks the same way, which spares working out the run's fingerprint.
         same = spelling(run.graph.workflow) == spelling(plan.workflow)
         return _by_key(plan.fingerprint.tasks, (plan if same else run.graph).fingerprint.tasks)
-    if run.graph.shape.plan != plan.shape.plan:
-        return [()] * len(plan.workflow.tasks)
-    return _by_key(plan.shape.tasks, run.graph.shape.tasks)
+    places = compare(plan, run.graph).candidates
+    if not any(places) and not (plan.workflow.edges_known and run.graph.workflow.edges_known):
+        return by_tool(plan, run)
+    return places
+
+
+def is_same_pipeline(plan: Graph, run: PastRun) -> bool:
+    """By their DAGs or, where one of them has no known edges, by their tools."""
+    if plan.workflow.edges_known and run.graph.workflow.edges_known:
+        return compare(plan, run.graph).same_pipeline
+    common = sum(map(bool, by_structure(plan, run)))
+    return common >= _LEAST_COMMON_TOOLS * len(run.graph.workflow.tasks)
 
 
 def is_distinctive(plan: Graph) -> bool:
