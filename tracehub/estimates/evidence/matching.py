@@ -12,7 +12,13 @@ from tracehub.accounts.models import Workspace
 from tracehub.estimates.evidence.at_hand import with_runs_at_hand
 from tracehub.estimates.evidence.cache import EvidenceCache, current_cache
 from tracehub.estimates.evidence.names import likeness
-from tracehub.estimates.evidence.queries import StoredRun, StoredRuns, name_sets_with, tool_names
+from tracehub.estimates.evidence.queries import (
+    StoredRun,
+    StoredRuns,
+    name_sets_with,
+    newest_first,
+    tool_names,
+)
 from tracehub.estimates.evidence.tools import KnownTools
 from tracehub.estimates.methods import counterparts
 from tracehub.estimates.methods.inputs import Evidence, PastRun, Query
@@ -145,8 +151,8 @@ def _gather(query: Query, match: _NameMatch, tools: set[str], stored: StoredRuns
             [run for run in same_plan if run.mine and run.name_set is None and _is_same_job(query, run)]
         )
     taken = {*own, *partial}
-    shared = _of_the_same_pipeline(query, stored, taken)
     with_tools = [run for run in stored.with_tools(tools) if run.scope[1] == plan.memory_unit]
+    shared = _of_the_same_pipeline(query, stored, with_tools, taken)
     return Evidence(own, partial, by_name, shared, with_tools)
 
 
@@ -159,14 +165,14 @@ def _is_same_job(query: Query, run: StoredRun) -> bool:
     )
 
 
-def _of_the_same_pipeline(query: Query, stored: StoredRuns, taken: set[StoredRun]) -> list[StoredRun]:
+def _of_the_same_pipeline(
+    query: Query, stored: StoredRuns, with_tools: list[StoredRun], taken: set[StoredRun]
+) -> list[StoredRun]:
     plan, name = query.workflow, workflow_name(query.workflow.metadata)
     found = stored.with_any("fingerprint", [query.fingerprint.plan, *query.similar_plans])
-    if name:
-        named = [
-            run for run in stored.with_any("workflow", [name]) if run.scope == (plan.engine, plan.memory_unit)
-        ]
-        found = sorted({*found, *named}, key=lambda run: (-run.recency, run.run_key))
+    others = stored.with_any("workflow", [name]) + (with_tools if counterparts.is_large_enough(query) else [])
+    if others := [run for run in others if run.scope == (plan.engine, plan.memory_unit)]:
+        found = newest_first({*found, *others})
     # One task's requests say nothing of its work, unless nothing else could: where tasks are merely numbered.
     says_enough = len(plan.tasks) > 1 or (plan.positional_ids and plan.engine != "slurm")
     # Others may call the same workflow by another name, which only a distinctive plan can show.

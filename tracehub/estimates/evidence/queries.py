@@ -122,10 +122,10 @@ class StoredRuns:
     def with_any(self, column: Column, keys: Iterable[object]) -> list[StoredRun]:
         """Newest first."""
         found = [runs for key in keys if (runs := self._found.get((column, key)))]
-        return found[0] if len(found) == 1 else _newest_first(run for runs in found for run in runs)
+        return found[0] if len(found) == 1 else newest_first(run for runs in found for run in runs)
 
     def with_tools(self, tools: Collection[str]) -> list[StoredRun]:
-        return _newest_first(filter(None, map(self._runs.get, self._ids_with(tools))))
+        return newest_first(filter(None, map(self._runs.get, self._ids_with(tools))))
 
     def _ids_with(self, tools: Collection[str]) -> list[object]:
         """Each tool's first runs come before any tool's later ones."""
@@ -199,7 +199,7 @@ class _Bodies:
         return self._fetched.get(pk)
 
 
-def _newest_first(runs: Iterable[StoredRun]) -> list[StoredRun]:
+def newest_first(runs: Iterable[StoredRun]) -> list[StoredRun]:
     return sorted(runs, key=lambda run: (-run.recency, run.run_key))
 
 

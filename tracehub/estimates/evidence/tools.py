@@ -14,7 +14,9 @@ class KnownTools:
         self._by_first_word: dict[str, list[str]] = defaultdict(list)
         for name in names:
             self._by_first_word[stems(name)[-1]].append(name)
-        self._stems = {stem for names in self._by_first_word.values() for name in names for stem in stems(name)}
+        self._stems = {
+            stem for names in self._by_first_word.values() for name in names for stem in stems(name)
+        }
         self._by_pseudonym: dict[str, dict[str, str]] = {}
 
     def __len__(self) -> int:
@@ -25,7 +27,9 @@ class KnownTools:
         sent = tool.split(" ")
         if all(map(is_pseudonym, sent)):
             if pseudonymizer.key_id not in self._by_pseudonym:
-                self._by_pseudonym[pseudonymizer.key_id] = {pseudonymizer.stem_id(stem): stem for stem in self._stems}
+                self._by_pseudonym[pseudonymizer.key_id] = {
+                    pseudonymizer.stem_id(stem): stem for stem in self._stems
+                }
             found = list(map(self._by_pseudonym[pseudonymizer.key_id].get, sent))
         else:
             found = [stem if stem in self._stems else None for stem in stems(tool)]
@@ -33,5 +37,7 @@ class KnownTools:
 
     def aliases(self, tool: str) -> list[str]:
         """Itself too, if it is known."""
-        ranked = sorted((-closeness(tool, name), name) for name in self._by_first_word.get(stems(tool)[-1], ()))
+        ranked = sorted(
+            (-closeness(tool, name), name) for name in self._by_first_word.get(stems(tool)[-1], ())
+        )
         return [name for rank, name in ranked[:_MOST_ALIASES] if rank]

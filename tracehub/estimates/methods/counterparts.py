@@ -12,7 +12,7 @@ from tracehub.workflow.tools import closeness, stems
 # For each task of the plan, positions in the run. There are several where tasks cannot be told apart.
 Counterparts = Sequence[Sequence[int]]
 
-_LEAST_COMMON_TOOLS = 0.6
+_LEAST_COMMON_TOOLS = 0.7
 _DISTINCTIVE_TASKS = 4  # smaller DAGs look alike by chance
 
 
@@ -46,25 +46,30 @@ def by_structure(plan: Graph, run: PastRun) -> Counterparts:
         # A recurring plan usually lists its tasks the same way, which spares working out the run's fingerprint.
         same = spelling(run.graph.workflow) == spelling(plan.workflow)
         return _by_key(plan.fingerprint.tasks, (plan if same else run.graph).fingerprint.tasks)
-    places = compare(plan, run.graph).candidates
-    if not any(places) and not (plan.workflow.edges_known and run.graph.workflow.edges_known):
-        return by_tool(plan, run)
-    return places
+    return by_tool(plan, run) if _name_tools(plan, run) else compare(plan, run.graph).candidates
 
 
 def is_same_pipeline(plan: Graph, run: PastRun) -> bool:
-    """By their DAGs or, where one of them has no known edges, by their tools."""
-    if plan.workflow.edges_known and run.graph.workflow.edges_known:
+    if not _name_tools(plan, run):
         return compare(plan, run.graph).same_pipeline
-    common = sum(map(bool, by_structure(plan, run)))
-    return common >= _LEAST_COMMON_TOOLS * len(run.graph.workflow.tasks)
+    found, planned, ran = by_tool(plan, run), len(plan.workflow.tasks), len(run.graph.workflow.tasks)
+    # A DAG file also lists the branches that do not run.
+    is_covered = sum(map(bool, found)) >= _LEAST_COMMON_TOOLS * planned / (
+        2 if is_outline(plan.workflow) else 1
+    )
+    return is_covered and len({place for places in found for place in places}) >= _LEAST_COMMON_TOOLS * ran
+
+
+def _name_tools(plan: Graph, run: PastRun) -> bool:
+    return all(any(task.tool for task in each.workflow.tasks) for each in (plan, run.graph))
+
+
+def is_large_enough(plan: Graph) -> bool:
+    return len(plan.workflow.tasks) >= _DISTINCTIVE_TASKS
 
 
 def is_distinctive(plan: Graph) -> bool:
-    return (
-        len(plan.workflow.tasks) >= _DISTINCTIVE_TASKS
-        and sum(map(len, plan.dag.parents)) >= _DISTINCTIVE_TASKS - 1
-    )
+    return is_large_enough(plan) and sum(map(len, plan.dag.parents)) >= _DISTINCTIVE_TASKS - 1
 
 
 def _by_key(planned: Iterable[Hashable], ran: Iterable[Hashable]) -> Counterparts:

@@ -34,7 +34,7 @@ class Exponent(NamedTuple):
 
 Exponents = Mapping[str, Exponent]
 
-TIME_BY_SIZE = Exponent(0.8, 0.3, 0, 3)
+TIME_BY_SIZE = Exponent(0.9, 0.3, 0, 3)
 MEMORY_BY_SIZE = Exponent(0.2, 0.3, 0, 3)
 UNMOVED_BY_SIZE = Exponent(0, 0.3, 0, 3)
 TIME_BY_MACHINES = Exponent(-0.6, 0.3, -1.1, 0)

@@ -31,6 +31,8 @@ Z90 = 1.2816  # standard deviations from a normal distribution's median to its p
 PRIOR_HALF_WIDTH = 0.35
 _LEAST_HALF_WIDTH, _UNTRIED_HALF_WIDTH = 0.01, 0.25
 _HIGHEST = log(1e18)  # the largest number that a trace may hold
+_SLACK = 0.001  # for rounding
+_ZERO = log(0.1)  # what a clock that counts whole seconds records as 0
 _ALIKE = np.zeros(1)
 
 
@@ -85,6 +87,23 @@ class Distribution:
             self, below=hypot(self.below, below), above=hypot(self.above, above), standard_error=error
         )
 
+    def within(self, limit: float, *, whole_interval: bool) -> "Distribution":
+        """With its expected value, or else its p90, at most the limit."""
+        room = log(limit) - _SLACK - self.median
+        if not whole_interval:
+            return self.shifted(min(room - self.mean, 0))
+        low, middle, high = (min(each - self.median, room) for each in self.log_quantiles)
+        if high < room:
+            return self
+        return replace(
+            self,
+            median=self.median + middle,
+            below=middle - low,
+            above=high - middle,
+            instances=_ALIKE,
+            mean=0,
+        )
+
     def doubted(self, untried: Sequence[str]) -> "Distribution":
         """For a plan with settings that no run has tried."""
         return self.widened(_UNTRIED_HALF_WIDTH, _UNTRIED_HALF_WIDTH) if untried else self
@@ -101,8 +120,8 @@ class Distribution:
     @cached_property
     def seconds(self) -> tuple[float, float, float]:
         """The same in real units, as they are shown."""
-        p10, p50, p90 = map(shown, self.log_quantiles)
-        return p10, p50, p90
+        low, middle, high = self.log_quantiles
+        return 0.0 if low < _ZERO + _SLACK else shown(low), shown(middle), shown(high)
 
     def offsets(self, shares: Floats) -> Floats:
         """Quantiles of `instances`."""
@@ -140,12 +159,11 @@ class Tail(NamedTuple):
 
 
 def logarithm(amount: float) -> float:
-    # Clocks that count whole seconds record 0.
-    return log(max(amount, 1e-6) if amount else 0.1)
+    return log(max(amount, 1e-6)) if amount else _ZERO
 
 
 def logarithms(amounts: Floats) -> Floats:
-    return np.log(np.where(amounts > 0, np.maximum(amounts, 1e-6), 0.1))
+    return np.where(amounts > 0, np.log(np.maximum(amounts, 1e-6)), _ZERO)
 
 
 def amount_of(logarithm: float) -> float:

@@ -148,7 +148,7 @@ def about_the_size(plan: Graph, forecasts: Sequence[TaskForecast], untimed: Sequ
 def _listed(names: Sequence[str], total: int) -> str:
     if len(names) == total > _NAMES_SHOWN:
         return f"all {total:,} tasks"
-    more = len(names) - _NAMES_SHOWN
+    more, names = len(names) - _NAMES_SHOWN, sorted(names)
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 

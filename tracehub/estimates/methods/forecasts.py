@@ -120,7 +120,7 @@ class Forecaster:
         return real if real.any() else ~real
 
     @cached_property
-    def _role(self) -> Role | None:
+    def role(self) -> Role | None:
         """`None` where every run had a single sample."""
         found = [run.graph.roles[index] for run, index in self.history.runs[:5] if run.graph.size.samples > 1]
         return max(found, key=found.count) if found else None
@@ -135,7 +135,7 @@ class Forecaster:
 
     def _sizes(self, series: Series, plan: Graph, index: int) -> _Sizes:
         task = plan.workflow.tasks[index]
-        role = self._role or plan.roles[index]
+        role = self.role or plan.roles[index]
         if task.input_bytes and any(task.input_bytes) and any(series.sizes):
             largest = max(filter(None, [*series.sizes, *task.input_bytes]))
             planned = np.array([largest if size is None else size for size in task.input_bytes], dtype=float)
@@ -148,7 +148,7 @@ class Forecaster:
             return _Sizes(
                 ("bytes", role), logarithms(np.array([_size_for("bytes", role, plan.size)])), priors.SIZE_KEYS
             )
-        if role == "gather" and plan.size.samples > 1 and self._role:
+        if role == "gather" and plan.size.samples > 1 and self.role:
             return _Sizes(("samples", role), np.log([plan.size.samples]), ("samples",))
         return _Sizes(None, _NO_SIZE)
 
@@ -242,6 +242,8 @@ class Forecaster:
         highest = _highest(needs, fitted, upper.max())
         recorded = _highest(values, fitted, curve.at(planned).max())
         past, least = _large_runs(np.exp(needs), runs, may_skip=not series.open_kills)
+        # Another lab's larger run may owe its need to its genome rather than its input, so it is not scaled down.
+        highest = highest if self.own else max(highest, needs.max())
         growth = exp(min(highest - needs.max(), 40))
         beyond = exp(min(planned.max() - sizes[-1], 40))
         like = _LIKE_SIZE_ON_A_KNOWN_SLOPE if fit.scaling.shows_size else _LIKE_SIZE

@@ -49,7 +49,8 @@ def recommend(
     time, memory = (each.tail if each else None for each in (forecast.time, forecast.memory))
     # What keeps memory from being cut keeps cores too. With no memory measured, time tells.
     obstacle = memory.obstacle if memory else time.obstacle if time else None
-    answer.cpu.recommended = None if obstacle else _cores(forecast, asked.cpu_cores)
+    is_hindered = obstacle or ("cores" in forecast.borrowed and time and time.obstacle == "few accounts")
+    answer.cpu.recommended = None if is_hindered else _cores(forecast, asked.cpu_cores)
     _keep(answer.cpu, asked.cpu_cores)
     if memory:
         _size_memory(answer.memory, memory, margin, asked.memory, task.instances, unit)

@@ -12,11 +12,10 @@ from tracehub.estimates.methods.distribution import Distribution, logarithm, rou
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.methods.observations import Usage, usage_of
 from tracehub.estimates.methods.predictions import Classes, UsagePrediction
+from tracehub.estimates.methods.progress import at_this_runs_pace
 from tracehub.estimates.methods.tasks import QUANTITIES, TaskForecast
 from tracehub.workflow.estimate import TaskEstimate, TimeEstimate
 
-# So many finished tasks count as much as the past runs, for each quantity of one's own and of others'.
-_PACE_INERTIA = {"time": (1.5, 3), "cores": (None, None), "memory": (None, 6)}
 # Beside runs that match by name, the network's classes count as this much of a run. Where only the plan matches,
 # it counts as so many runs, as it has learned to tell unrelated jobs apart.
 _NETWORK_VOTES, _VOTES_PER_LEARNED_RUN = 0.2, 4
@@ -39,7 +38,7 @@ def task_answers(
     """`learned_share` of the matching runs were in the network's training set, and match by their plan alone."""
     tasks = plan.workflow.tasks
     usages = [usage_of(task, plan.workflow) if task.has_outcome else None for task in tasks]
-    figures = _at_this_runs_pace(forecasts, usages)
+    figures = _figures(plan, forecasts, usages)
     votes = None
     if classes:
         votes = probabilities_of(
@@ -73,28 +72,17 @@ def task_answers(
     return answers, figures
 
 
-def _at_this_runs_pace(forecasts: Sequence[TaskForecast], usages: Sequence[Usage | None]) -> list[Figures]:
+def _figures(plan: Graph, forecasts: Sequence[TaskForecast], usages: Sequence[Usage | None]) -> list[Figures]:
     columns = []
-    for quantity in QUANTITIES:
+    for quantity, column in zip(QUANTITIES, ("seconds", "cores", "memory"), strict=True):
         found = [
             forecast.distribution if (forecast := getattr(each, quantity)) else None for each in forecasts
         ]
         if any(usages) and any(found):
-            gaps = [
-                logarithm(median(seen)) - distribution.log_quantiles[1]
-                for usage, distribution in zip(usages, found, strict=True)
-                if usage
-                and distribution
-                and (seen := getattr(usage, "seconds" if quantity == "time" else quantity))
-            ]
-            shifts = [
-                median(gaps) * len(gaps) / (len(gaps) + inertia) if gaps and inertia else 0
-                for inertia in _PACE_INERTIA[quantity]
-            ]
-            found = [
-                distribution and distribution.shifted(shifts[quantity in each.borrowed])
-                for each, distribution in zip(forecasts, found, strict=True)
-            ]
+            seen = [getattr(usage, column, ()) for usage in usages]
+            found = at_this_runs_pace(
+                plan, quantity, found, [quantity in each.borrowed for each in forecasts], seen
+            )
         columns.append(found)
     return list(map(Figures, *columns))
 

@@ -139,7 +139,7 @@ class TaskEvidence:
             for quantity in wanted:
                 said = [(each, getattr(each.forecaster, quantity)(plan, index)) for each in sources]
                 said = [(source, forecast) for source, forecast in said if _is_heard(source, forecast, plan)]
-                if said:
+                if said and (not found[quantity] or said[0][0].forecaster.is_real):
                     found[quantity] = _of_accounts(said, quantity, plan, index)
                     used |= {id(source.forecaster): source for source, _ in said}
                     borrowed.add(quantity)
@@ -219,9 +219,11 @@ def _hindered(forecast: Forecast | None, obstacle: Obstacle | None) -> Forecast 
 def _is_heard(source: Source, forecast: Forecast | None, plan: Graph) -> bool:
     if forecast is None or forecast.distribution is None:
         return False
-    return source.forecaster.is_real or not is_beyond_tests(
-        plan, [run for run, _ in source.forecaster.history.runs]
-    )
+    # A toy reference says nothing of a real one, but work on a sample can be stretched.
+    is_stretched = source.kind == "tool" and plan.size.input_bytes and source.forecaster.role == "sample"
+    if source.forecaster.is_real or is_stretched:
+        return True
+    return not is_beyond_tests(plan, [run for run, _ in source.forecaster.history.runs])
 
 
 def is_beyond_tests(plan: Graph, tests: Sequence[PastRun]) -> bool:
@@ -255,6 +257,9 @@ def _of_accounts(
         distribution = distribution.shifted(min(log(_LONE_REACH * request / distribution.expected), 0))
         bound, recorded = (min(each, _LONE_REACH * request) for each in (bound, recorded))
     obstacle = _shared_obstacle(said, plan)
+    if request and not sources[0].forecaster.is_real:
+        # What is stretched from a toy input is less sure than the request, and so stays within it.
+        distribution, recorded = distribution.within(request, whole_interval=quantity == "time"), 0
     # Time follows the input too closely to be limited for one of unknown size.
     if quantity == "time" and not plan.size.input_bytes and not same_plan:
         obstacle = obstacle or "unsized"
