@@ -53,11 +53,21 @@ class Hub:
         return member or create_account(name=user, password=None, approved=True)
 
     def upload(
-        self, workflows: Iterable[Workflow], *, user: str = "contributor", private: bool = False
+        self,
+        workflows: Iterable[Workflow],
+        *,
+        user: str = "contributor",
+        private: bool = False,
+        tool_names: bool = False,
     ) -> None:
         lines = io.BytesIO(msgspec.json.Encoder().encode_lines(workflows))
         visibility = "private" if private else "shared"
-        upload = accept_upload(member=self.member(user), files=[("runs.jsonl", lines)], visibility=visibility)
+        upload = accept_upload(
+            member=self.member(user),
+            files=[("runs.jsonl", lines)],
+            visibility=visibility,
+            tool_names=tool_names,
+        )
         drain(Upload, ingest)
         upload.refresh_from_db()
         if upload.error:
@@ -65,6 +75,9 @@ class Hub:
 
     def withdraw(self, user: str) -> None:
         withdraw(Trace.objects.owned_by(self.member(user)))
+
+    def withdraw_all(self) -> None:
+        withdraw(Trace.objects.all())
 
     def refresh(self) -> Refresh:
         from tracehub.estimates.training.refresh import run_refresh  # loads torch

@@ -87,7 +87,7 @@ def held_by_the_interval(estimate: Estimate, run: Workflow) -> list[bool]:
 
 
 def first_config(estimate: Estimate, run: Workflow) -> np.ndarray:
-    """Waste with it and with the run's own requests, first attempts killed, and all of them. A retry gets the old request."""
+    """Waste with it and with the old requests, which a retry gets; first attempts killed, and all of them."""
     totals = np.zeros(4)
     for answer, task in zip(estimate.tasks, run.tasks, strict=True):
         if task.measured and task.requested and (asked := task.requested.memory):
