@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests import plans
@@ -151,3 +153,15 @@ def test_others_runs_of_a_tool_count_though_the_plan_sends_no_name(tracehub, pro
     ).records
     assert estimate["tasks"][0]["evidence"] == "tool"
     assert b"rare_tool" not in proxy.posts("estimates")[0].body.lower()
+
+
+def test_of_the_input_only_its_count_and_size_are_sent(tracehub, proxy, past_run, tmp_path):
+    reads = [tmp_path / f"patient{number}_R{read}.fq" for number in range(3) for read in (1, 2)]
+    for path in reads:
+        path.write_text("ACGT" * 250)
+    result = tracehub("estimate", past_run[1], "--input", *reads, "--json")
+    assert "3 samples" in result.stderr
+    (sent,) = proxy.posts("estimates")
+    assert json.loads(sent.body)["metadata"].items() >= {("samples", 3), ("input_bytes", 6000)}
+    assert b"patient" not in sent.body
+    assert "gone.fq" in tracehub("estimate", past_run[1], "--input", "gone.fq", exit_code=1).stderr

@@ -16,6 +16,11 @@ from tracehub.client.errors import ClientError, explain
 
 
 class _Commands(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        takes_input = command and any("--input" in option.opts for option in command.params)
+        return name, command, _each_input_flagged(rest) if takes_input else rest
+
     def invoke(self, ctx: Any) -> None:
         try:
             try:
@@ -27,6 +32,16 @@ class _Commands(TyperGroup):
         except (ClientError, OSError) as error:
             say(f"Error: {explain(error)}")
             raise typer.Exit(1) from None
+
+
+def _each_input_flagged(arguments: list[str]) -> list[str]:
+    """Click gives an option one value, and `--input *.fastq.gz` has many."""
+    flagged: list[str] = []
+    for argument in arguments:
+        if flagged[-2:-1] == ["--input"] and not argument.startswith("-"):
+            flagged.append("--input")
+        flagged.append(argument)
+    return flagged
 
 
 def _flush_output() -> None:
@@ -75,6 +90,14 @@ PlanToolNames = Annotated[
 KeyFile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Your own pseudonym key, as 64 hex digits. Also TRACEHUB_KEY_FILE."),
+]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        metavar="PATH...",
+        help="The next run's files, folders or sample sheet. Only their count and size are sent.",
+    ),
 ]
 Samples = Annotated[int | None, typer.Option(min=1, metavar="N", help="The next run's number of samples.")]
 Cores = Annotated[
@@ -167,6 +190,7 @@ def upload(
 @app.command()
 def estimate(
     paths: Paths,
+    inputs: Inputs = None,
     samples: Samples = None,
     cores: Cores = None,
     memory: Memory = None,
@@ -202,7 +226,8 @@ def estimate(
         raise ClientError("--max-cpus, --max-memory and --max-time cap a config: add --as ENGINE")
     if engine is not None and as_json:
         raise ClientError("choose one of --as and --json")
-    reading = files.read(paths, meta, what_if=what_if(samples, cores, memory))
+    changes = files.measured(inputs) | what_if(samples, cores, memory)
+    reading = files.read(paths, meta, what_if=changes)
     if engine is None:
         estimating.estimate(
             reading, key_file, tool_names=tool_names, plan_only=plan_only, all_tasks=tasks, as_json=as_json

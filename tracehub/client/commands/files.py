@@ -8,13 +8,15 @@ from pathlib import Path
 import msgspec
 
 from tracehub.client.commands.display import print_json, with_progress
-from tracehub.client.commands.messages import say
+from tracehub.client.commands.messages import counted, say
 from tracehub.client.errors import ClientError
+from tracehub.client.input_sizes import measure_input
 from tracehub.client.reading import Reading
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.metadata_values import parse_value
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Metadata, MetadataValue
+from tracehub.workflow.units import format_bytes
 
 _LABELS = {"invalid": "Rejected", "unreadable": "Unreadable", "skipped": "Skipped", "note": "Note"}
 _SHOWN_ON_A_TERMINAL = 20  # of each kind
@@ -39,6 +41,16 @@ def read(paths: list[Path], meta: list[str] | None, *, what_if: Metadata | None 
             raise ClientError(f"{key} is given twice, by --meta and by an option: leave one out")
     reading = Reading(paths, metadata=metadata, resize_inputs=what_if is not None, on_problem=tell)
     return reading
+
+
+def measured(inputs: list[str] | None) -> Metadata:
+    """What `--input` says of the next run."""
+    if not inputs:
+        return {}
+    size = measure_input(inputs)
+    samples, total = int(size["samples"]), float(size["input_bytes"])
+    say(f"The input has {counted(samples, 'sample')}, of {format_bytes(total)} in all.")
+    return size
 
 
 def conclude(reading: Reading) -> None:
