@@ -9,32 +9,28 @@ import numpy as np
 from benchmarks.accuracy.figures import Figure
 from benchmarks.accuracy.hub import Hub, read
 from benchmarks.accuracy.runtime_baselines import runtimes
-from benchmarks.accuracy.runtime_scores import answered_by, interval_metrics, quantiles, trained
+from benchmarks.accuracy.runtime_scores import answered_by, interval_metrics, quantiles
 from tests.real_data import DATA
-from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.workflow.types import Workflow
 
 _ERROR = "Median relative error (%)"
-_TARGETS = {_ERROR: "at most 22", "p10-p90 holds (%)": "70 to 90"}
+_TARGETS = {_ERROR: "at most 21", "p10-p90 holds (%)": "70 to 90"}
 
 
 def run(hub: Hub) -> list[Figure]:
-    """The hub's own snapshot has seen every size, so it is not asked.
-
-    Each fold is the private history of a new account, and also trains a snapshot for an account with none.
-    """
+    """The hub's snapshot has seen every size, so it is not asked. Each fold is the history of a new account."""
     hub.withdraw("wfformat")
     predictions, actual = defaultdict(list), []
     for fold, (history, test) in enumerate(_folds()):
         user = f"growth-{fold}"
-        hub.upload(history, user=user, private=True)
-        snapshot = trained(map(TrainingRun, history))
+        hub.upload(history, user=user)
         actual.append(runtimes(test))
         predictions["Runs of the nearest size"].append(_nearest_size(history, test))
         predictions["Power law"].append(_power_law(history, test))
-        stranger = answered_by(snapshot, hub.queries(test, user="newcomer"))
+        stranger = answered_by(None, hub.queries(test, user="newcomer"))
         predictions["TraceHub, asked by another account"].append(quantiles(stranger))
         predictions["TraceHub"].append(quantiles(answered_by(None, hub.queries(test, user=user))))
+        hub.withdraw(user)
     seconds, figures = np.concatenate(actual), []
     for method, parts in predictions.items():
         predicted = np.concatenate(parts)

@@ -71,7 +71,7 @@ def _figures(hub: Hub, case: str, pipelines: dict[str, list[Pair]]) -> Iterator[
             "at most 1",
         )
     for method, its_ratios in ratios.items():
-        yield Figure(protocol, method, "Waste ratio", geometric_mean(its_ratios), "at most 0.6")
+        yield Figure(protocol, method, "Waste ratio", geometric_mean(its_ratios), "at most 0.5")
 
 
 def _requests(

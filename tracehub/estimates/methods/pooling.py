@@ -50,11 +50,11 @@ def pooled(accounts: Sequence[Distribution]) -> Distribution:
     """One distribution from each account: their median, widened by how much they disagree."""
     if len(accounts) == 1:
         return accounts[0]
-    centre = median(each.median for each in accounts)
-    gaps = [abs(each.median - centre) for each in accounts]
+    centre, gaps = _centre(accounts)
     if len(accounts) > QUORUM:
         limit = max(_LEAST_DISSENT, _DISSENT * median_low(gaps))
         accounts = [each for each, gap in zip(accounts, gaps, strict=True) if gap <= limit]
+        centre, gaps = _centre(accounts)
     between = _DEVIATION_PER_MEDIAN_GAP * median(gaps)
     below, above, error, mean = np.median(
         [(e.below, e.above, e.standard_error, e.mean) for e in accounts], 0
@@ -71,6 +71,11 @@ def pooled(accounts: Sequence[Distribution]) -> Distribution:
         np.median([each.offsets(shares) for each in accounts], 0),
         mean,
     )
+
+
+def _centre(accounts: Sequence[Distribution]) -> tuple[float, list[float]]:
+    centre = median(each.median for each in accounts)
+    return centre, [abs(each.median - centre) for each in accounts]
 
 
 def pooled_bound(needs: Sequence[float]) -> float:

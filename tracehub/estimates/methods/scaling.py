@@ -24,7 +24,7 @@ _GRID_POINTS, _POINTS_ON_AN_AXIS = 400, 16
 _LEAST_TUNED = 4  # configurations
 _EDGE = 0.3  # how far inside the seen values the slope at their edge is taken
 _DRIFT = 0.15  # of an exponent: no power law holds for ever
-_FURTHEST = log(1000)  # beyond the levels that were seen
+_FURTHEST = log(10_000)  # that a covariate is followed beyond the values seen
 _UNKNOWN_SLOPE = 0.2  # a standard error from which the runs are taken to show no slope
 _SHOWN_RISE = 0.02  # with more machines, which the workspace's own runs may show
 
@@ -38,12 +38,12 @@ class Curve(NamedTuple):
 
     def at(self, sizes: Floats) -> Floats:
         beyond = sizes - np.minimum(np.maximum(sizes, self.sizes[0]), self.sizes[-1])
-        return np.interp(sizes, self.sizes, self.levels[1]) + np.clip(
-            beyond * self.exponents[1], -_FURTHEST, _FURTHEST
-        )
+        beyond = np.minimum(np.maximum(beyond, -_FURTHEST), _FURTHEST)
+        return np.interp(sizes, self.sizes, self.levels[1]) + beyond * self.exponents[1]
 
     def half_widths(self, size: float) -> tuple[float, float]:
         beyond = size - min(max(size, self.sizes.item(0)), self.sizes.item(-1))
+        beyond = min(max(beyond, -_FURTHEST), _FURTHEST)
         low, middle, high = (np.interp(size, self.sizes, row).item() for row in self.levels)
         flat, usual, steep = self.exponents if beyond > 0 else self.exponents[::-1]
         return middle - low + (usual - flat) * beyond, high - middle + (steep - usual) * beyond
@@ -182,10 +182,10 @@ class Scaling:
         axes, surface = self._surface(undirected, categories)
         for column in range(len(axes) - 1, 0, -1):
             surface = _slice(surface, axes[column], inside[column])
-        beyond = wanted - inside
+        beyond = (wanted - inside).clip(-_FURTHEST, _FURTHEST)
         if beyond.any():
             steps = self._bounded(np.where(beyond > 0, self._slopes[1], self._slopes[0])) * beyond
-            middle = float(np.clip(steps[1].sum(), -_FURTHEST, _FURTHEST))
+            middle = steps[1].sum()
             below, above = (np.linalg.norm(side - steps[1]) for side in (steps.min(0), steps.max(0)))
             surface = surface + np.array([[middle - below], [middle], [middle + above]])
         flat, usual, steep = self._bounded(self._slopes[1])[:, 0].tolist()

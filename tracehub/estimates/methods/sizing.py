@@ -10,11 +10,12 @@ from tracehub.estimates.methods.kill_budget import Demand, allocate
 from tracehub.estimates.methods.tasks import TaskForecast
 from tracehub.workflow.estimate import ResourceEstimate, TaskEstimate, TimeEstimate
 from tracehub.workflow.types import MemoryUnit, Requested, Task
-from tracehub.workflow.units import MIB
+from tracehub.workflow.units import GIB, MIB
 
 _LEAST_MEMORY = 128 * MIB
 _STEPS_IN_A_PERCENT = 100
 _MARGIN_OVER_OTHERS = 1.5
+_ROOM_OVER_OTHERS = GIB  # small needs differ most between labs, and cost least to cover
 _MOST_RAISE = 1.5  # above what was recorded, where that is above the request
 _LEAST_SECONDS, _LEAST_SECONDS_FROM_OTHERS = (
     300,
@@ -53,6 +54,8 @@ def recommend(
     answer.cpu.recommended = None if is_hindered else _cores(forecast, asked.cpu_cores)
     _keep(answer.cpu, asked.cpu_cores)
     if memory:
+        if "memory" in forecast.borrowed and unit == "bytes":
+            margin += _ROOM_OVER_OTHERS / memory.highest
         _size_memory(answer.memory, memory, margin, asked.memory, task.instances, unit)
     _keep(answer.memory, asked.memory)
     if time:
