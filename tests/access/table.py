@@ -92,6 +92,8 @@ API = [
     ("GET", "admin/contributors/{user}/", staff_api()),
     ("POST", "admin/contributors/{user}/approve/", staff_api()),
     ("POST", "admin/contributors/{user}/suspend/", staff_api(), REASON),
+    ("POST", "admin/contributors/{user}/vouch/", staff_api()),
+    ("POST", "admin/contributors/{user}/unvouch/", staff_api()),
     ("POST", "admin/models/{snapshot}/publish/", staff_api()),
     ("POST", "admin/clusters/{cluster}/label/", staff_api(), {"text": "RNA"}),
     ("GET", "admin/metadata-keys/", staff_api()),

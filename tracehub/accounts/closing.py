@@ -27,7 +27,7 @@ def delete_account(user: User) -> None:
             end_membership(member)
         # A name with spaces is one that nobody can choose. A suspension stays, to keep its traces out of the pool.
         remains = User(pk=user.pk, username=f"deleted account {user.pk}", is_active=False)
-        remains.standing = User.objects.values_list("standing", flat=True).get(pk=user.pk)
+        remains.standing, remains.vouched = User.objects.values_list("standing", "vouched").get(pk=user.pk)
         remains.set_unusable_password()
         remains.save()
         account_closed.send(User, user=remains)

@@ -33,6 +33,14 @@ class User(AbstractUser):
 
     standing = models.CharField(max_length=10, choices=Standing, default=Standing.PENDING)
     suspension_reason = models.TextField(blank=True)
+    vouched = models.BooleanField(
+        "vouched for", default=False, help_text="Its shared runs alone may lower others' requests."
+    )
+    is_imported = models.BooleanField(
+        "imported",
+        default=False,
+        help_text="It stands for a lab's published runs, and cannot be signed in to.",
+    )
 
     objects: ClassVar[Users] = Users()
 
@@ -66,6 +74,9 @@ class Workspace(models.Model):
 
     name = models.CharField(max_length=150)
     sealed_key = models.BinaryField(default=new_sealed_key)
+    share_names = models.BooleanField(
+        null=True, help_text="Whether uploads name their tools and public pipelines. None: not yet chosen."
+    )
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     def __str__(self) -> str:

@@ -1,10 +1,12 @@
-"""Approving and suspending accounts."""
+"""Approving, suspending and vouching for accounts."""
 
+from django.db import transaction
 from django.db.models import QuerySet
 
 from tracehub.accounts import audit
 from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import User
+from tracehub.core.revision import advance_revision
 from tracehub.curation.flags import checked_reason, mark_restored_flags
 from tracehub.curation.models import Notice
 from tracehub.curation.notices import notify_owners
@@ -38,6 +40,18 @@ def suspend(*, actor: User, user: User, reason: str) -> None:
     pooled = Trace.objects.filter(contributor=user, pooled=True)
     notify_owners(pooled, Notice.Action.QUARANTINED, f"The account {user} is suspended: {reason}")
     hold_back(pooled)
+
+
+@transaction.atomic
+def set_vouched(*, actor: User | None, user: User, vouched: bool) -> bool:
+    """Whether it changed. A vouched-for account's runs may lower a request without other accounts to confirm them."""
+    if vouched and user.is_deleted:
+        raise Refused("A deleted account cannot be vouched for.")
+    user.vouched = vouched
+    if changed := User.objects.filter(pk=user.pk).exclude(vouched=vouched).update(vouched=vouched):
+        advance_revision()
+        audit.record(actor, "vouch" if vouched else "stop vouching", user)
+    return bool(changed)
 
 
 def hold_back(traces: QuerySet[Trace]) -> None:

@@ -32,11 +32,11 @@ class UserForm(forms.ModelForm):
 @admin.register(User)
 class UserAdmin(RecordAdmin):
     form = UserForm
-    list_display = ["username", "email", "standing", "is_staff", "date_joined", "last_login"]
-    list_filter = ["standing", "is_staff"]
+    list_display = ["username", "email", "standing", "vouched", "is_staff", "date_joined", "last_login"]
+    list_filter = ["standing", "vouched", "is_staff"]
     search_fields = ["username", "email"]
-    readonly_fields = ["standing", "suspension_reason", "date_joined", "last_login", "traces"]
-    actions = ["approve", "suspend", "give_reset_link", "delete"]
+    readonly_fields = ["standing", "suspension_reason", "vouched", "date_joined", "last_login", "traces"]
+    actions = ["approve", "suspend", "vouch", "stop_vouching", "give_reset_link", "delete"]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         return ["username", "email", "is_staff", *(self.readonly_fields if obj else ())]
@@ -72,6 +72,7 @@ class UserAdmin(RecordAdmin):
         return [
             *approve,
             *["suspend"] * (row.standing != User.Standing.SUSPENDED),
+            *(["stop_vouching"] if row.vouched else ["vouch"] * (not row.is_deleted)),
             *["give_reset_link", "delete"] * (not row.is_deleted),
         ]
 
@@ -95,6 +96,20 @@ class UserAdmin(RecordAdmin):
         for user in sorted(rows, key=lambda user: user != actor):
             contributors.suspend(actor=actor, user=user, reason=reason)
         return counted(len(rows), "account", "suspended")
+
+    @action(
+        "Vouch for",
+        warning="Their shared runs alone may then lower what other workspaces are told to ask for.",
+    )
+    def vouch(self, actor: User, rows: QuerySet[User]) -> str:
+        users = rows.filter(is_active=True)
+        changed = sum(contributors.set_vouched(actor=actor, user=user, vouched=True) for user in users)
+        return counted(changed, "account", "vouched for")
+
+    @action("Stop vouching for")
+    def stop_vouching(self, actor: User, rows: QuerySet[User]) -> str:
+        changed = sum(contributors.set_vouched(actor=actor, user=user, vouched=False) for user in rows)
+        return f"Staff no longer vouch for {changed:,} account{'s' * (changed != 1)}."
 
     @action(
         "Delete",

@@ -137,7 +137,10 @@ def _chosen(wanted: dict[str, Any]) -> QuerySet[Trace]:
 class ContributorSerializer(serializers.ModelSerializer):
     class Meta:
         model = User
-        fields = ["id", "username", "email", "standing", "suspension_reason", "is_staff", "date_joined"]
+        fields = [
+            *("id", "username", "email", "standing", "suspension_reason", "is_staff", "date_joined"),
+            *("vouched", "is_imported"),
+        ]
 
 
 class ContributorViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, StaffViewSet):
@@ -145,7 +148,7 @@ class ContributorViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Staff
 
     queryset = User.objects.all()
     serializer_class = ContributorSerializer
-    filterset_fields = ["standing", "username"]
+    filterset_fields = ["standing", "username", "vouched"]
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
@@ -159,4 +162,20 @@ class ContributorViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Staff
         contributors.suspend(
             actor=self.actor, user=(user := self.get_object()), **given(ReasonSerializer, request)
         )
+        return Response(ContributorSerializer(user).data)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def vouch(self, request: Request, pk: str) -> Response:
+        """The account's shared runs alone may then lower others' requests."""
+        return self._set_vouched(True)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def unvouch(self, request: Request, pk: str) -> Response:
+        """The account counts as any other again."""
+        return self._set_vouched(False)
+
+    def _set_vouched(self, vouched: bool) -> Response:
+        contributors.set_vouched(actor=self.actor, user=(user := self.get_object()), vouched=vouched)
         return Response(ContributorSerializer(user).data)

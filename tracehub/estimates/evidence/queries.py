@@ -37,6 +37,7 @@ _RUNS = f"""
     SELECT {{column}}, t.id, run_key, contributor_id, mine, engine, memory_unit, workflow, fingerprint, name_set,
         recency, started_at, CASE WHEN pooled THEN created_at END, metadata, measured,
         CASE WHEN status = 'succeeded' AND NOT resumed THEN runtime_s END,
+        (SELECT vouched FROM accounts_user WHERE accounts_user.id = contributor_id),
         length(body),
         CASE WHEN length(body) <= {_INLINE_BODY_BYTES}
             AND (age <= {_INLINE_UNMEASURED} OR measured AND age <= {_INLINE_MEASURED}) THEN body END
@@ -148,7 +149,7 @@ class StoredRuns:
             text,
             *rest,
         ) = row
-        measured, runtime, size, body = rest
+        measured, runtime, vouched, size, body = rest
         metadata = as_numbers(msgspec.json.decode(text))
         self._meter.packed_bytes += _BYTES_OF_A_ROW + len(text) + (size if body else 0)
         if body is None:
@@ -156,6 +157,7 @@ class StoredRuns:
         unpack = partial(_unpack, pk, body or later, metadata)
         return StoredRun(
             *(account, runtime, start, metadata, plan, unpack, measured, recency, _seconds(pooled_at)),
+            vouched=bool(vouched),
             id=pk,
             run_key=run_key,
             mine=mine,
