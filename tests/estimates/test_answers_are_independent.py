@@ -61,7 +61,9 @@ def variants(rng, run):
         {"tasks": [task | {"tool": other["tool"]} for task, other in zip(tasks, tasks[::-1], strict=True)]},
         {"metadata": run["metadata"] | {"input_bytes": 900 * GIB}},
         {"metadata": run["metadata"] | {"machine_count": 8}},
+        {"metadata": run["metadata"] | {"samples": 1}},
         {"metadata": {}},
+        {"tasks": [task | {"requested": {"memory": 9 * GIB}} for task in tasks]},
         {"status": "running", "tasks": tasks[:2] + [task | {"measured": None} for task in tasks[2:]]},
     ]
     return [msgspec.convert(run | change, Workflow) for change in changes]

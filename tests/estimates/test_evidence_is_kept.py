@@ -71,9 +71,9 @@ def test_a_trace_that_no_longer_matches_leaves_the_next_answer(owner, outsider, 
 def test_a_tool_is_recognized_as_soon_as_it_is_named(owner, outsider):
     plan = {"tasks": [{"id": "a", "tool": outsider.workspace.pseudonymizer.tool_id("BWA")}]}
     owner.upload(run())
-    assert outsider.estimate(plan)["tasks"][0]["memory"]["recommended"] is None
+    assert outsider.estimate(plan)["tasks"][0]["evidence"] is None
     owner.upload(run("b", tasks=[task("x", tool="BWA")]), options="tool_names=true")
-    assert outsider.estimate(plan)["tasks"][0]["memory"]["recommended"]
+    assert outsider.estimate(plan)["tasks"][0]["evidence"] == "tool"
 
 
 def test_evidence_past_the_limit_of_memory_is_dropped(owner, monkeypatch):

@@ -1,6 +1,7 @@
 """What an estimate must not depend on, with both models trained."""
 
 import random
+import re
 
 from msgspec.structs import replace
 
@@ -13,7 +14,10 @@ from tracehub.workflow.renaming import rename_tasks
 def by_task(answer, names=None):
     names = names or {}
     tasks = {names.get(task["id"], task["id"]): task | {"id": None} for task in answer["tasks"]}
-    return answer | {"tasks": tasks, "next_tasks": {names.get(task, task) for task in answer["next_tasks"]}}
+    next_tasks = {names.get(task, task) for task in answer["next_tasks"]}
+    # A warning lists tasks in the plan's order.
+    warnings = sorted(re.sub(r" for .*[:,] ", " ", warning) for warning in answer["warnings"])
+    return answer | {"tasks": tasks, "next_tasks": next_tasks, "warnings": warnings}
 
 
 def test_an_estimate_ignores_order_outcomes_and_names_that_match_no_own_run(owner, outsider):

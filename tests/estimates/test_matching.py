@@ -32,7 +32,9 @@ def test_the_first_run_is_useful_at_once(owner, outsider):
         assert answer["runtime_s"]["p10"] < answer["runtime_s"]["p50"] == pytest.approx(600, rel=0.05)
         assert (answer["run_id"], answer["next_tasks"]) == ("next", ["trim"])
         assert answer["tasks"][0]["memory"]["class"] is None
-        assert answer["tasks"][0]["memory"]["recommended"] >= 2**30
+        assert answer["tasks"][0]["memory"]["expected"] == pytest.approx(2**30, rel=0.01)
+        # One stranger's run sets no request.
+        assert bool(answer["tasks"][0]["memory"]["recommended"]) == (person is owner)
 
 
 def test_own_runs_match_by_name_though_the_plan_has_changed(owner):
@@ -44,16 +46,16 @@ def test_own_runs_match_by_name_though_the_plan_has_changed(owner):
 
 def test_one_task_in_common_informs_that_task_but_not_the_whole(owner):
     owner.upload(run(names=NAMES))
-    answer = owner.estimate(run(names=("align",)))
+    answer = owner.estimate(run(names=("align", "plot")))
     assert answer["runtime_s"] is None
     assert answer["tasks"][0]["memory"]["recommended"] >= 2**30
 
 
 def test_workflows_of_different_names_stay_apart(owner):
     owner.upload(
-        *runs(3, 100, "a", metadata={"workflow": "quick"}), *runs(3, 9000, "b", metadata={"workflow": "slow"})
+        *runs(3, 400, "a", metadata={"workflow": "quick"}), *runs(3, 9000, "b", metadata={"workflow": "slow"})
     )
-    assert p50(owner, run(metadata={"workflow": "quick"})) == pytest.approx(100, rel=0.05)
+    assert p50(owner, run(metadata={"workflow": "quick"})) == pytest.approx(400, rel=0.05)
     assert p50(owner, run(metadata={"workflow": "other"})) is None
 
 
@@ -93,7 +95,7 @@ def test_a_withdrawn_run_leaves_the_evidence_at_once(owner, outsider):
 def test_a_tool_that_was_shared_helps_a_first_time_user(owner, outsider):
     owner.upload(run(tasks=[task("mine", tool="FastQC")]), options="tool_names=true")
     plan = {"engine": "snakemake", "tasks": [{"id": "theirs", "tool": "FASTQC"}]}
-    assert outsider.estimate(plan)["tasks"][0]["memory"]["recommended"] >= 2**30
+    assert outsider.estimate(plan)["tasks"][0]["memory"]["expected"] == pytest.approx(2**30, rel=0.01)
 
 
 def test_a_tools_pseudonym_finds_its_shared_runs_and_no_private_one(owner, outsider):
@@ -102,7 +104,7 @@ def test_a_tools_pseudonym_finds_its_shared_runs_and_no_private_one(owner, outsi
     disguise = outsider.workspace.pseudonymizer.tool_id
     tasks = [{"id": tool, "tool": disguise(tool)} for tool in ("FASTQC", "bwa", "Hidden", "new")]
     answers = outsider.estimate({"tasks": tasks})["tasks"]
-    assert [bool(each["memory"]["recommended"]) for each in answers] == [True, True, False, False]
+    assert [each["evidence"] for each in answers] == ["tool", "tool", None, None]
 
 
 def test_many_large_runs_are_read_in_no_more_queries_than_a_few(owner):

@@ -71,7 +71,7 @@ def test_extreme_figures_get_an_answer_in_order(owner, outsider):
     def check(runs):
         upload = owner.upload(*runs, options="tool_names=true")
         try:
-            assert (upload["status"], upload["rejected"]) == ("done", 0)
+            assert (upload["status"], upload["rejected"]) == ("done", 0), upload["problems"]
             for person in (owner, outsider):
                 answer = msgspec.convert(person.estimate(runs[0]), Estimate)
                 for spread in filter(None, (answer.runtime_s, answer.remaining_s)):

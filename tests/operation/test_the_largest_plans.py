@@ -14,9 +14,10 @@ def test_a_long_chain_and_a_wide_fan_get_estimates_from_the_models(owner, outsid
     outsider.upload(*runs(10))
     refresh()
     for shape, tasks in SHAPES.items():
-        plan = {"engine": "nextflow", "run_id": shape, "runtime_s": 900, "tasks": tasks}
+        runtime_s = 110 * SIZE if shape == "chain" else 900
+        plan = {"engine": "nextflow", "run_id": shape, "runtime_s": runtime_s, "tasks": tasks}
         unseen = owner.estimate(plan)
         assert (len(unseen["tasks"]), unseen["novel"]) == (len(tasks), True)
         assert unseen["tasks"][-1]["memory"]["class"] is None
         owner.upload(plan)
-        assert owner.estimate(plan)["runtime_s"]["p50"] == pytest.approx(900, rel=0.1)
+        assert owner.estimate(plan)["runtime_s"]["p50"] == pytest.approx(runtime_s, rel=0.1)

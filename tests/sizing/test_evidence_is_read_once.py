@@ -1,6 +1,5 @@
 from tests.asking import own
 from tests.sizing.evidence import sized, task, workflow
-from tracehub.workflow.types import Requested
 from tracehub.workflow.units import GIB
 
 
@@ -11,10 +10,7 @@ def evidence():
 
 def test_each_plan_gets_its_own_answer_from_evidence_that_has_answered_others():
     plans = [workflow(task(sizes=[size * GIB, GIB])) for size in range(2, 14)]
-    plans += [workflow(task(), input_bytes=size * GIB) for size in (4, 400)]
-    plans += [
-        workflow(task(requested=Requested(memory=size * GIB)), input_bytes=400 * GIB) for size in (1, 99)
-    ]
+    plans += [workflow(task(sizes=[GIB, GIB]), input_bytes=size * GIB) for size in (4, 400)]
     shared, alone = evidence(), [sized(plan, evidence()) for plan in plans]
     assert len({answer.memory.recommended for answer in alone}) > 10
     assert [sized(plan, shared) for plan in plans + plans[::-1]] == alone + alone[::-1]

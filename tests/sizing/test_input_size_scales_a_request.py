@@ -25,17 +25,20 @@ def test_an_input_of_unknown_size_is_sized_like_the_largest():
     assert sized(workflow(task(sizes=[1e9, None])), own(run)).memory.recommended_per_instance[1] > need(12e9)
 
 
-def test_a_need_that_ignores_size_stays_put():
+def test_a_need_that_ignores_size_stays_put_and_gets_some_room_beyond_the_sizes_seen():
     run = workflow(task(sizes=SIZES, memory_peak=[8 * GIB] * 12))
-    small, large = sized(workflow(task(sizes=[1e6, 50e9])), own(run)).memory.recommended_per_instance
+    memory = sized(workflow(task(sizes=[1e6, 12e9, 50e9])), own(run)).memory
+    small, large, beyond = memory.recommended_per_instance
     assert 8 * GIB < small <= large < 9 * GIB
+    assert large <= beyond < 10.5 * GIB
+    assert memory.expected == pytest.approx(8 * GIB, rel=0.03)
 
 
 @pytest.mark.parametrize("power", [1, 2])
 def test_a_time_limit_grows_with_the_whole_input(power):
     runs = [workflow(task(runtime_s=[600 * size**power]), input_bytes=size * 1e9) for size in (1, 2, 3, 4)]
     answer = sized(workflow(task(requested=None), input_bytes=20e9), own(*runs))
-    assert 1.5 < answer.runtime_s.recommended / (600 * 20**power) < 2
+    assert 1.5 < answer.runtime_s.recommended / (600 * 20**power) <= 2
     assert "5.0 times the largest seen" in answer.basis
 
 

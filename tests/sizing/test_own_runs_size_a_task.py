@@ -63,7 +63,7 @@ def test_cores_follow_the_long_attempts_and_ignore_a_start_up_burst():
 
 
 def test_a_limit_with_room_to_spare_is_not_raised():
-    assert next_time(workflow(task(runtime_s=[6 * 3600]))).runtime_s.recommended == REQUEST.runtime_s
+    assert next_time(*[workflow(task(runtime_s=[6 * 3600]))] * 3).runtime_s.recommended == REQUEST.runtime_s
     assert next_time(workflow(task(runtime_s=[7.9 * 3600]))).runtime_s.recommended > REQUEST.runtime_s
 
 
@@ -87,31 +87,37 @@ def test_a_partial_run_informs_the_tasks_that_it_has():
     assert sized(workflow(task(), task("other")), evidence).memory.recommended == 3 * GIB
 
 
-def test_only_the_newest_runs_are_unpacked():
-    run, unpacked = workflow(task(memory_peak=[GIB])), []
+def test_of_a_long_history_only_a_part_is_unpacked():
+    tasks = [task(f"step {number}", memory_peak=[GIB]) for number in range(200)]
+    run, unpacked = workflow(*tasks), []
     runs = [PastRun(0, None, None, {}, 0, lambda n=n: unpacked.append(n) or run) for n in range(1000)]
-    answers([workflow(task()), workflow(task(instances=2))], Evidence(own=runs, by_name=True))
-    assert unpacked == list(range(100))
+    answers([run, workflow(*tasks, input_bytes=GIB)], Evidence(own=runs, by_name=True))
+    assert unpacked == list(range(len(unpacked)))
+    assert 3 <= len(unpacked) <= 110
 
 
 def test_plans_get_the_same_answers_in_a_batch_as_alone():
-    evidence = own(workflow(task(sizes=[10, 20], memory_peak=[GIB, 2 * GIB], runtime_s=[500, 900])))
-    plans = [workflow(task(sizes=sizes)) for sizes in ([10], [80], [10], [10, 15])]
-    assert answers(plans, evidence) == [answers([plan], evidence)[0] for plan in plans]
+    run = workflow(task(sizes=[10, 20], memory_peak=[GIB, 2 * GIB], runtime_s=[500, 900]))
+    plans = [workflow(task(sizes=sizes)) for sizes in ([10, 10], [80, 5], [10, 10], [10, 15])]
+    assert answers(plans, own(run)) == [answers([plan], own(run))[0] for plan in plans]
 
 
 def test_under_one_percent_of_new_instances_are_killed_and_cheap_tasks_get_the_wider_margin():
-    random = np.random.default_rng(0)
-    peaks = (GIB * random.lognormal(1, 0.3, 1000)).tolist()
-    tasks = [
-        task(name, memory_peak=peaks, runtime_s=[time] * 1000)
-        for name, time in (("long", 3600), ("short", 5))
-    ]
+    random, killed = np.random.default_rng(0), []
     plan = workflow(task("long", instances=1000), task("short", instances=1000))
-    long, short = (answer.memory.recommended for answer in answers([plan], own(workflow(*tasks)))[0].tasks)
-    assert long < max(peaks) < short
-    new = GIB * random.lognormal(1, 0.3, 100_000)
-    assert ((new > long).mean() + (new > short).mean()) / 2 < 0.01
+    for _ in range(20):
+        peaks = (GIB * random.lognormal(1, 0.3, 1000)).tolist()
+        tasks = [
+            task(name, memory_peak=peaks, runtime_s=[time] * 1000)
+            for name, time in (("long", 3600), ("short", 5))
+        ]
+        long, short = (
+            answer.memory.recommended for answer in answers([plan], own(workflow(*tasks)))[0].tasks
+        )
+        assert long < max(peaks) < short
+        new = GIB * random.lognormal(1, 0.3, 100_000)
+        killed += [(new > long).mean(), (new > short).mean()]
+    assert np.mean(killed) < 0.01
 
 
 _amounts = st.none() | st.sampled_from([0, 1e-9, 1, 1e18]) | st.floats(MIB, 100 * GIB)

@@ -9,6 +9,10 @@ from tracehub.workflow.types import Measured, Workflow
 PLAN = chain(None, None, None)
 
 
+def numbered(*usages, **more):
+    return chain(*usages, positional_ids=True, **more)
+
+
 def ask_all(plans, model=None, evidence=None):
     return [each.tasks for each in answers(plans, evidence, model and Models(None, model), trained_at=0)]
 
@@ -24,9 +28,10 @@ def test_the_first_run_gives_quantities_but_no_class():
     assert answer.cpu.resource_class is answer.cpu.probabilities is None
 
 
-def test_a_span_is_an_instances_runtime_only_for_a_single_instance():
+def test_a_span_stands_in_for_instances_that_were_not_timed():
     run = Workflow(tasks=[task("one", runtime_s=300.0), task("many", instances=5, runtime_s=300.0)])
-    assert [answer.runtime_s.p50 for answer in ask(run, evidence=own(run))] == [300, None]
+    one, many = ask(run, evidence=own(run))
+    assert many.runtime_s.p50 <= one.runtime_s.p50 == 300 < many.runtime_s.recommended
 
 
 def test_the_interval_narrows_as_runs_agree():
@@ -44,10 +49,15 @@ def test_one_private_run_outweighs_the_snapshot_and_other_accounts(model, by_nam
         assert (middle.cpu.resource_class, middle.cpu.expected, middle.runtime_s.p50) == ("high", 12, 1000)
 
 
-def test_runs_that_the_network_learned_from_do_not_count_twice(model, runs):
-    as_own = ask(PLAN, model, own(*runs[-5:], by_name=False))
-    assert as_own == ask(PLAN, model, Evidence(shared=[stored(run, 1) for run in runs[-5:]]))
-    assert as_own[0].cpu.probabilities == ask(PLAN, model)[0].cpu.probabilities
+def test_runs_that_the_network_learned_from_do_not_count_twice(model):
+    plan, run = numbered(None, None, None), numbered(HEAVY, HEAVY, HEAVY)
+    alone = ask(plan, model)[1]
+    learned, new = (
+        ask(plan, model, Evidence(shared=[stored(run, 1, pooled_at=pooled_at)] * 5))[1]
+        for pooled_at in (-1, 1)
+    )
+    assert learned.cpu.probabilities == alone.cpu.probabilities
+    assert (learned.cpu.resource_class, new.cpu.resource_class) == ("medium", "high")
 
 
 def test_a_flood_from_one_account_does_not_outvote_three_honest_ones(model):
@@ -59,9 +69,12 @@ def test_a_flood_from_one_account_does_not_outvote_three_honest_ones(model):
     assert after.memory.resource_class == "medium"
 
 
-def test_the_runs_that_began_alike_count_most():
+def test_a_run_that_began_like_the_one_heavy_run_is_given_room_for_it():
     evidence = own(*[chain(LIGHT, MIDDLING, LIGHT)] * 4, chain(HEAVY, MIDDLING, HEAVY))
-    assert ask(chain(HEAVY, None, None, status="running"), evidence=evidence)[2].cpu.expected == 12
+    last = ask(chain(HEAVY, None, None, status="running"), evidence=evidence)[2]
+    assert last.runtime_s.p50 > 2 * LIGHT[2]
+    assert last.memory.recommended >= HEAVY[1]
+    assert last.runtime_s.recommended >= HEAVY[2]
 
 
 def test_a_slow_start_lengthens_the_rest():
@@ -86,14 +99,14 @@ def test_an_execution_repeated_by_resumed_runs_counts_once():
     assert ask(run("new", 1.0), evidence=evidence)[0].runtime_s.p50 == 100
 
 
-def test_a_network_that_learned_from_own_and_others_runs_is_not_outvoted_by_one_of_them(model, runs):
-    light = [run for run in runs if run.tasks[0].measured.cpu_mean_cores[0] < 1]
-    plan, others = chain(HEAVY, MIDDLING, None, status="running"), [stored(run, 1) for run in runs[:5]]
-    classes = [
-        ask(plan, model, own(*light[:count], by_name=False, shared=others))[2].cpu.resource_class
-        for count in (1, 3)
-    ]
-    assert classes == ["high", "low"]
+def test_a_network_that_learned_from_most_runs_is_not_outvoted_by_a_new_one(model):
+    plan, light = numbered(HEAVY, MIDDLING, None, status="running"), numbered(LIGHT, MIDDLING, LIGHT)
+
+    def last_class(learned, new):
+        runs = [stored(light, pooled_at=1)] * new + [stored(light, pooled_at=-1)] * learned
+        return ask(plan, model, Evidence(own=runs))[2].cpu.resource_class
+
+    assert (last_class(5, 1), last_class(0, 3)) == ("high", "low")
 
 
 def test_a_task_without_sizes_of_its_own_follows_the_input_of_the_whole_run():
@@ -110,8 +123,8 @@ def test_a_task_without_sizes_of_its_own_follows_the_input_of_the_whole_run():
 
 def test_plans_that_share_evidence_are_answered_as_if_each_came_alone(model):
     runs = [chain(LIGHT, scaled(MIDDLING, 1 + at), HEAVY) for at in range(4)]
-    renamed = Workflow(tasks=[task("c"), task("b", "c"), task("a", "b")])
-    plans = [runs[0], renamed, chain(HEAVY, None, None, status="running"), runs[1], chain(None, None)]
+    larger = chain(None, None, None, metadata={"input_bytes": GB})
+    plans = [runs[0], larger, chain(HEAVY, None, None, status="running"), runs[1]]
     shared = own(*runs)
     alone = [ask(plan, model, own(*runs)) for plan in plans]
     assert ask_all(plans, model, shared) == [ask(plan, model, shared) for plan in plans] == alone

@@ -74,7 +74,7 @@ def inferred_parents(run: Workflow) -> dict[int, int]:
     indices, (starts, first_ends, last_ends, per_sample) = list(times), np.array(list(times.values())).T
     parents = {}
     for index, start, flows in zip(indices, starts, per_sample, strict=True):
-        ends = np.where(flows * per_sample, first_ends, last_ends)
+        ends: np.ndarray = np.where(flows * per_sample, first_ends, last_ends)
         ends[(ends > start + 1) | (starts >= start)] = -inf
         if ends.max() > -inf:
             parents[index] = indices[ends.argmax()]

@@ -206,7 +206,7 @@ class Forecaster:
         prior: float,
         tune: bool = False,
     ) -> _Fit:
-        key = id(series), measure, keys
+        key = id(series), measure, keys, exponents.get("machine_count")
         if (fit := self._fits.get(key)) is None:
             good = np.array(series.succeeded) if any(series.succeeded) else np.ones(len(series.values), bool)
             logs, runs = logarithms(np.array(series.values, dtype=float))[good], np.array(series.runs)[good]

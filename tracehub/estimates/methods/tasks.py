@@ -1,10 +1,10 @@
 """A distribution for each task, from its closest evidence."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from math import log
-from statistics import fmean, median
+from math import inf, log
+from statistics import fmean, median_high
 from typing import NamedTuple
 
 import numpy as np
@@ -241,7 +241,20 @@ def _of_accounts(
     said: list[tuple[Source, Forecast]], quantity: Quantity, plan: Graph, index: int
 ) -> Forecast:
     sources, forecasts = zip(*said, strict=True)
-    distribution = pooled([each.distribution for each in forecasts if each.distribution])
+    asked = plan.workflow.tasks[index].requested
+    request = asked and {"time": asked.runtime_s, "cores": asked.cpu_cores, "memory": asked.memory}[quantity]
+    reach = _reach(said, request)
+    distribution = pooled(
+        [
+            found.shifted(min(log(reach / found.expected), 0))
+            for each in forecasts
+            if (found := each.distribution)
+        ]
+    )
+    if len(said) > 1:
+        distribution = replace(
+            distribution, above=min(distribution.above, max(log(reach) - distribution.median, 0) + log(2))
+        )
     same_plan = all(
         source.kind == "structure"
         and source.forecaster.history.runs[0].run.fingerprint == plan.fingerprint.plan
@@ -249,13 +262,9 @@ def _of_accounts(
     )
     between = 0 if same_plan else _BETWEEN_LABS[quantity]
     distribution = distribution.widened(between, between)
-    bound = pooled_bound([each.tail.highest for each in forecasts])
-    recorded = median(each.tail.recorded for each in forecasts)
-    asked = plan.workflow.tasks[index].requested
-    request = asked and {"time": asked.runtime_s, "cores": asked.cpu_cores, "memory": asked.memory}[quantity]
-    if request and len(said) == 1 and not _is_vouched(sources[0]):
-        distribution = distribution.shifted(min(log(_LONE_REACH * request / distribution.expected), 0))
-        bound, recorded = (min(each, _LONE_REACH * request) for each in (bound, recorded))
+    bound = min(pooled_bound([each.tail.highest for each in forecasts]), reach)
+    # Of two accounts, one that claims too little must not hide that the other needed more.
+    recorded = min(median_high(each.tail.recorded for each in forecasts), reach)
     obstacle = _shared_obstacle(said, plan)
     if request and not sources[0].forecaster.is_real:
         # What is stretched from a toy input is less sure than the request, and so stays within it.
@@ -267,6 +276,14 @@ def _of_accounts(
     extrapolation = np.median([each.extrapolation for each in forecasts], axis=0).tolist()
     used = frozenset[str]().union(*[each.used for each in forecasts])
     return Forecast(distribution, tail, used, min(each.beyond for each in forecasts), tuple(extrapolation))
+
+
+def _reach(said: list[tuple[Source, Forecast]], request: float | None) -> float:
+    """The most that is believed of too few accounts to outvote a false one."""
+    if not request or len(said) >= QUORUM or any(_is_vouched(source) for source, _ in said):
+        return inf
+    confirmed = min(forecast.tail.highest for _, forecast in said) if len(said) > 1 else 0
+    return _LONE_REACH * max(request, confirmed)
 
 
 def _is_vouched(source: Source) -> bool:

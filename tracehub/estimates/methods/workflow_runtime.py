@@ -62,15 +62,20 @@ class RuntimeEvidence:
         return self._plan.workflow.engine == "nextflow"
 
     def _shared(self, plan: Graph) -> dict[int, list[PastRun]]:
-        runs = _at_a_like_scale(
-            [run for run in self._evidence.shared if run.runtime_s is not None], plan, self._by_size
-        )
-        if self._by_size and runs and runs[0].graph.is_test and is_beyond_tests(plan, runs):
-            return {}
-        return by_account(runs)
+        accounts = by_account(run for run in self._evidence.shared if run.runtime_s is not None)
+        if not self._by_size or not accounts:
+            return accounts
+        # Each account's newest, or one account's flood would hide the others.
+        alike = {
+            account: found
+            for account, runs in accounts.items()
+            if (found := _alike(runs[: _NEWEST_TOLD_APART // len(accounts)], plan))
+        }
+        newest = [run for runs in accounts.values() for run in runs[:_CALIBRATED_RUNS]]
+        return alike or ({} if newest[0].graph.is_test and is_beyond_tests(plan, newest) else accounts)
 
     def _whole_runs(self, runs: list[PastRun], plan: Graph, own: bool) -> RuntimeForecast:
-        key = WholeRuns, own, runs[0]
+        key = WholeRuns, own, runs[0], len(runs)
         return self._evidence.derived(key, lambda: WholeRuns(self._plan, runs, own=own)).forecast(plan)
 
     def _from_whole_runs(self, plan: Graph, own: list[PastRun]) -> Runtime:
@@ -105,7 +110,7 @@ class RuntimeEvidence:
         said, most = [], max(_CALIBRATED_RUNS // len(accounts), 1)
         for runs in accounts.values():
             calibration = self._evidence.derived(
-                (Calibration, runs[0]),
+                (Calibration, runs[0], len(runs)),
                 lambda runs=runs: Calibration(self._plan, dag, self._tasks, runs, own=bool(own), most=most),  # type: ignore[misc]
             )
             scheduled = calibration.forecast(schedule, metadata)
@@ -175,7 +180,11 @@ def _at_a_like_scale(runs: list[PastRun], plan: Graph, by_size: bool) -> list[Pa
     """Test runs for a test, and real ones otherwise, where there are any."""
     if not by_size:
         return runs
-    return [run for run in runs[:_NEWEST_TOLD_APART] if run.graph.is_test == plan.is_test] or runs
+    return _alike(runs[:_NEWEST_TOLD_APART], plan) or runs
+
+
+def _alike(runs: list[PastRun], plan: Graph) -> list[PastRun]:
+    return [run for run in runs if run.graph.is_test == plan.is_test]
 
 
 def _leeway(runs: int) -> float:
