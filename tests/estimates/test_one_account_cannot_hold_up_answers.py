@@ -1,7 +1,7 @@
 import gzip
 import json
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 from django.db import connection
@@ -45,7 +45,10 @@ def under_way(owner, monkeypatch):
         assert first.result() == 200
 
 
-def test_a_second_large_estimate_is_told_to_come_back_by_every_route(owner, under_way):
+def test_once_no_more_may_wait_a_large_estimate_is_told_to_come_back_by_every_route(
+    owner, under_way, monkeypatch
+):
+    monkeypatch.setattr(large_requests, "_places", threading.Semaphore(0))
     [trace] = owner.upload(LARGE)["trace_ids"]
     elsewhere, browser = Person(create_workspace(owner=owner.user, name="Lab")), signed_in(owner)
     zipped = gzip.compress(json.dumps(LARGE).encode())
@@ -67,11 +70,23 @@ def test_small_estimates_and_other_accounts_go_on(owner, outsider, under_way):
     assert len(outsider.estimate(LARGE)["tasks"]) == 600
 
 
-def test_one_that_comes_just_before_the_first_ends_waits_for_it(owner, under_way, monkeypatch):
-    monkeypatch.setattr(large_requests, "_BRIEF_S", 60)
-    monkeypatch.setattr(large_requests, "_LONGEST_WAIT_S", 60)
-    threading.Timer(0.2, under_way).start()
-    assert len(owner.estimate(LARGE)["tasks"]) == 600
+def test_a_batch_a_page_and_its_config_wait_their_turn_and_only_a_fourth_is_refused(owner, under_way):
+    browsers = [signed_in(owner) for _ in range(3)]
+
+    def send(browser):
+        try:
+            if browser is None:
+                return owner.send("POST", "estimate-batches/", {"plans": [LARGE]}).status_code
+            return browser.post("/estimate/", dropped({"plan.json": LARGE})).status_code
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(4) as pool:
+        sent = [pool.submit(send, browser) for browser in (None, *browsers)]
+        refused = next(as_completed(sent))
+        under_way()
+    assert refused.result() == 429
+    assert sum(each.result() in (200, 202) for each in sent) == 3
 
 
 def test_a_refused_plan_does_not_block_the_next(owner):

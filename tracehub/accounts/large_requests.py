@@ -14,12 +14,15 @@ from rest_framework.views import APIView
 LARGE_BYTES = 64 * 2**10
 LARGE_TASKS = 500
 RETRY_S = 2
-# Waiting holds a thread too. A request waits only behind one that may be about to end, and not for long.
+# Waiting holds a thread too, so a process lets only a few wait: enough for a command's batches and a page.
+_MOST_WAITING = 3
+_LONGEST_WAIT_S = 45.0
+# Any further request waits only behind one that may be about to end, and not for long.
 _BRIEF_S = 1.0
-_LONGEST_WAIT_S = 2.0
 
 _ended = threading.Condition()
 _started: dict[int, float] = {}  # by account
+_places = threading.Semaphore(_MOST_WAITING)
 
 
 class Busy(Throttled):
@@ -32,12 +35,9 @@ class Busy(Throttled):
 @contextlib.contextmanager
 def one_at_a_time(account: int) -> Iterator[None]:
     """Raises `Busy`."""
-    deadline = time.monotonic() + _LONGEST_WAIT_S
     with _ended:
-        while account in _started:
-            if (patience := min(deadline, _started[account] + _BRIEF_S) - time.monotonic()) <= 0:
-                raise Busy
-            _ended.wait(patience)
+        if account in _started and not _wait_for_turn(account):
+            raise Busy
         _started[account] = time.monotonic()
     try:
         yield
@@ -45,6 +45,18 @@ def one_at_a_time(account: int) -> Iterator[None]:
         with _ended:
             del _started[account]
             _ended.notify_all()
+
+
+def _wait_for_turn(account: int) -> bool:
+    def is_free() -> bool:
+        return account not in _started
+
+    if not _places.acquire(blocking=False):
+        return _ended.wait_for(is_free, _started[account] + _BRIEF_S - time.monotonic())
+    try:
+        return _ended.wait_for(is_free, _LONGEST_WAIT_S)
+    finally:
+        _places.release()
 
 
 class OneLargeBodyAtATime(APIView):
