@@ -1,5 +1,6 @@
 """What is stored depends neither on which parts of a run's files came, nor on their order."""
 
+import time
 from functools import reduce
 from itertools import combinations
 
@@ -126,3 +127,71 @@ def test_parts_that_come_together_are_one_run_and_stay_gone_once_it_is_withdrawn
     for workflow in runs_in(pair):
         owner.upload(workflow)
     assert not Trace.objects.exists()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("pair", under_two_ids(), ids=["nextflow", "resumed", "snakemake"])
+def test_a_withdrawn_run_stays_gone_under_an_id_that_the_hub_never_saw(owner, pair, order):
+    first, second = runs_in(pair)[::order]
+    owner.upload(first, options="visibility=private")
+    change(Visitor(owner), "withdraw", trace=[Trace.objects.get().pk])
+    assert owner.upload(second)["left_out"] == 1
+    assert not Trace.objects.exists()
+    owner.upload(second, options="restore=true")
+    owner.upload(first)
+    assert Trace.objects.get().visibility == "private"
+
+
+def test_a_withdrawal_keeps_out_no_later_run(owner):
+    (cached, resumed), (records, log) = map(runs_in, under_two_ids()[1:])
+    owner.upload(cached, records)
+    change(Visitor(owner), "withdraw", trace=list(Trace.objects.values_list("pk", flat=True)))
+    later = [
+        replace(resumed, started_at=time.time() + 86_400),
+        replace(records, run_id="an hour later", started_at=records.start_time + 3600),
+        replace(log, run_id="a week later", started_at=log.start_time + 7 * 86_400),
+    ]
+    assert owner.upload(*later)["accepted"] == 3
+
+
+def chain(steps, day=0, **fields):
+    """The trace of a run with one task at a time, each cut of which looks whole."""
+    rows = [nextflow_row(number, name, **fields) for number, name in enumerate(steps, 1)]
+    return nextflow_trace(
+        [
+            row | {"hash": f"{day:02}/{row['task_id']:06}", "submit": row["submit"] + day * 86_400_000}
+            for row in rows
+        ]
+    )
+
+
+def test_a_trace_that_stops_before_an_earlier_runs_last_process_teaches_no_runtime(owner, outsider):
+    def runtime(person, steps, day):
+        upload = person.upload(*runs_in([{"t": chain(steps, day)}]))
+        noted = any("took no runtime" in problem["cause"] for problem in upload["problems"])
+        seconds = Trace.objects.get(pk=upload["trace_ids"][0]).runtime_s
+        assert noted == (seconds is None)
+        return seconds
+
+    steps = ["FETCH", "TRIM", "ALIGN", "SUMMARY"]
+    whole = runtime(owner, steps, 1)
+    assert runtime(owner, steps[:2], 2) is None
+    assert runtime(owner, steps, 2) == whole
+    assert runtime(outsider, steps[:2], 2)
+    assert runtime(owner, ["FETCH", "ALIGN", "SUMMARY"], 3)
+    # The pipeline has lost its last process.
+    assert [bool(runtime(owner, steps[:3], day)) for day in (4, 5)] == [False, True]
+
+
+def test_a_trace_beside_a_longer_run_that_has_ended_teaches_no_runtime():
+    steps = ["FETCH", "TRIM", "SUMMARY"]
+    earlier = {"trace-20240101-100000.txt": chain(steps), "dag-20240101-100000.dot": nextflow_dot(*steps)}
+    for count in (2, 3):
+        _, later = read_files(earlier | {"trace-20240102-100000.txt": chain(steps[:count], 1)}).workflows
+        assert bool(later.full_runtime_s) == (count == 3)
+
+
+def test_an_nf_core_pipeline_is_not_whole_before_multiqc():
+    steps = [f"NFCORE_DEMO:{name}" for name in (*"ABCDEFGH", "MULTIQC")]
+    cut, whole = runs_in({"t": chain(part)} for part in (steps[:-1], steps))
+    assert (cut.full_runtime_s, bool(whole.full_runtime_s)) == (None, True)

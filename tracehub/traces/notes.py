@@ -33,6 +33,13 @@ def made_private(count: int) -> str:
     return f"{_runs(count)} that had been shared {pluralize(count, 'is,are')} now private"
 
 
+def stop_early(count: int) -> str:
+    return (
+        f"took no runtime from {_runs(count)} that stopped before the last process of an earlier run: "
+        "upload again once it has ended, with its report (-with-report)"
+    )
+
+
 def edits_kept(keys: Collection[str]) -> str:
     return (
         f"metadata that was removed or edited on the hub stays so: {', '.join(sorted(keys))}. "

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import UTC, datetime
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
@@ -10,14 +11,18 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from tracehub.accounts.models import Workspace
-from tracehub.core.bulk import insert_rows
+from tracehub.core.bulk import groups_of, insert_rows
 from tracehub.traces.metadata_keys import synonyms
-from tracehub.traces.models import OverruledValue, Trace, WithdrawnRun
+from tracehub.traces.models import FORMAT_VERSION, OverruledValue, Trace, WithdrawnRun
 from tracehub.traces.pseudonym_keys import keys_and_facts
-from tracehub.workflow.identity import ENGINES
+from tracehub.workflow.identity import ENGINES, LARGEST_ZONE_S, has_local_clock
+from tracehub.workflow.marks import marks, sought_marks
 from tracehub.workflow.metadata_values import spelled
 from tracehub.workflow.pseudonyms import Pseudonymizer
 from tracehub.workflow.types import Metadata, MetadataValue, Workflow
+
+_BODIES_AT_A_TIME = 50
+_KEYS_AT_A_TIME = 4000
 
 
 def remember_runs(rows: QuerySet[Trace]) -> None:
@@ -31,11 +36,38 @@ def remember_runs(rows: QuerySet[Trace]) -> None:
         # A trace keeps the key of its first part, and takes the id of its fullest.
         if ids.run_id and facts.engine in ENGINES:
             by_key[workspace, keyed(workspace).key_of_id(facts.engine, ids.run_id)] = rest
+    for trace in rows.filter(engine__in=ENGINES, format_version__lte=FORMAT_VERSION).iterator(
+        _BODIES_AT_A_TIME
+    ):
+        for mark in _hashed(keyed(trace.workspace_id), marks(trace.unpack())):
+            by_key[trace.workspace_id, mark] = (trace.visibility, "", "", "", now)
     withdrawn = [(*key, *rest) for key, rest in by_key.items()]
     # One is there already if an upload and a withdrawal of the run once crossed.
     for workspace, runs in groupby(sorted(withdrawn), itemgetter(0)):
-        WithdrawnRun.objects.filter(workspace=workspace, run_key__in=[run[1] for run in runs]).delete()
+        for keys in groups_of((run[1] for run in runs), _KEYS_AT_A_TIME):
+            WithdrawnRun.objects.filter(workspace=workspace, run_key__in=keys).delete()
     insert_rows(WithdrawnRun, [*columns, "key_id", "began", "ended", "created_at"], withdrawn)
+
+
+def withdrawals_of(workspace: Workspace, runs: Mapping[str, Workflow]) -> dict[str, WithdrawnRun]:
+    """Those of the `runs` that were withdrawn, under their own keys or as another part of their files."""
+    withdrawn = WithdrawnRun.objects.filter(workspace=workspace)
+    if not withdrawn.exists():
+        return {}
+    found = {row.run_key: row for row in withdrawn.filter(run_key__in=list(runs))}
+    keyed = workspace.pseudonymizer
+    for key, run in runs.items():
+        if key not in found and (sought := _hashed(keyed, sought_marks(run))):
+            # Later runs can repeat the same cached rows, or start at the same minute.
+            zone = LARGEST_ZONE_S if run.engine == "nextflow" or has_local_clock(run) else 0
+            begun = datetime.fromtimestamp(max((run.start_time or 0) - zone, 0), UTC)
+            if row := withdrawn.filter(run_key__in=sought, created_at__gte=begun).first():
+                found[key] = row
+    return found
+
+
+def _hashed(keyed: Pseudonymizer, texts: Iterable[str]) -> list[str]:
+    return [keyed.pseudonym("mark", text) for text in texts]
 
 
 def remember_values(overruled: Iterable[tuple[int, str, Metadata]]) -> None:

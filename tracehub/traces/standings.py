@@ -8,8 +8,9 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from tracehub.accounts.models import Workspace
-from tracehub.traces.models import Trace, WithdrawnRun
+from tracehub.traces.models import Trace
 from tracehub.traces.pseudonym_keys import under_another_key
+from tracehub.traces.removals import withdrawals_of
 from tracehub.workflow.types import Workflow
 
 Run = tuple[str, Workflow]  # the run's key, and the anonymized workflow
@@ -41,10 +42,8 @@ def stored_traces(rows: QuerySet[Trace], workspace: Workspace, runs: Sequence[Ru
 def standings(workspace: Workspace, runs: Sequence[Run], stored: Mapping[str, Trace]) -> dict[str, Standing]:
     found = {key: Standing(State.KNOWN, trace.created_at, trace.visibility) for key, trace in stored.items()}
     found |= {key: Standing(State.FOREIGN) for key, run in runs if run.exported and not run.exported.mine}
-    withdrawn = WithdrawnRun.objects.filter(workspace=workspace)
-    if withdrawn.exists():
-        for run in withdrawn.filter(run_key__in=[key for key, _ in runs if key not in found]):
-            found[run.run_key] = Standing(State.WITHDRAWN, run.created_at, run.visibility)
+    for key, row in withdrawals_of(workspace, {key: run for key, run in runs if key not in found}).items():
+        found[key] = Standing(State.WITHDRAWN, row.created_at, row.visibility)
     unknown = {key: run for key, run in runs if key not in found}
     found |= dict.fromkeys(under_another_key(workspace, unknown), Standing(State.REKEYED))
     return dict.fromkeys(unknown, _NEW) | found

@@ -6,6 +6,7 @@ nothing of the id in its log.
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterator
 
 from tracehub.workflow.types import Task, Workflow
 
@@ -36,32 +37,41 @@ def is_same_run(one: Workflow, other: Workflow) -> bool:
     if one.run_id and one.run_id == other.run_id:
         return True
     if one.engine == "nextflow":
-        shares_work = not _executions(one, cached=False).isdisjoint(_executions(other, cached=False))
+        shares_work = not set(executions(one, cached=False)).isdisjoint(executions(other, cached=False))
         return shares_work or _opens(one, other) or _opens(other, one)
     return any(
-        _has_weak_id(part) and _jobs_are_among(part, whole) for part, whole in ((one, other), (other, one))
+        has_weak_id(part) and _jobs_are_among(part, whole) for part, whole in ((one, other), (other, one))
     )
 
 
 def _opens(part: Workflow, whole: Workflow) -> bool:
-    """A resumed run's trace starts with cached rows, which alone say nothing of the run that they are in."""
-    if not (part.resumed and part.status_inferred and whole.resumed) or _executions(part, cached=False):
+    if not (is_only_cached(part) and whole.resumed):
         return False
-    repeated = _executions(part, cached=True)
-    return bool(repeated) and repeated <= _executions(whole, cached=True)
+    repeated = set(executions(part, cached=True))
+    return bool(repeated) and repeated <= set(executions(whole, cached=True))
 
 
-def _executions(workflow: Workflow, *, cached: bool) -> set[str]:
-    return {
+def is_only_cached(part: Workflow) -> bool:
+    """A resumed run's trace starts with cached rows, which alone say nothing of the run that they are in."""
+    return part.resumed and part.status_inferred and not any(executions(part, cached=False))
+
+
+def executions(workflow: Workflow, *, cached: bool) -> Iterator[str]:
+    return (
         execution
         for task in workflow.tasks
         if task.measured and task.measured.execution_id and task.measured.cached
         for execution, is_cached in zip(task.measured.execution_id, task.measured.cached, strict=True)
         if execution and bool(is_cached) == cached
-    }
+    )
 
 
-def _has_weak_id(workflow: Workflow) -> bool:
+def has_local_clock(workflow: Workflow) -> bool:
+    """Only a Snakemake log's clock is local, and only where no metadata lay beside it."""
+    return not (workflow.start_time and workflow.start_time % 1)
+
+
+def has_weak_id(workflow: Workflow) -> bool:
     """Two logs with two ids are two runs, however alike. Release 0.2.0 marked no run as lacking its log."""
     lacks_log = workflow.status_inferred or not any(task.requested for task in workflow.tasks)
     return lacks_log or workflow.run_id is None
@@ -78,8 +88,7 @@ def _jobs_are_among(part: Workflow, whole: Workflow) -> bool:
     ours = [(task.id, start) for task in part.tasks for start in _starts(task, part.start_time, by_attempt)]
     # A running run leaves out the jobs of its unfinished rules.
     ours = [(rule, start) for rule, start in ours if whole.status != "running" or theirs.get(rule)]
-    # Only the log's clock is local, and only where no metadata lay beside it.
-    is_local = not all(each.start_time and each.start_time % 1 for each in (part, whole))
+    is_local = has_local_clock(part) or has_local_clock(whole)
     steps = LARGEST_ZONE_S // ZONE_STEP_S if is_local else 0
     return bool(ours) and any(
         all(_is_near(start + step * ZONE_STEP_S, theirs.get(rule, [])) for rule, start in ours)

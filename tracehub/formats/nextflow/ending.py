@@ -51,6 +51,14 @@ def has_yet_to_gather(executions: Sequence[Execution]) -> bool:
     return not any(sizes[execution.process] == 1 and execution.tag not in samples for execution in late)
 
 
+def lacks_its_summary(executions: Sequence[Execution]) -> bool:
+    """nf-core's template ends a pipeline with MultiQC."""
+    processes = {execution.process for execution in executions}
+    is_nf_core = any(process.startswith("NFCORE_") for process in processes)
+    is_large = len(processes) >= _PROCESSES_OF_A_LARGE_PIPELINE
+    return is_nf_core and is_large and not any("MULTIQC" in name.rpartition(":")[2] for name in processes)
+
+
 def _tags_by_process(executions: Sequence[Execution]) -> dict[str, set[str]]:
     tags: dict[str, set[str]] = {}
     for execution in executions:

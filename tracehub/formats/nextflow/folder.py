@@ -99,7 +99,9 @@ class _Folder:
     def workflows(self, positions: dict[str, int]) -> Iterator[Found]:
         spare = self._pair_graphs()
         shutdown_expected = any(run.left_shutdown_files for run in self._runs)
+        ended = {frozenset(run.processes) for run in self._runs if run.left_shutdown_files}
         for run in sorted(self._runs, key=lambda run: positions[run.file]):
+            run.has_longer_sibling = not run.left_shutdown_files and any(run.processes < its for its in ended)
             if run.stubbed:
                 yield Problem("skipped", "a run with -stub-run measures only the stubs", file=run.file)
                 continue

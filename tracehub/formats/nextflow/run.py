@@ -23,6 +23,7 @@ class Run(Struct, kw_only=True):
     succeeded: bool | None = None  # known from the report alone
     graph: ProcessGraph | None = None
     rows_lost: bool = False
+    has_longer_sibling: bool = False  # a run beside it has ended, with its processes and more
     stubbed: bool = False
     test_profile: bool = False
 
@@ -96,7 +97,9 @@ def build_trace(run: Run, *, shutdown_expected: bool) -> Workflow:
     resumed = len(fresh) < len(in_order)
     status = _status(run, in_order, shutdown_expected)
     lacks_tasks = status == "running" or _may_lack_tasks(run, in_order)
-    is_whole = not lacks_tasks or (not run.rows_lost and ending.ends_by_gathering(in_order))
+    is_whole = not lacks_tasks or (
+        not (run.rows_lost or run.has_longer_sibling) and ending.ends_by_gathering(in_order)
+    )
     size = run_size(processes, is_whole=is_whole and status == "succeeded")
     return Workflow(
         engine=ENGINE,
@@ -168,7 +171,8 @@ def _may_lack_tasks(run: Run, executions: list[Execution]) -> bool:
     if run.rows_lost or run.succeeded is not None:
         return run.rows_lost
     if run.graph is None:
-        return run.has_gaps or ending.has_yet_to_gather(executions)
+        is_early = ending.has_yet_to_gather(executions) or ending.lacks_its_summary(executions)
+        return run.has_gaps or run.has_longer_sibling or is_early
     return not run.graph.is_last(executions[-1].process) and ending.has_yet_to_gather(executions)
 
 

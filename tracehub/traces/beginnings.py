@@ -1,0 +1,54 @@
+"""Telling the start of a Nextflow run from a whole one, by the workspace's earlier runs of its pipeline."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from django.db.models import Count
+from msgspec.structs import replace
+
+from tracehub.accounts.models import Workspace
+from tracehub.traces.models import TaskName, Trace
+from tracehub.traces.name_sets import hashed_names, name_set
+from tracehub.traces.standings import Run
+from tracehub.workflow.metadata import without_keys
+from tracehub.workflow.types import Workflow
+
+_MOST_NAMES = 500
+
+
+def beginnings_among(workspace: Workspace, runs: Sequence[Run]) -> set[str]:
+    """The keys of the bare traces that look whole, but lack the process in which an earlier run ended."""
+    last_process = cache(_last_process_of_a_longer_run)
+    found = set()
+    for key, run in runs:
+        if _is_taken_for_whole(run) and (names := hashed_names(workspace.pk, run)):
+            last = last_process(names) if len(names) <= _MOST_NAMES else None
+            if last and all(task.id != last for task in run.tasks):
+                # Where two runs stop at the same process, the pipeline now ends there.
+                twins = Trace.objects.filter(name_set=name_set(names), status="succeeded").exclude(
+                    run_key=key
+                )
+                found |= set() if twins.exists() else {key}
+    return found
+
+
+def as_beginning(run: Workflow) -> Workflow:
+    """Its size was derived as that of a whole run, too."""
+    return replace(without_keys(run, run.derived_keys), runtime_s=None)
+
+
+def _is_taken_for_whole(run: Workflow) -> bool:
+    is_bare = run.engine == "nextflow" and run.status_inferred and not (run.edges_known or run.exported)
+    return is_bare and run.full_runtime_s is not None
+
+
+def _last_process_of_a_longer_run(names: frozenset[int]) -> str | None:
+    sets = TaskName.objects.filter(name__in=names, set_size__gt=len(names)).values("name_set")
+    supersets = list(
+        sets.annotate(held=Count("*")).filter(held=len(names)).values_list("name_set", flat=True)
+    )
+    whole = Trace.objects.filter(name_set__in=supersets, status="succeeded", runtime_s__isnull=False)
+    if not (latest := whole.order_by("-recency").first()):
+        return None
+    tasks = latest.unpack().tasks
+    return max(tasks, key=lambda task: (task.start_offset_s or 0) + (task.runtime_s or 0)).id
