@@ -20,7 +20,7 @@ from tracehub.workflow.types import Metadata, MetadataValue
 
 _MOST_CONFIGURATIONS = 300
 _SIZE_BINS = 12
-_GRID_POINTS, _POINTS_ON_AN_AXIS = 400, 16
+_GRID_POINTS, _POINTS_ON_AN_AXIS = 1000, 16
 _LEAST_TUNED = 4  # configurations
 _EDGE = 0.3  # how far inside the seen values the slope at their edge is taken
 _DRIFT = 0.15  # of an exponent: no power law holds for ever

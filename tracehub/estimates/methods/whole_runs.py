@@ -77,7 +77,8 @@ class WholeRuns:
             tune=True,
             trusted=self._own,
         )
-        return scaling, Distribution.of_runs(scaling.residuals, self._weights)
+        # The regression weighed every run alike, and so must its residuals.
+        return scaling, Distribution.of_runs(scaling.residuals, np.ones(count))
 
 
 def typical_error(errors: Sequence[float] | np.ndarray) -> float | None:
