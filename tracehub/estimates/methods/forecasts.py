@@ -170,7 +170,7 @@ class Forecaster:
         if not series.values:
             return None
         measure, planned, used = self._sizes(series, plan, index)
-        if measure and measure[1] == "reference":
+        if is_reference := measure is not None and measure[1] == "reference":
             exponents = {**exponents, SIZE: priors.UNMOVED_BY_SIZE}
         metadata = {
             key: value for key, value in plan.workflow.metadata.items() if key not in _KEYS_OF_THE_RUN
@@ -192,7 +192,7 @@ class Forecaster:
             usual = fit.runs.median + curve.at(planned).max()
             raised = max(exp(min(usual + fit.offsets[-1], 40)) / tail.highest, 1) if usual > before else 1
             tail = tail._replace(growth=tail.growth * raised, recorded=tail.recorded * raised)
-        extrapolation = curve.half_widths(float(planned.mean()))
+        extrapolation = (0.0, 0.0) if is_reference else curve.half_widths(float(planned.mean()))
         distribution = _with_instances(fit, curve.at(planned)).widened(*extrapolation)
         untried = tuple(key for key in untried if key not in priors.CAPACITY_KEYS)
         return Forecast(distribution.doubted(untried), tail, followed.union(used), beyond, extrapolation)

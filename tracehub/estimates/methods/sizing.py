@@ -65,7 +65,7 @@ def recommend(
         )
     _keep(answer.runtime_s, asked.runtime_s)
     if not answer.finished:
-        _cover(answer, unit)
+        _cover(answer, asked.runtime_s, unit)
     if answer.memory.recommended:
         answer.memory.retry = asked.memory or granted.memory
     if answer.runtime_s.recommended:
@@ -78,13 +78,16 @@ def _keep(resource: ResourceEstimate | TimeEstimate, request: float | None) -> N
         resource.recommended, resource.kept = request, True
 
 
-def _cover(answer: TaskEstimate, unit: MemoryUnit) -> None:
+def _cover(answer: TaskEstimate, asked_s: float | None, unit: MemoryUnit) -> None:
     """No request is below what the same answer expects."""
     memory, time = answer.memory, answer.runtime_s
     if memory.recommended and memory.expected and memory.expected > memory.recommended:
         memory.recommended, memory.kept = max(float(_rounded(memory.expected, unit)), memory.expected), False
-    if time.recommended and time.p90 and time.p90 > time.recommended:
-        time.recommended, time.kept = _in_minutes(time.p90), False
+    if time.recommended and time.p90:
+        least = _in_minutes(_AMPLE * time.p90)
+        least = min(least, asked_s) if asked_s and asked_s >= time.p90 else least
+        if least > time.recommended:
+            time.recommended, time.kept = least, False
 
 
 def _cores(forecast: TaskForecast, request: float | None) -> float | None:
