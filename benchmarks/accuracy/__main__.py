@@ -8,8 +8,9 @@ from benchmarks.accuracy.figures import show
 from benchmarks.accuracy.hub import Hub, read
 from tests.real_data import DATA
 
-# Each is a module with `run(hub) -> list[Figure]`. Growth withdraws traces, so it comes last.
-PROTOCOLS = ("runtime", "enrichment", "next_task", "sizing", "structure", "growth")
+# Each is a module with `run(hub) -> list[Figure]`. The last two withdraw traces.
+PROTOCOLS = ("runtime", "enrichment", "next_task", "sizing", "structure", "growth", "newcomer")
+_ASK_THE_HISTORIES = {"runtime", "enrichment", "next_task", "sizing"}
 HISTORIES = {
     "contributor": [
         "alibaba-week/history",
@@ -28,9 +29,10 @@ def main() -> None:
         print(f"Skipped: no published traces at {DATA}. Set TRACEHUB_TEST_DATA.")
         return
     hub = Hub()
-    for user, paths in HISTORIES.items():
-        hub.upload(read(*paths), user=user)
-    print(hub.refresh().message, file=sys.stderr)
+    if set(chosen) & _ASK_THE_HISTORIES:
+        for user, paths in HISTORIES.items():
+            hub.upload(read(*paths), user=user)
+        print(hub.refresh().message, file=sys.stderr)
     for name in chosen:
         show(importlib.import_module(f"benchmarks.accuracy.{name}").run(hub))
 

@@ -22,6 +22,7 @@ from tracehub import formats
 from tracehub.accounts.models import Member
 from tracehub.accounts.services import create_account
 from tracehub.core.claims import claim_next, drain
+from tracehub.curation.contributors import set_vouched
 from tracehub.estimates.answers import answer, prepare
 from tracehub.estimates.evidence.matching import attach_evidence
 from tracehub.estimates.methods.inputs import Query, TrainingRun
@@ -75,6 +76,9 @@ class Hub:
 
     def withdraw(self, user: str) -> None:
         withdraw(Trace.objects.owned_by(self.member(user)))
+
+    def vouch_for(self, user: str) -> None:
+        set_vouched(actor=None, user=self.member(user).user, vouched=True)
 
     def withdraw_all(self) -> None:
         withdraw(Trace.objects.all())

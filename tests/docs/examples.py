@@ -30,6 +30,8 @@ _PROCESSES = "tests/docs/test_the_names_exist.py::test_the_processes_are_those_t
 NOT_RUN = {
     ("README.md", "make demo"): "runs this suite; .ci/check-wheel runs the demo",
     ("architecture.md", "server → "): "a diagram",
+    ("estimates.md", "matching runs → "): "a diagram",
+    ("sizing.md", "what was recorded → "): "a diagram",
     ("engines.md", "-with-trace"): "needs Nextflow",
     ("engines.md", "sacct "): "needs Slurm",
     ("engines.md", "for each in"): f"run by {_SNAKEMAKE}",

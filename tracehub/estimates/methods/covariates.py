@@ -86,6 +86,16 @@ class RunCovariates:
         self.runs = runs
         self._values = {key: {run.get(key) for run in runs} for key in set[str]().union(*runs)}
 
+    def is_far_below(self, plan: Metadata, factor: float) -> bool:
+        """In a free number, which may be the user's own measure of size."""
+        return any(
+            value > factor * max(filter(is_number, self._values[key]), default=value) > 0
+            for key, value in plan.items()
+            if key in self._values
+            and is_number(value)
+            and key not in (*SIZE_KEYS, *CAPACITY_KEYS, *DESCRIPTIVE_KEYS)
+        )
+
     def compare(self, plan: Metadata, exponents: Exponents) -> Comparison:
         telling, untried, shared = list[str](), list[str](), list[str]()
         for key, value in plan.items():

@@ -8,14 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from encoders.statistics import grouped_quantile
 from tracehub.estimates.methods import covariates as priors
 from tracehub.estimates.methods.covariates import SIZE, Exponents, RunCovariates
-from tracehub.estimates.methods.distribution import Distribution, Floats, Obstacle, Tail, logarithms
+from tracehub.estimates.methods.distribution import (
+    Distribution,
+    Floats,
+    Obstacle,
+    Tail,
+    amount_of,
+    logarithms,
+)
 from tracehub.estimates.methods.inputs import Graph
-from tracehub.estimates.methods.observations import History, Series, recency_weights
+from tracehub.estimates.methods.observations import History, Series
+from tracehub.estimates.methods.residuals import Residuals
 from tracehub.estimates.methods.scaling import Curve, Scaling
 from tracehub.estimates.methods.sizes import Role, RunSize
+from tracehub.estimates.methods.tails import Needs
 from tracehub.workflow.types import Requested, Task
 
 # A plan is of a like size up to this factor beyond the largest run, or the second where runs show the slope.
@@ -25,8 +33,7 @@ _TIME_PRIOR, _MEMORY_PRIOR, _CORES_PRIOR = 0.33, 0.15, 0.15
 _BUSY_SHARE, _SATURATED = 0.95, 0.8
 _SPEEDUP = 0.5  # the power of further cores by which a task that kept its own busy gets faster
 _MOST_TUNED_TASKS = 3
-# A request may fall below a run's highest few needs only where the run has many.
-_MANY, _MOST_SKIPPED = 100, 0.03
+_MOST_FITS = 16  # kept for plans with other covariates
 _KEYS_OF_THE_RUN = frozenset([*priors.SIZE_KEYS, "cluster_cores", "cluster_memory"])
 _NO_REQUEST = Requested()
 _NO_SIZE = np.zeros(1)
@@ -52,9 +59,7 @@ class _Sizes(NamedTuple):
 
 class _Fit(NamedTuple):
     scaling: Scaling
-    runs: Distribution  # of the residuals
-    offsets: Floats  # of instances from their run's median, ascending
-    level_gap: float  # a run's mean over its mean level, less its median residual
+    residuals: Residuals
 
 
 class Forecaster:
@@ -90,7 +95,7 @@ class Forecaster:
         asked, before = plan.workflow.tasks[index].requested or _NO_REQUEST, self.history.requested.cpu_cores
         growth = max(asked.cpu_cores / before, 1) if asked.cpu_cores and before and self._is_saturated else 1
         tail = Tail(np.array([self._busy_cores]), self._busy_cores, growth, self._busy_cores)
-        return Forecast(_with_instances(fit, _NO_SIZE), tail)
+        return Forecast(fit.residuals.around(_NO_SIZE), tail)
 
     @cached_property
     def _busy_cores(self) -> float:
@@ -186,14 +191,16 @@ class Forecaster:
         if not series.highest and not any(series.succeeded):
             return Forecast(None, tail._replace(obstacle="unfinished"))
         if keys != known:
-            before = fit.runs.median + curve.at(planned).max()
+            before = fit.residuals.runs.median + curve.at(planned).max()
             fit = self._fit(series, measure, keys, exponents, prior, tune)
             curve = fit.scaling.curve(metadata)
-            usual = fit.runs.median + curve.at(planned).max()
-            raised = max(exp(min(usual + fit.offsets[-1], 40)) / tail.highest, 1) if usual > before else 1
+            usual = fit.residuals.runs.median + curve.at(planned).max()
+            raised = (
+                max(amount_of(usual + fit.residuals.offsets[-1]) / tail.highest, 1) if usual > before else 1
+            )
             tail = tail._replace(growth=tail.growth * raised, recorded=tail.recorded * raised)
         extrapolation = (0.0, 0.0) if is_reference else curve.half_widths(float(planned.mean()))
-        distribution = _with_instances(fit, curve.at(planned)).widened(*extrapolation)
+        distribution = fit.residuals.around(curve.at(planned)).widened(*extrapolation)
         untried = tuple(key for key in untried if key not in priors.CAPACITY_KEYS)
         return Forecast(distribution.doubted(untried), tail, followed.union(used), beyond, extrapolation)
 
@@ -215,8 +222,11 @@ class Forecaster:
             counted = self._counted(series)[good]
             counted = counted if counted.any() else ~counted
             dated = self.history.runs[0].run.started_at is not None
-            fit = _summarize(scaling, logs[counted], scaling.residuals[counted], runs[counted], prior, dated)
-            if len(self._fits) > 16:
+            fit = _Fit(
+                scaling,
+                Residuals.of(logs[counted], scaling.residuals[counted], runs[counted], prior, dated=dated),
+            )
+            if len(self._fits) > _MOST_FITS:
                 self._fits.clear()
             self._fits[key] = fit
         return fit
@@ -231,32 +241,23 @@ class Forecaster:
         values = logarithms(np.where(series.succeeded, series.values, series.needs).astype(float))[counted]
         order = sizes.argsort()
         sizes, runs, needs, values = sizes[order], runs[order], needs[order], values[order]
-        needs, values = (each + fit.scaling.shifts(curve, sizes, runs) for each in (needs, values))
-        fitted = curve.at(sizes)
+        shifts = fit.scaling.shifts(curve, sizes, runs)
+        past = Needs(sizes, runs, needs + shifts, values + shifts, curve.at(sizes))
         is_reference = measure and measure[1] == "reference"
         upper = (
             curve.at(np.maximum(planned, sizes[0]))
             if is_reference
             else fit.scaling.upper_levels(curve, planned, sizes)
         )
-        highest = _highest(needs, fitted, upper.max())
-        recorded = _highest(values, fitted, curve.at(planned).max())
-        past, least = _large_runs(np.exp(needs), runs, may_skip=not series.open_kills)
         # Another lab's larger run may owe its need to its genome rather than its input, so it is not scaled down.
-        highest = highest if self.own else max(highest, needs.max())
-        growth = exp(min(highest - needs.max(), 40))
-        beyond = exp(min(planned.max() - sizes[-1], 40))
+        tail = past.tail(curve.at(planned), upper, may_skip=not series.open_kills, may_shrink=self.own)
+        beyond = amount_of(planned.max() - sizes[-1])
         like = _LIKE_SIZE_ON_A_KNOWN_SLOPE if fit.scaling.shows_size else _LIKE_SIZE
         obstacle: Obstacle | None = (
             "test" if not self._real[runs].any() else "larger" if beyond > like and not is_reference else None
         )
-        shares = None
-        if measure and measure[0] == "instance":
-            # An instance may stray from its level as far as any did that was smaller, or among the next larger.
-            strays = np.maximum.accumulate(needs - fitted)
-            each = upper + strays.take(sizes.searchsorted(planned) + _MANY, mode="clip")
-            shares = np.exp(np.minimum(each - highest, 1))
-        return Tail(past, least, growth, exp(min(recorded, 42)), shares, obstacle), beyond
+        shares = past.shares(tail, planned, upper) if measure and measure[0] == "instance" else None
+        return tail._replace(each=shares, obstacle=obstacle), beyond
 
     def _minding_the_plan(
         self, tail: Tail, plan: Graph, index: int, measure: tuple[str, Role] | None
@@ -268,6 +269,8 @@ class Forecaster:
         obstacle = tail.obstacle or ("asks more" if grown > _LIKE_SIZE else None)
         # A size that a reader worked out is no sign that the plan differs from runs which were stored without one.
         is_stated = plan.size.input_bytes and not (self.own and "input_bytes" in plan.workflow.derived_keys)
+        if self._covariates.is_far_below(plan.workflow.metadata, _LIKE_SIZE):
+            obstacle = obstacle or "larger"
         if is_stated and not self._is_sized and not (measure and measure[0] == "instance"):
             obstacle = obstacle or "unsized"
         if self.own and measure and measure[1] == "reference":
@@ -280,61 +283,3 @@ class Forecaster:
 
 def _size_for(unit: str, role: Role, size: RunSize) -> float | None:
     return size.samples if unit == "samples" else size.sample_bytes if role == "sample" else size.input_bytes
-
-
-def _summarize(
-    scaling: Scaling, logs: Floats, residuals: Floats, runs: np.ndarray, prior: float, dated: bool
-) -> _Fit:
-    """`runs` ascend."""
-    firsts = np.flatnonzero(np.diff(runs, prepend=-1))
-    weights = recency_weights(len(firsts), dated)
-    if len(firsts) == len(runs):
-        return _Fit(scaling, Distribution.of_runs(residuals, weights, prior), _NO_SIZE, 0)
-    groups = np.searchsorted(runs[firsts], runs)
-    medians = grouped_quantile(residuals, groups, len(firsts), np.ones(len(runs)))
-    totals, levels = (np.add.reduceat(np.exp(each), firsts) for each in (logs, logs - residuals))
-    gap = np.median(np.log(totals / levels) - medians).item()
-    return _Fit(
-        scaling, Distribution.of_runs(medians, weights, prior), np.sort(residuals - medians[groups]), gap
-    )
-
-
-def _with_instances(fit: _Fit, levels: Floats) -> Distribution:
-    """`levels` are the planned instances', or one for them all."""
-    centre, offsets, mean = float(levels.mean()), fit.offsets, fit.level_gap
-    if len(levels) > 1:
-        count = max(len(levels), len(offsets))
-        spread = np.sort(levels - centre)[np.arange(count) * len(levels) // count]
-        # The golden ratio pairs sizes with residuals evenly, and the same way every time.
-        shuffled = (np.arange(count) * 0.6180339887 + 0.5) % 1
-        offsets = np.sort(
-            spread + offsets[(2 * shuffled.argsort().argsort() + 1) * len(offsets) // (2 * count)]
-        )
-        mean += log(np.exp(levels - centre).mean())
-    runs = fit.runs
-    return Distribution(
-        runs.median + centre,
-        runs.below,
-        runs.above,
-        runs.standard_error,
-        runs.runs,
-        runs.prior_share,
-        offsets,
-        mean,
-    )
-
-
-def _highest(needs: Floats, fitted: Floats, level: float) -> float:
-    """The highest need at a level. Larger instances' needs fall to it; above them all, every need rises."""
-    return float((needs + np.minimum(level - fitted, 0)).max() + max(level - fitted.max(), 0))
-
-
-def _large_runs(needs: Floats, runs: np.ndarray, *, may_skip: bool) -> tuple[Floats, float]:
-    """The needs in the runs that came within half of the highest, and the most that any of them insists on."""
-    order = np.lexsort((needs, runs))
-    needs, runs = needs[order], runs[order]
-    lasts = np.flatnonzero(np.diff(runs, append=-1))
-    counts = np.diff(lasts, prepend=-1)
-    skipped = (counts * _MOST_SKIPPED * may_skip * (counts >= _MANY)).astype(int)
-    large = (needs[lasts] >= needs.max() / 2).repeat(counts)
-    return np.sort(needs[large]), needs[lasts - skipped].max().item()

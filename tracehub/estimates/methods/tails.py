@@ -1,0 +1,50 @@
+"""The upper end of a task's need, carried from the past instances to the planned ones. All are logarithms."""
+
+from math import exp
+from typing import NamedTuple
+
+import numpy as np
+
+from tracehub.estimates.methods.distribution import Floats, Tail, amount_of
+
+# A request may fall below a run's highest few needs only where the run has many.
+_MANY, _MOST_SKIPPED = 100, 0.03
+_MOST_GROWTH = 40
+
+
+class Needs(NamedTuple):
+    """Past attempts, by ascending size."""
+
+    sizes: Floats
+    runs: np.ndarray
+    needs: Floats
+    recorded: Floats  # a kill's is its need
+    levels: Floats  # what the size predicts
+
+    def tail(self, expected: Floats, upper: Floats, *, may_skip: bool, may_shrink: bool) -> Tail:
+        """`expected` and `upper` are the planned instances' levels, read plainly and cautiously."""
+        top, highest = self.needs.max(), self._highest(self.needs, upper.max())
+        growth = exp(min(highest - top if may_shrink else max(highest - top, 0), _MOST_GROWTH))
+        return Tail(
+            *self._of_large_runs(may_skip), growth, amount_of(self._highest(self.recorded, expected.max()))
+        )
+
+    def shares(self, tail: Tail, planned: Floats, upper: Floats) -> Floats:
+        """An instance may stray from its level as far as any did that was smaller, or among the next larger."""
+        strays = np.maximum.accumulate(self.needs - self.levels)
+        each = upper + strays.take(self.sizes.searchsorted(planned) + _MANY, mode="clip")
+        return np.exp(np.minimum(each - np.log(tail.highest), 1))
+
+    def _highest(self, amounts: Floats, level: float) -> float:
+        """Larger instances' amounts fall to the level. Above them all, every amount rises."""
+        return float((amounts + np.minimum(level - self.levels, 0)).max() + max(level - self.levels.max(), 0))
+
+    def _of_large_runs(self, may_skip: bool) -> tuple[Floats, float]:
+        """The needs in the runs that came within half of the highest, and the most that any run insists on."""
+        order = np.lexsort((self.needs, self.runs))
+        needs, runs = np.exp(self.needs[order]), self.runs[order]
+        lasts = np.flatnonzero(np.diff(runs, append=-1))
+        counts = np.diff(lasts, prepend=-1)
+        skipped = (counts * _MOST_SKIPPED * may_skip * (counts >= _MANY)).astype(int)
+        large = (needs[lasts] >= needs.max() / 2).repeat(counts)
+        return np.sort(needs[large]), needs[lasts - skipped].max().item()
