@@ -1,12 +1,11 @@
 """A workflow's tasks as a DAG and as a table: what they used, or what they will need."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from django.utils.safestring import SafeString
-from msgspec.structs import replace
 
 from frontend.charts.dag import Box, Drawing, draw_dag
 from frontend.charts.outline import MOST_NODES
@@ -20,7 +19,6 @@ from tracehub.workflow.types import MemoryUnit, Requested, Task, Workflow
 from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory
 
 Spell = Callable[[float | None], str]
-_Need = TypeVar("_Need", ResourceEstimate, TimeEstimate)
 _EVIDENCE = {"own": "your runs", "tool": "same tool", "structure": "same structure", "model": "model"}
 
 
@@ -30,26 +28,6 @@ class Table:
 
     rows: list[SafeString]
     left_out: int
-
-
-def as_configured(plan: Workflow, estimate: Estimate, first_attempts: Mapping[str, Requested]) -> Estimate:
-    """With the requests that a config writes, under its caps, in place of the recommended ones."""
-
-    def written(need: _Need, amount: float | None, requested: float | None) -> _Need:
-        return replace(need, recommended=amount or requested, kept=bool(requested and not amount))
-
-    tasks = []
-    for task, answer in zip(plan.tasks, estimate.tasks, strict=True):
-        first, asked = first_attempts[task.id], task.requested or Requested()
-        tasks.append(
-            replace(
-                answer,
-                cpu=written(answer.cpu, first.cpu_cores, asked.cpu_cores),
-                memory=written(answer.memory, first.memory, asked.memory),
-                runtime_s=written(answer.runtime_s, first.runtime_s, asked.runtime_s),
-            )
-        )
-    return replace(estimate, tasks=tasks)
 
 
 def usage_dag(trace: Workflow, labels: Sequence[str], path: Sequence[int], *, linked: bool = True) -> Drawing:

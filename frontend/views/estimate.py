@@ -18,7 +18,7 @@ from frontend.forms.metadata import sentence
 from frontend.forms.scenario import ScenarioForm, StoreForm
 from frontend.labels import has_pseudonyms, task_labels
 from frontend.members import member_page
-from frontend.task_views import as_configured, needs_dag, needs_table
+from frontend.task_views import needs_dag, needs_table
 from frontend.throttling import rate_limited
 from frontend.views.downloads import attachment
 from frontend.views.trace import visible_trace
@@ -124,7 +124,7 @@ def _answer(
     needs = answer.estimate
     if not context["no_config"] and (engine := form.cleaned_data.get("engine")):
         pairs = [(each.plan, each.estimate) for each in answers]
-        needs = as_configured(answer.plan, needs, exports.first_attempts(engine, pairs, form.caps))
+        needs = exports.as_configured(answer.plan, needs, exports.first_attempts(engine, pairs, form.caps))
         if form.is_valid():
             context["config"] = config = exports.render_all(engine, pairs, form.caps)
             if wanted:

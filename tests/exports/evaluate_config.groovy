@@ -48,7 +48,8 @@ def results = new JsonSlurper().parse(System.in, 'UTF-8').collectEntries { label
         def matching = [declared.original ?: simple, simple, name].unique().collectMany { target ->
             scope.selectors.findAll { selects(it.pattern, target) }
         }
-        def directives = matching.inject(scope.defaults + (declared.own ?: [:])) { merged, it -> merged + it.directives }
+        def own = declared.script ? new GroovyShell().evaluate(declared.script) : declared.own ?: [:]
+        def directives = matching.inject(scope.defaults + own) { merged, it -> merged + it.directives }
         def tasks = (1..4).collect { attempt ->
             def task = [process: name, attempt: attempt, target: directives]
             task + directives.subMap('cpus', 'memory', 'time').collectEntries { key, value -> [key, resolve(value, task)] }

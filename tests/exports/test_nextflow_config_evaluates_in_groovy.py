@@ -12,15 +12,21 @@ from tracehub.workflow.units import MIB
 REQUEST = Requested(12, 64_000 * MIB, 3600)
 LARGEST = Requested(16, 200_000 * MIB, 36_000)
 RESOURCES = {"cpus", "memory", "time"}
+OWN = ("ignore", "IGNORE", "finish", "retry")
+SURVIVED = {"requested": REQUEST, "instances": 2, "measured": Measured(outcome=["succeeded", "failed"])}
 CASES = {
+    "ignoring": [
+        *(sized("A", **SURVIVED), sized("B", **SURVIVED), sized("C", requested=REQUEST)),
+        sized("RAISED", requested=Requested(1, 500 * MIB, 600)),
+    ],
     "plain": [
         sized("RNA:SORT", requested=REQUEST),
         sized("RNA:RAISED", requested=Requested(1, 500 * MIB, 600)),
-        sized("RNA:BINS", requested=REQUEST, instances=2, measured=Measured(outcome=["succeeded", "failed"])),
+        sized("RNA:BINS", **SURVIVED),
         sized("RNA:FLOORED", retry_mib=9000),
         kept("RNA:HALF", REQUEST, "memory", "cpu"),
         unsized("RNA:NEW", LARGEST),
-        *(sized(f"OWN:{strategy}", requested=REQUEST) for strategy in ("ignore", "finish", "retry")),
+        *(sized(f"OWN:{strategy}", requested=REQUEST) for strategy in (*OWN, "closure")),
     ],
     "unrequested": [sized("RNA:ALIGN"), sized("OWN:ignore")],
     "flaky": [
@@ -43,7 +49,8 @@ CASES = {
 BYSTANDERS = ["ALIGN", "RNA:ALIGN_2", "OTHER:RNA:ALIGN", "a-b", "x"]
 DECLARED = {
     **{name: {} for name in BYSTANDERS},
-    **{f"OWN:{name}": {"own": {"errorStrategy": name}} for name in ("ignore", "finish", "retry")},
+    **{f"OWN:{name}": {"own": {"errorStrategy": name}} for name in OWN},
+    "OWN:closure": {"script": "[errorStrategy: { task.exitStatus == 1 ? 'ignore' : 'finish' }]"},
     "FASTQC_TRIM": {"original": "FASTQC"},
     "UNSEEN:QUALITY": {"original": "FASTQC"},
     "SUB:BWA_MEM_TUMOR": {"original": "BWA_MEM"},
@@ -91,10 +98,24 @@ def test_an_error_has_every_attempt_if_a_retry_has_helped(processes):
     assert processes["flaky"]["FETCH"]["afterError"] == ["retry", "retry", "retry", "finish"]
 
 
-@pytest.mark.parametrize("strategy", ["ignore", "finish"])
+@pytest.mark.parametrize("strategy", ["ignore", "IGNORE", "finish"])
 def test_a_process_keeps_a_strategy_that_the_run_never_used_and_is_not_cut_under_it(processes, strategy):
     process = processes["plain"][f"OWN:{strategy}"]
     assert (process["afterError"][0], process["memory"][0], process["time"][0]) == (strategy, 64_000, 60)
+
+
+def test_a_process_is_not_cut_under_a_closure_of_its_own_which_may_not_retry_a_kill(processes):
+    process = processes["plain"]["OWN:closure"]
+    assert (process["afterError"][0], process["memory"][0], process["time"][0]) == ("ignore", 64_000, 60)
+
+
+def test_a_pipeline_that_ignored_several_processes_keeps_its_default_and_is_only_raised(processes):
+    found = processes["ignoring"]
+    assert all(
+        process["maxRetries"] is process["afterError"][0] is None for process in [found["A"], found["C"]]
+    )
+    assert not RESOURCES & set(found["C"])
+    assert found["RAISED"]["memory"][0] == 1000
 
 
 def test_a_process_that_retries_by_itself_is_cut(processes):

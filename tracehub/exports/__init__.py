@@ -1,13 +1,15 @@
 """From an estimate to the config file that an engine accepts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracehub.exports import nextflow, slurm, snakemake
 from tracehub.exports.choosing import choose_plans, without_namesakes
 from tracehub.exports.settings import PERCENTAGES, Caps, ExportError, Sizing
-from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.estimate import Estimate, ResourceEstimate, TimeEstimate
 from tracehub.workflow.types import Requested, Workflow
 
 __all__ = [
@@ -15,6 +17,7 @@ __all__ = [
     "Caps",
     "Config",
     "ExportError",
+    "as_configured",
     "choose_plans",
     "engines_for",
     "first_attempts",
@@ -27,6 +30,7 @@ _WRITERS = {"nextflow": nextflow, "snakemake": snakemake, "slurm": slurm}
 # Engines whose runs TraceHub reads, directly or as WfFormat.
 _WITHOUT_CONFIG = ("airflow", "alibaba", "argo", "makeflow", "pegasus", "spark", "wfformat")
 _NO_CAPS = Caps()
+_Need = TypeVar("_Need", ResourceEstimate, TimeEstimate)
 ENGINES = tuple(_WRITERS)
 
 
@@ -76,6 +80,26 @@ def first_attempts(
         )
         for setting in _sizing(engine, answers, caps).settings
     }
+
+
+def as_configured(plan: Workflow, estimate: Estimate, first_attempts: Mapping[str, Requested]) -> Estimate:
+    """With the requests that a config writes, under its caps, in place of the recommended ones."""
+
+    def written(need: _Need, amount: float | None, requested: float | None) -> _Need:
+        return replace(need, recommended=amount or requested, kept=bool(requested and not amount))
+
+    tasks = []
+    for task, answer in zip(plan.tasks, estimate.tasks, strict=True):
+        first, asked = first_attempts[task.id], task.requested or Requested()
+        tasks.append(
+            replace(
+                answer,
+                cpu=written(answer.cpu, first.cpu_cores, asked.cpu_cores),
+                memory=written(answer.memory, first.memory, asked.memory),
+                runtime_s=written(answer.runtime_s, first.runtime_s, asked.runtime_s),
+            )
+        )
+    return replace(estimate, tasks=tasks)
 
 
 def _sizing(engine: str, answers: Iterable[tuple[Workflow, Estimate]], caps: Caps) -> Sizing:

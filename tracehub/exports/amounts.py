@@ -15,6 +15,7 @@ class Unit(Struct, frozen=True):
     size: float
     largest: float | None = None  # where some executors take it for more than `size`
     overhead: float = 0  # what the engine's own processes take of a task's request
+    is_checked: bool = False  # the config asks the scheduler for its limit, so too much never waits for ever
 
     def covering(self, need: float) -> int:
         return math.ceil(round(need / self.size, 6))
@@ -50,8 +51,9 @@ def amount_for(
 ) -> Amount:
     """A cap bounds every attempt. Without one, what is known to be `granted` bounds the retries."""
     with_overhead = need + unit.overhead
-    # A request that covers the need has held the engine's processes too.
-    first = unit.covering(min(with_overhead, requested) if requested and need <= requested else with_overhead)
+    # A request or a grant that covers the need has held the engine's processes too.
+    enough = [each for each in (requested, None if cap else granted) if each and need <= each]
+    first = unit.covering(min([with_overhead, *enough]))
     floor = unit.covering(max(requested or 0, retry or 0))
     if cap:
         ceiling = unit.within(cap)

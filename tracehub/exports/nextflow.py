@@ -21,15 +21,29 @@ FILENAME = "tracehub.config"
 
 _MEGABYTE = Unit(MIB)  # Nextflow's MB is 1,024 KB
 _DIRECTIVES = {"cores": "cpus", "memory": "memory", "time": "time"}
-# `task.errorStrategy` would evaluate a closure before the task has an exit status, and cache the result.
-_RETRIED = "!(task.target?.errorStrategy in ['ignore', 'finish', 'terminate'])"
+# Whether the strategy is 'retry', or the closure from this file. `task.errorStrategy` would evaluate a closure
+# before the task has an exit status, and cache the result. `task.target` holds the directives as written.
+_RETRIED = (
+    "(task.target?.errorStrategy instanceof Closure"
+    " ? task.target.errorStrategy.thisObject == task.target.{directive}.thisObject"
+    " : (task.target?.errorStrategy ?: 'retry') ==~ '(?i)retry')"
+)
+_IGNORES_ALL = (
+    "Warning: Several processes failed, and the run ignored them all. That may be the pipeline's "
+    "default, so it keeps its errorStrategy and nothing is cut. A run without failures can be sized."
+)
 _OUT_OF_TIME = 140  # SIGUSR2, which Nextflow has the scheduler send before the time limit
 
 
 def size(answers: Answers, caps: Caps) -> Sizing:
     sizing = sizing_for(answers, caps, _MEGABYTE)
+    ignores_all = _may_ignore_all(sizing)
+    if ignores_all:
+        sizing.warnings.append(_IGNORES_ALL)
     for setting in sizing.settings:
         if setting.failures == "ignored":
+            setting.notes.append("The pipeline ignores its failures, so nothing is cut.")
+        if setting.failures == "ignored" or ignores_all:
             _uncut(setting)
     _protect_aliases(sizing.settings)
     return sizing
@@ -40,7 +54,7 @@ def lines(sizing: Sizing) -> Iterator[str]:
     undoing = "To give a process its own requests back, delete its block."
     yield from comments("//", [usage, *sizing.warnings, RETRY_POLICY, *sizing.bounds(), undoing])
     yield "process {"
-    if any(setting.changes for setting in sizing.settings):
+    if any(setting.changes for setting in sizing.settings) and not _may_ignore_all(sizing):
         yield from _default_strategy(sizing)
     for setting in sizing.settings:
         yield ""
@@ -48,6 +62,11 @@ def lines(sizing: Sizing) -> Iterator[str]:
         if setting.changes:
             yield from _block(setting)
     yield "}"
+
+
+def _may_ignore_all(sizing: Sizing) -> bool:
+    """A config cannot read the default that it replaces, so only the run can hint that it is 'ignore'."""
+    return sum(setting.failures == "ignored" for setting in sizing.settings) > 1
 
 
 def _uncut(setting: Setting) -> None:
@@ -59,7 +78,6 @@ def _uncut(setting: Setting) -> None:
         elif amount and amount.first <= amount.requested:
             amount.first = min(amount.requested, amount.ceiling or amount.requested)
             amount.kept = amount.first == amount.requested
-    setting.notes.append("The pipeline ignores its failures, so nothing is cut.")
 
 
 def _protect_aliases(settings: list[Setting]) -> None:
@@ -98,8 +116,8 @@ def _default_strategy(sizing: Sizing) -> Iterator[str]:
     """Outside the blocks, as Nextflow gives a default only to a process that has no strategy of its own."""
     ignored = "|".join(_pattern(setting.name) for setting in sizing.settings if setting.failures == "ignored")
     last = f"(task.process ==~ '{ignored}' ? 'ignore' : 'finish')" if ignored else "'finish'"
-    yield "    // A process with an errorStrategy of its own keeps it, and is cut only if that may retry."
-    yield "    // If your pipeline's default for all processes is 'ignore', put that in place of 'finish'."
+    yield "    // A process with an errorStrategy of its own keeps it, and is cut only if that is 'retry'."
+    yield "    // If your pipeline's default for all processes is 'ignore', delete this errorStrategy."
     yield "    errorStrategy = {"
     yield f"        task.attempt == 1 || (task.attempt < {ATTEMPTS}{_worth_retrying(sizing)}) ? 'retry' : {last}"
     yield "    }"
@@ -136,7 +154,8 @@ def _block(setting: Setting) -> Iterator[str]:
             yield f"        cpus = {cores.first}"
     for directive, amount, unit in (("memory", setting.memory, "MB"), ("time", setting.time, "m")):
         if amount and not amount.kept:
-            yield f"        {directive} = {{ {_growing(amount, unit, [*itself, _RETRIED])} }}"
+            may_cut = [*itself, _RETRIED.format(directive=directive)]
+            yield f"        {directive} = {{ {_growing(amount, unit, may_cut)} }}"
     yield "    }"
 
 

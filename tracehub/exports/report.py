@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tracehub.exports import as_configured, engines_for, first_attempts
 from tracehub.exports.critical_path import critical_path
 from tracehub.workflow.estimate import Estimate, ResourceEstimate, TaskEstimate, TimeEstimate
 from tracehub.workflow.outcomes import without_peaks
@@ -87,6 +88,9 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
         trace = replace(trace, tasks=list(map(without_peaks, trace.tasks)))
     by_id = {answer.id: answer for answer in estimate.tasks} if estimate else {}
     answers = [by_id.get(task.id) or TaskEstimate(task.id) for task in trace.tasks]
+    if estimate and len(engines := engines_for(trace)) == 1:
+        whole = replace(estimate, tasks=answers)
+        answers = as_configured(trace, whole, first_attempts(engines[0], [(trace, whole)])).tasks
     path = [trace.tasks[index].id for index in critical_path(trace)]
     critical = set(path)
     pairs = list(zip(trace.tasks, answers, strict=True))

@@ -12,6 +12,7 @@ from tracehub.workflow.types import Requested, Task, Workflow
 from tracehub.workflow.units import MIB, format_bytes, format_cores, format_duration
 
 MINUTE = 60
+_MINUTES = Unit(MINUTE)
 RETRY_POLICY = "Attempt N gets N times the memory and time, and a retry at least what was requested before."
 PERCENTAGES = "this workflow gives memory as a percentage of a machine, and a config needs bytes"
 # By their field in `Requested` and `Caps`: the word for each, its spelling, and the option that caps it.
@@ -108,13 +109,13 @@ def comments(mark: str, texts: Iterator[str] | Sequence[str]) -> Iterator[str]:
         yield f"{mark} " + "".join(each if each.isprintable() and each != "\\" else "?" for each in text)
 
 
-def sizing_for(answers: Answers, caps: Caps, memory_unit: Unit) -> Sizing:
+def sizing_for(answers: Answers, caps: Caps, memory_unit: Unit, time_unit: Unit = _MINUTES) -> Sizing:
     if not answers:
         raise ExportError("there is no workflow to write a config for")
     if any(plan.memory_unit != "bytes" for plan, _ in answers):
         raise ExportError(PERCENTAGES)
     granted = _largest_grant(answers)
-    units = {"cpu_cores": Unit(1), "memory": memory_unit, "runtime_s": Unit(MINUTE)}
+    units = {"cpu_cores": Unit(1), "memory": memory_unit, "runtime_s": time_unit}
     chosen: dict[str, tuple[Workflow, Task, TaskEstimate]] = {}
     for plan, estimate in answers:
         by_id = {answer.id: answer for answer in estimate.tasks}
@@ -157,7 +158,7 @@ def _setting(
     amounts: list[Amount | None] = []
     before: list[str] = []
     kept: list[str] = []
-    limits = []
+    limits: list[str] = []
     for field, advice in zip(_RESOURCES, _advice(answer), strict=True):
         label, spell, option = _RESOURCES[field]
         requested, cap, granted = (getattr(each, field) for each in (request, caps, most))
@@ -166,6 +167,12 @@ def _setting(
             amounts.append(None)
             continue
         unit = units[field]
+        if granted and not (cap or unit.is_checked) and (advice.highest or math.inf) <= granted < need:
+            limits.append(
+                f"It has always fitted in {spell(granted)}, the most {label} that your runs were granted, "
+                f"so it is not raised to {spell(need)}. If more can be had, give {option}."
+            )
+            need = granted
         amount = amount_for(
             need,
             unit,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from importlib.resources import files
 
 from tracehub.exports.amounts import ATTEMPTS, Amount, Unit
-from tracehub.exports.settings import RETRY_POLICY, Answers, Caps, Sizing, comments, sizing_for
+from tracehub.exports.settings import MINUTE, RETRY_POLICY, Answers, Caps, Sizing, comments, sizing_for
 from tracehub.workflow.units import MIB
 
 FILENAME = "tracehub-slurm.sh"
@@ -21,7 +21,7 @@ _USAGE = 'echo "usage: bash $0 JOB_NAME SCRIPT [ARGUMENT...], with a job name fr
 
 
 def size(answers: Answers, caps: Caps) -> Sizing:
-    sizing = sizing_for(answers, caps, Unit(MIB))
+    sizing = sizing_for(answers, caps, Unit(MIB), Unit(MINUTE, is_checked=True))
     for job in sizing.settings:
         if job.plan.has_partial_peaks:
             job.cores = job.memory = None

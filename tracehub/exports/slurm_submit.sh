@@ -99,7 +99,7 @@ for ((attempt = 1; ; attempt++)); do
   while read -r id _ state; do
     failed=1
     say "job $id ended as $state"
-    [[ $state =~ OUT_OF_MEMORY|TIMEOUT ]] && say "it can be given no more: see the bounds at the top of $0"
+    [[ $state =~ OUT_OF_MEMORY|TIMEOUT ]] && say "it can be given no more: for other bounds, make $0 with --max-memory or --max-time"
   done < <(grep -vE " (COMPLETED$again)$" <<<"$states")
   [[ $again ]] || exit $((status || failed))
   killed=$(grep -E " (${again#|})$" <<<"$states")

@@ -34,6 +34,9 @@ class TimeEstimate(Struct, gc=False):
     recommended: float | None = None
     kept: bool = False  # `recommended` is the plan's request, as no evidence may change it
     retry: float | None = None  # the least that the first retry should get
+    highest: float | None = (
+        None  # the most that runs needed, at the plan's size: `recommended` less its margin
+    )
 
 
 class ResourceEstimate(Struct, gc=False):
@@ -46,6 +49,7 @@ class ResourceEstimate(Struct, gc=False):
     recommended_per_instance: list[float] | None = None
     kept: bool = False
     retry: float | None = None
+    highest: float | None = None
 
 
 class TaskEstimate(Struct, gc=False):

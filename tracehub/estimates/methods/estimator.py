@@ -10,6 +10,7 @@ from math import inf
 
 from tracehub.estimates.methods import explanations
 from tracehub.estimates.methods.distribution import Distribution, rounded
+from tracehub.estimates.methods.highest_needs import add_highest_needs
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.methods.outlook import Outlook, outlook_for, task_evidence
 from tracehub.estimates.methods.pooling import combined
@@ -77,6 +78,7 @@ def _estimate(
     ):
         obstacles.append(recommend(answer, task, forecast, margin, plan.memory_unit))
         answer.basis = explanations.with_obstacle(basis, obstacles[-1])
+        add_highest_needs(answer, forecast)
     add_held_hours(outlook.plan, result, figures, outlook.expected_tasks)
     is_partial = outlook.runtime.schedule is not None and outlook.expected_tasks == len(tasks)
     untimed = [task.id for task in tasks if task.runtime_s.p50 is None] if is_partial else []

@@ -1,0 +1,75 @@
+"""From a run, through the estimator, to what its config and its report ask for."""
+
+import pytest
+from msgspec.structs import replace
+
+from tests.asking import answer, own
+from tracehub import exports
+from tracehub.exports.report import build_report
+from tracehub.workflow.metadata import as_derived
+from tracehub.workflow.types import Measured, Requested, Task, Workflow
+from tracehub.workflow.units import GIB
+
+HOUR = 3600
+
+
+def run_of(engine, outcomes, peaks, grants, hours=1, **fields):
+    measured = Measured(
+        instance=[0] * len(peaks),
+        outcome=outcomes,
+        runtime_s=[hours * HOUR] * len(peaks),
+        memory_peak=[peak and peak * GIB for peak in peaks],
+        memory_granted=[grant * GIB for grant in grants],
+    )
+    task = Task("assemble", requested=Requested(4, grants[0] * GIB, 8 * HOUR), measured=measured)
+    return Workflow(engine=engine, status="succeeded", started_at=1e9, tasks=[task], **fields)
+
+
+def first_attempt(run, plan=None, caps=None):
+    pair = plan or run, answer(plan or run, own(run))
+    return exports.first_attempts(run.engine, [pair], caps or exports.Caps())["assemble"]
+
+
+@pytest.mark.parametrize("engine", exports.ENGINES)
+def test_a_margin_does_not_raise_memory_above_the_grant_that_was_enough(engine):
+    run = run_of(engine, ["out_of_memory", "succeeded"], [None, 68], [36, 72])
+    assert first_attempt(run).memory == pytest.approx(72 * GIB, rel=1e-4)
+    assert "It has always fitted in 72 GiB" in exports.render(engine, run, answer(run, own(run))).text
+    assert first_attempt(run, caps=exports.Caps(memory=500 * GIB)).memory > 80 * GIB
+
+
+def test_a_kill_at_the_largest_grant_or_a_larger_input_raises_memory_above_it():
+    assert first_attempt(run_of("nextflow", ["out_of_memory"], [None], [72])).memory > 72 * GIB
+    run = run_of(
+        "nextflow", ["out_of_memory", "succeeded"], [None, 68], [36, 72], metadata={"input_bytes": GIB}
+    )
+    assert first_attempt(run, replace(run, metadata={"input_bytes": 3 * GIB})).memory > 72 * GIB
+
+
+@pytest.mark.parametrize(
+    ("engine", "is_raised"), [("nextflow", False), ("snakemake", False), ("slurm", True)]
+)
+def test_a_time_limit_that_was_just_enough_is_raised_only_where_it_cannot_wait_for_ever(engine, is_raised):
+    limit = first_attempt(run_of(engine, ["succeeded"], [1], [8], hours=7.5)).runtime_s
+    assert limit > 8 * HOUR if is_raised else limit == 8 * HOUR
+
+
+def test_the_report_asks_for_what_the_config_does():
+    run = run_of("snakemake", ["succeeded"], [1], [8])
+    estimate = answer(run, own(run))
+    [task] = build_report(run, estimate).tasks
+    assert task.memory.recommended == first_attempt(run).memory > estimate.tasks[0].memory.recommended
+
+
+def test_the_report_keeps_the_request_of_a_process_whose_failure_was_ignored():
+    run = run_of("nextflow", ["succeeded", "failed"], [1, 1], [8, 8])
+    run.tasks[0].instances, run.tasks[0].measured.instance = 2, [0, 1]
+    report = build_report(run, answer(run, own(run)))
+    assert (report.tasks[0].memory.recommended, report.tasks[0].memory.kept) == (8 * GIB, True)
+    assert not any("needed more" in warning for warning in report.warnings)
+
+
+def test_only_a_machine_count_that_the_user_gave_is_said_to_be_unused():
+    plan = Workflow(engine="slurm", status="planned", metadata={"machine_count": 1}, tasks=[Task("job")])
+    assert any("machine_count" in warning for warning in answer(plan).warnings)
+    assert not any("machine_count" in warning for warning in answer(as_derived(plan)).warnings)
