@@ -101,11 +101,11 @@ def fanning_out(instances):
 def test_what_is_kept_for_ever_new_plans_counts_towards_the_limit(owner, nth_plan):
     owner.upload(run())
     owner.estimate(nth_plan(0))
+    advance_revision()
     meter = cache.current_cache().meter
-    before = meter.packed_bytes
     tracemalloc.start()
     try:
-        for n in range(1, 5):
+        for n in range(1, 9):
             owner.estimate(nth_plan(n))
         gc.collect()
         held = tracemalloc.get_traced_memory()[0]
@@ -115,7 +115,7 @@ def test_what_is_kept_for_ever_new_plans_counts_towards_the_limit(owner, nth_pla
         held -= tracemalloc.get_traced_memory()[0]
     finally:
         tracemalloc.stop()
-    assert held <= 30 * (meter.packed_bytes - before) + 5000
+    assert held <= 25 * meter.packed_bytes
 
 
 def test_the_revision_never_returns_to_an_earlier_value(transactional_db):

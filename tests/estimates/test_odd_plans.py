@@ -1,6 +1,7 @@
 """Whatever the checks let in is stored and answered."""
 
 import msgspec
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -51,11 +52,13 @@ def odd_tasks(draw, name, parents):
 
 metadata = {
     "input_bytes": numbers,
-    "machine_count": numbers,
+    **dict.fromkeys(("machine_count", "samples"), st.sampled_from([1, 7, 10**18])),
+    **dict.fromkeys(("cluster_cores", "cluster_memory"), st.sampled_from([1, 7, 10**18])),
     "x": st.sampled_from([-1e18, 0, "", "a", True]),
 }
 odd_runs = st.fixed_dictionaries(
     {
+        "engine": st.sampled_from(["nextflow", "custom"]),
         "status": st.sampled_from(["succeeded", "running", "failed"]),
         "runtime_s": amounts,
         "started_at": st.sampled_from([None, 0, 32_000_000_000]),
@@ -65,6 +68,7 @@ odd_runs = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_extreme_figures_get_an_answer_in_order(owner, outsider):
     @settings(max_examples=30, suppress_health_check=list(HealthCheck), phases=["generate"])
     @given(st.lists(odd_runs, min_size=1, max_size=3))

@@ -55,6 +55,16 @@ def test_home_counts_again_only_what_is_quick_to_count(mine, owner, monkeypatch,
     assert "Shared traces 1 In this workspace 3" in mine.get("/").text
 
 
+def test_home_scores_the_runtimes_once_enough_runs_can_be_held_out(theirs, owner):
+    owner.upload(*daily_runs("first", 100))
+    refresh()
+
+    home = theirs.get("/")
+
+    assert "20 of them for the runtimes" in home.text
+    assert re.search(r"Mean error of a runtime \d", home.text)
+
+
 def test_home_and_a_cluster_show_the_live_pool(theirs, addresses):
     cluster = Cluster.objects.get()
     label_cluster(cluster, "<b>Nightly</b>")
@@ -63,8 +73,6 @@ def test_home_and_a_cluster_show_the_live_pool(theirs, addresses):
     home, page = theirs.get("/"), theirs.get(address)
 
     assert "Shared traces 30 In this workspace 0 Clusters 1" in home.text
-    assert re.search(r"\d+ of them for the runtimes", home.text)
-    assert re.search(r"Mean error of a runtime \d", home.text)
     assert "<b>Nightly</b>: 30 runs" in theirs.get("/clusters/").text
     assert "<b>Nightly</b>" in page.text
     assert len(page.find("circle", **{"class": "run"})) == 30
@@ -102,5 +110,5 @@ def test_no_pages_queries_grow_with_its_rows(mine, owner, outsider, addresses):
 
     assert Cluster.objects.filter(snapshot__published=True).count() > 1
     grown = {address: more for address in addresses if (more := queries(address) - before[address]) > 0}
-    # A filter that few traces pass takes a second look, however many rows there are.
-    assert grown == {"/traces/?search=next": 1}
+    # A filter that few traces pass takes a second look at own traces and at others', however many there are.
+    assert grown == {"/traces/?search=next": 2}

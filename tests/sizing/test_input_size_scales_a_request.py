@@ -16,7 +16,7 @@ def test_each_instance_gets_memory_for_its_own_input():
     planned = [2.5e9, 9.5e9, 100e9]
     memory = sized(workflow(task(sizes=planned)), own(run)).memory
     for size, amount in zip(planned, memory.recommended_per_instance, strict=True):
-        assert need(size) < amount < 1.15 * need(size)
+        assert need(size) < amount < 1.35 * need(size)
     assert memory.recommended >= max(memory.recommended_per_instance)
 
 

@@ -32,6 +32,10 @@ def same_tool(*peaks_by_account, seconds=(60,) * 5, **fields):
     return [stored(run, account, **fields) for account, run in enumerate(runs, 1)]
 
 
+def a_margin_above(peak):
+    return pytest.approx(1.75 * peak * GIB, abs=0.25 * peak * GIB)
+
+
 def first_step(evidence, **fields):
     return sized(pipeline(tool="STAR", **fields), evidence)
 
@@ -42,8 +46,8 @@ def memory(evidence, **fields):
 
 def test_a_tool_s_name_cuts_a_request_from_two_accounts_or_one_that_staff_vouch_for():
     assert memory(Evidence(with_tools=same_tool(2))) == REQUEST.memory
-    assert memory(Evidence(with_tools=same_tool(2, vouched=True))) == 3 * GIB
-    assert memory(Evidence(with_tools=same_tool(1, 2))) == 3 * GIB
+    assert memory(Evidence(with_tools=same_tool(2, vouched=True))) == a_margin_above(2)
+    assert memory(Evidence(with_tools=same_tool(1, 2))) == a_margin_above(2)
 
 
 def test_a_tool_s_name_cuts_no_time_limit_for_an_input_of_unknown_size():
@@ -53,12 +57,12 @@ def test_a_tool_s_name_cuts_no_time_limit_for_an_input_of_unknown_size():
 def test_a_tool_s_name_widens_a_request_or_stands_in_for_a_missing_one():
     assert memory(Evidence(with_tools=same_tool(2, 40))) == 60 * GIB
     answer = first_step(Evidence(with_tools=same_tool(2, 4)), requested=None)
-    assert answer.memory.recommended == 6 * GIB
+    assert answer.memory.recommended == a_margin_above(4)
     assert answer.basis.startswith("shared runs of this tool from 2 accounts")
 
 
 def test_three_accounts_that_agree_on_the_same_distinctive_plan_cut_a_request():
-    assert memory(Evidence(shared=same_plan(4, 3.5, 3))) == 6 * GIB
+    assert memory(Evidence(shared=same_plan(4, 3.5, 3))) == a_margin_above(4)
     assert memory(Evidence(shared=same_plan(4, 3.5))) == REQUEST.memory
     assert memory(Evidence(shared=same_plan(4, 3.5, 3, length=2)), length=2) == REQUEST.memory
 

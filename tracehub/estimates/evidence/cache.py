@@ -3,12 +3,17 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from msgspec import msgpack
+
 from tracehub.core.revision import current_revision
 from tracehub.estimates.evidence.tools import KnownTools
 from tracehub.estimates.methods.inputs import Evidence
+from tracehub.estimates.methods.pooling import by_account
+from tracehub.workflow.types import Workflow
 
 # Of runs and plans as they are packed. With all that is worked out from them, they take some twenty times as much.
 MAX_BYTES = 8 * 2**20
+_BYTES_OF_A_HISTORY = 2000  # on that scale: one account's, of one task, with its fits and forecasts
 
 
 @dataclass
@@ -22,6 +27,16 @@ class EvidenceCache:
     meter: Meter = field(default_factory=Meter)
     evidence: dict[Hashable, Evidence] = field(default_factory=dict)
     tools: KnownTools | None = None
+
+    def keep(self, identity: Hashable, evidence: Evidence, plan: Workflow) -> None:
+        """Unless it is empty, or would fill the cache by itself."""
+        if not evidence:
+            return
+        others = () if evidence.own else by_account([*evidence.shared, *evidence.with_tools])
+        size = len(msgpack.encode(plan)) + _BYTES_OF_A_HISTORY * len(plan.tasks) * max(len(others), 1)
+        if size <= MAX_BYTES:
+            self.evidence[identity] = evidence
+            self.meter.packed_bytes += size
 
 
 _cache = EvidenceCache()

@@ -55,10 +55,7 @@ def attach_evidence(workspace: Workspace, queries: Sequence[Query]) -> None:
     ):
         for query in unread[identity]:
             query.evidence = evidence
-        # Of a plan that matches nothing, nothing is kept.
-        if evidence:
-            cache.evidence[identity] = evidence
-            cache.meter.packed_bytes += len(msgpack.encode(unread[identity][0].workflow))
+        cache.keep(identity, evidence, unread[identity][0].workflow)
     for query in queries:
         if query.ignored_run:
             query.evidence = _without(query.evidence, query.ignored_run)

@@ -71,7 +71,10 @@ def inferred_parents(run: Workflow) -> dict[int, int]:
             times[index] = begun.min(), ended.min(), ended.max(), size.is_per_sample(task)
     if not times:
         return {}
-    indices, (starts, first_ends, last_ends, per_sample) = list(times), np.array(list(times.values())).T
+    indices, (starts, first_ends, last_ends, per_sample) = (
+        list(times),
+        np.array(list(times.values()), float).T,
+    )
     parents = {}
     for index, start, flows in zip(indices, starts, per_sample, strict=True):
         ends: np.ndarray = np.where(flows * per_sample, first_ends, last_ends)

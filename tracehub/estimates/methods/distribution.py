@@ -6,7 +6,7 @@ Amounts are natural logarithms. Runs differ from one another, and the instances 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import exp, hypot, log
+from math import exp, hypot, inf, log
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -152,6 +152,7 @@ class Tail(NamedTuple):
     recorded: float = 0  # the most that was recorded, grown as is expected
     each: Floats | None = None  # every planned instance's need, as a share of `highest`
     obstacle: Obstacle | None = None
+    scatter: float = inf  # the widest margin that `each` needs, as sizes explain the rest
 
     @property
     def highest(self) -> float:

@@ -256,8 +256,9 @@ class Forecaster:
         obstacle: Obstacle | None = (
             "test" if not self._real[runs].any() else "larger" if beyond > like and not is_reference else None
         )
-        shares = past.shares(tail, planned, upper) if measure and measure[0] == "instance" else None
-        return tail._replace(each=shares, obstacle=obstacle), beyond
+        if measure and measure[0] == "instance":
+            tail = tail._replace(each=past.shares(tail, planned, upper), scatter=past.scatter)
+        return tail._replace(obstacle=obstacle), beyond
 
     def _minding_the_plan(
         self, tail: Tail, plan: Graph, index: int, measure: tuple[str, Role] | None

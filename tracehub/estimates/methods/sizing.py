@@ -123,7 +123,7 @@ def _size_memory(
         amount = min(float(_rounded(wanted, unit)), request or math.inf)
     answer.recommended = amount
     if tail.each is not None and len(tail.each) == instances:
-        each = _rounded(max(margin, 1) * tail.highest * tail.each, unit)
+        each = _rounded(min(max(margin, 1), tail.scatter) * tail.highest * tail.each, unit)
         answer.recommended_per_instance = np.minimum(
             np.inf if tail.obstacle else each, np.full(instances, amount)
         ).tolist()

@@ -10,6 +10,7 @@ from tracehub.estimates.methods.distribution import Floats, Tail, amount_of
 # A request may fall below a run's highest few needs only where the run has many.
 _MANY, _MOST_SKIPPED = 100, 0.03
 _MOST_GROWTH = 40
+_DOUBT_OF_A_FIT = 1  # over the number of instances, as a few lie on some curve by chance
 
 
 class Needs(NamedTuple):
@@ -34,6 +35,11 @@ class Needs(NamedTuple):
         strays = np.maximum.accumulate(self.needs - self.levels)
         each = upper + strays.take(self.sizes.searchsorted(planned) + _MANY, mode="clip")
         return np.exp(np.minimum(each - np.log(tail.highest), 1))
+
+    @property
+    def scatter(self) -> float:
+        """The factor between the instances that lie furthest below and above their levels."""
+        return exp(min(np.ptp(self.needs - self.levels) + _DOUBT_OF_A_FIT / len(self.needs), _MOST_GROWTH))
 
     def _highest(self, amounts: Floats, level: float) -> float:
         """Larger instances' amounts fall to the level. Above them all, every amount rises."""
