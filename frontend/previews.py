@@ -12,10 +12,13 @@ from frontend.labels import task_labels
 from tracehub.traces.ingest import anonymized_batches
 from tracehub.traces.models import Trace, Upload, Visibility
 from tracehub.traces.same_runs import under_known_keys
+from tracehub.traces.shared_names import taken_back
 from tracehub.traces.showing import shared_form
 from tracehub.traces.standings import Standing, State, standings, stored_traces
+from tracehub.workflow.metadata import without_keys
 from tracehub.workflow.renaming import rename_tasks
-from tracehub.workflow.types import Workflow
+from tracehub.workflow.shared_names import derived_names, has_names, without_names
+from tracehub.workflow.types import Metadata, Workflow
 from tracehub.workflow.units import format_start
 
 _LISTED_RUNS = 500
@@ -28,6 +31,12 @@ class Row(NamedTuple):
     key: str
     run: Workflow
     standing: Standing
+    names_taken_back: bool
+
+    @property
+    def metadata(self) -> Metadata:
+        """What is stored whether or not names are shared."""
+        return without_keys(self.run, derived_names(self.run)).metadata
 
     @property
     def start(self) -> str:
@@ -52,17 +61,21 @@ class SharedForm(NamedTuple):
     document: str
 
 
-def preview_of(upload: Upload) -> dict[str, Any]:
+def preview_of(upload: Upload, *, with_names: bool) -> dict[str, Any]:
     runs = list(islice(chain.from_iterable(islice(anonymized_batches(upload), _READ_BATCHES)), _LISTED_RUNS))
     if not runs:
         return {}
     runs = under_known_keys(upload.workspace, runs)
     stored = stored_traces(Trace.objects.without_tasks(), upload.workspace, runs)
     standing = standings(upload.workspace, runs, stored)
-    rows = [Row(key, run, standing[key]) for key, run in dict(runs).items()]
+    unnamed = taken_back(upload.workspace, standing.keys())
+    rows = [Row(key, run, standing[key], key in unnamed) for key, run in dict(runs).items()]
     wanted = [row for row in rows if row.is_wanted]
     example = max((row.run for row in (wanted or rows)[:_EXAMPLES]), key=lambda run: len(run.tasks))
     states = Counter(row.standing.state for row in rows)
+    forms = [_shared(without_names(example)), *([_shared(example)] if has_names(example) else [])]
+    shared, other = [*(reversed(forms) if with_names else forms), None][:2]
+    pipelines = (" ".join(map(str, derived_names(row.run).values())) for row in rows)
     return {
         "rows": rows,
         "to_store": upload.found - len(runs) + len(wanted),
@@ -73,8 +86,9 @@ def preview_of(upload: Upload) -> dict[str, Any]:
         "staying_private": sum(row.stays_private for row in wanted),
         "tools": list(Counter(task.tool for row in rows for task in row.run.tasks if task.tool)),
         "own_dag": _bare_dag(rename_tasks(example, example.task_names or {})),
-        "shared": _shared(replace(example, tasks=[replace(task, tool=None) for task in example.tasks])),
-        "shared_with_tools": _shared(example) if any(task.tool for task in example.tasks) else None,
+        "pipelines": sorted(set(pipelines) - {""}),
+        "shared": shared,
+        "other_shared": other,
     }
 
 

@@ -7,6 +7,7 @@ from tracehub.accounts.throttling import throttled
 _one_workspace = [
     path("", workspaces.workspace, name="workspace"),
     path("export/", account.export, name="workspace-export"),
+    path("names/", workspaces.choose_names, name="workspace-names"),
     path("leave/", workspaces.leave, name="workspace-leave"),
     path("delete/", throttled(workspaces.delete, account_field=None), name="workspace-delete"),
     path("members/<int:teammate>/remove/", workspaces.remove_teammate, name="teammate-remove"),

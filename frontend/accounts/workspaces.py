@@ -71,6 +71,14 @@ def workspace(request: HttpRequest, member: Member) -> HttpResponse:
 
 @_in_workspace
 @require_POST
+def choose_names(request: HttpRequest, member: Member) -> HttpResponse:
+    services.choose_names(owner=member, share=request.POST.get("share") == "true")
+    messages.success(request, "Your choice holds for uploads from now on.")
+    return redirect("workspace", member.workspace_id)
+
+
+@_in_workspace
+@require_POST
 def revoke_invitation(request: HttpRequest, member: Member, invitation: int) -> HttpResponse:
     services.revoke_invitation(owner=member, invitation_id=invitation)
     messages.success(request, "The invitation is revoked.")

@@ -79,10 +79,16 @@ class ConfirmUploadForm(MetadataForm):
         widget=forms.RadioSelect,
     )
     tool_names = forms.BooleanField(
-        label="Also share the tools' names",
+        label="Also share the tools' and public pipelines' names",
         required=False,
-        help_text="Other workspaces that run the same tool then learn from these runs. "
-        "A tool's name is often its task's: a Snakemake rule, or a Nextflow process such as FASTQC.",
+        help_text="Whoever runs the same tools, in any pipeline, then gets a first estimate from these runs. "
+        "A tool's name is often its task's: a Snakemake rule, or a Nextflow process such as FASTQC. "
+        "You can take the names back, and asking for an estimate never needs them.",
+    )
+    always = forms.BooleanField(
+        label="Share such names on this and every later upload of this workspace",
+        required=False,
+        help_text="By any member and any route. The workspace's page changes that.",
     )
     leave_out = _RunKeysField(required=False)
     restore = _RunKeysField(required=False)

@@ -17,6 +17,7 @@ from frontend.members import member_page
 from tracehub.accounts.models import Member
 from tracehub.traces import changes
 from tracehub.traces.models import Trace, Visibility
+from tracehub.traces.shared_names import take_back_names
 from tracehub.traces.showing import named_tools, summarize
 from tracehub.workflow.errors import InvalidWorkflow
 
@@ -25,6 +26,7 @@ _OUTCOMES = {
     "share": "Shared {}.",
     "hide": "Made {} private.",
     "withdraw": "Withdrew {}.",
+    "unname": "Took back the names of {}.",
 }
 _LISTED = 5
 
@@ -105,6 +107,8 @@ def _apply(action: str, traces: QuerySet[Trace], form: EnrichManyForm | None) ->
         return _enrich(traces, form)
     if action == "withdraw":
         return changes.withdraw(traces)
+    if action == "unname":
+        return take_back_names(traces)
     return changes.set_visibility(traces, Visibility.SHARED if action == "share" else Visibility.PRIVATE)
 
 

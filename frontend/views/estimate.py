@@ -86,7 +86,10 @@ def _from_files(request: HttpRequest, member: Member) -> HttpResponse:
             sealed = seal_state(state)
         else:
             return _start(request, member, error=NO_FILES)
-        store_form = StoreForm(request.POST if "store" in request.POST else None, initial=request.POST.dict())
+        shown = (
+            request.POST.dict() if "plans" in request.POST else {"tool_names": member.workspace.share_names}
+        )
+        store_form = StoreForm(request.POST if "store" in request.POST else None, initial=shown)
         if store_form.is_valid() and state.runs:
             return _store(request, member, state, store_form)
         context = {

@@ -23,6 +23,7 @@ from tracehub.exports.report import Report, build_report
 from tracehub.exports.spreadsheet import to_csv
 from tracehub.traces.models import Trace
 from tracehub.traces.showing import export_for, summarize
+from tracehub.workflow.shared_names import derived_names, tools_of
 
 _MOST_UNUSUAL = 100
 
@@ -40,6 +41,9 @@ def trace(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
         "trace": summarize(trace, member),
         "workflow": workflow,
         "may_report": trace.pooled and trace.workspace_id != member.workspace_id,
+        "pooled": trace.pooled,
+        "tools": tools_of(workflow),
+        "pipeline": list(derived_names(workflow).values()),
         "has_pseudonyms": has_pseudonyms(workflow),
         "instances": sum(task.instances for task in workflow.tasks),
         "report": report,

@@ -15,6 +15,7 @@ from frontend.members import member_page
 from frontend.previews import preview_of
 from frontend.throttling import rate_limited
 from tracehub.accounts.models import Member
+from tracehub.accounts.workspaces import choose_names
 from tracehub.core.queues import live_queues
 from tracehub.traces import uploads
 from tracehub.traces.models import Trace, Upload, Visibility
@@ -36,11 +37,7 @@ def upload(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
         return _gone(request)
     context: dict[str, Any] = {"upload": upload, "problems": upload.problems}
     if upload.awaits_confirmation:
-        form = ConfirmUploadForm(request.POST if request.method == "POST" else None)
-        if form.is_valid():
-            uploads.confirm_upload(upload, metadata=form.entries, **form.cleaned_data)
-            return redirect("upload-state", pk)
-        return render(request, "frontend/upload_preview.html", context | preview_of(upload) | {"form": form})
+        return _preview(request, member, upload, context)
     if request.method == "POST" and request.POST.get("visibility") != upload.visibility:
         messages.warning(request, f"This upload was confirmed already, as {upload.visibility}.")
     if upload.status in Upload.OPEN:
@@ -69,6 +66,24 @@ def discard_upload(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpR
         return redirect("upload-state", pk)
     messages.success(request, "The upload was discarded. Nothing of it is kept.")
     return redirect("upload")
+
+
+def _preview(request: HttpRequest, member: Member, upload: Upload, context: dict[str, Any]) -> HttpResponse:
+    chosen = member.workspace.share_names
+    form = ConfirmUploadForm(
+        request.POST if request.method == "POST" else None, initial={"tool_names": chosen}
+    )
+    if form.is_valid():
+        choices = form.cleaned_data
+        always = choices.pop("always")
+        choices["tool_names"] |= always
+        if uploads.confirm_upload(upload, metadata=form.entries, **choices) and always and member.is_owner:
+            choose_names(owner=member, share=True)
+            messages.success(request, "Every upload of this workspace now shares its names.")
+        return redirect("upload-state", upload.pk)
+    context |= preview_of(upload, with_names=bool(form["tool_names"].value() or form["always"].value()))
+    context |= {"form": form, "offers_always": chosen is None and member.is_owner}
+    return render(request, "frontend/upload_preview.html", context)
 
 
 def _sent_by(member: Member) -> QuerySet[Upload]:

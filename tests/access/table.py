@@ -53,6 +53,7 @@ PUBLIC = [
 
 API = [
     ("GET", "workspace/", members(200, 401)),
+    ("PATCH", "workspace/", (401, 200, 403, 200, 200), {"share_names": True}),
     ("GET", "workspace/key/", members(200, 401)),
     ("POST", "uploads/", members(202, 401), run()),
     ("GET", "uploads/{upload}/", workspace(200, 401)),
@@ -144,6 +145,7 @@ PAGES = [
     ("GET", "/account/workspaces/{workspace}/", workspace()),
     ("POST", "/account/workspaces/{workspace}/", owner_only(200, 403)),
     ("GET", "/account/workspaces/{workspace}/export/", workspace()),
+    ("POST", "/account/workspaces/{workspace}/names/", owner_only(302, 403), {"share": "true"}),
     ("POST", "/account/workspaces/{workspace}/leave/", workspace(302)),
     ("POST", "/account/workspaces/{workspace}/delete/", owner_only(302, 403), {"password": PASSWORD}),
     ("POST", "/account/workspaces/{workspace}/members/{teammate}/remove/", owner_only(302)),

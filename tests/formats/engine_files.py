@@ -67,12 +67,16 @@ def nextflow_trace(rows, separator="\t"):
     return "".join(separator.join(line) + "\n" for line in lines)
 
 
-def nextflow_report(rows, ending="successfully", libraries=""):
+def nextflow_report(rows, ending="successfully", libraries="", repository="", revision="3.14.0"):
     records = rows and [{field: str(value) for field, value in row.items()} for row in rows]
     literal = json.dumps(records, separators=(",", ":")).replace("'", "\\'").replace("/", "\\/")
+    origin = repository and (
+        f'<dt class="col-sm-3">Workflow repository</dt>\n<dd class="col-sm-9"><code>{repository}</code>, '
+        f"revision <code>{revision}</code> (commit hash <code>{'ab' * 20}</code>)</dd>"
+    )
     return (
         "<html><head><title>[tiny_euler] Nextflow Workflow Report</title>\n"
-        f"<script>{libraries}</script></head><h4>Workflow execution completed {ending}!</h4>\n"
+        f"<script>{libraries}</script></head><h4>Workflow execution completed {ending}!</h4>{origin}\n"
         f'<script>\n  window.data = {{ "trace":{literal}, "summary":[] }};\n</script></html>'
     )
 

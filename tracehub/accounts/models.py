@@ -115,6 +115,10 @@ class Member(models.Model):
     def __str__(self) -> str:
         return f"{self.user} in {self.workspace}"
 
+    @property
+    def is_owner(self) -> bool:
+        return self.role == self.Role.OWNER
+
 
 class InvitationQuerySet(models.QuerySet["Invitation"]):
     def open(self) -> "InvitationQuerySet":

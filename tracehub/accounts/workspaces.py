@@ -1,4 +1,4 @@
-"""Joining and leaving workspaces."""
+"""Joining and leaving workspaces, and what their owners decide."""
 
 import secrets
 from datetime import timedelta
@@ -78,6 +78,13 @@ def remove_teammate(*, owner: Member, teammate: Member) -> int:
     return revoked
 
 
+def choose_names(*, owner: Member, share: bool) -> None:
+    """Whether the workspace's uploads from now on name their tools and public pipelines, unless one says otherwise."""
+    require_owner(owner)
+    owner.workspace.share_names = share
+    Workspace.objects.filter(pk=owner.workspace_id).update(share_names=share)
+
+
 def delete_workspace(workspace: Workspace) -> None:
     """Withdraws its traces."""
     before_deletion.send(Workspace, instance=workspace)
@@ -109,5 +116,5 @@ def end_membership(member: Member) -> None:
 
 
 def require_owner(member: Member) -> None:
-    if member.role != Member.Role.OWNER:
+    if not member.is_owner:
         raise Refused("Only the workspace's owner may do this.")

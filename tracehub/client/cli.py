@@ -81,8 +81,12 @@ Meta = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait until the hub has finished.")]
 ToolNames = Annotated[
-    bool,
-    typer.Option("--tool-names", help="Send tool names, so that runs of one tool count across workspaces."),
+    bool | None,
+    typer.Option(
+        "--tool-names/--no-tool-names",
+        help="Share the tools' and a public pipeline's names, so that the runs count for others. "
+        "By default, as `tracehub names` says.",
+    ),
 ]
 PlanToolNames = Annotated[
     bool, typer.Option("--tool-names", help="With a key of your own: send tool names, to match others' runs.")
@@ -157,12 +161,12 @@ def upload(
     private: Annotated[
         bool, typer.Option("--private", help="Inform only your workspace's estimates.")
     ] = False,
-    tool_names: ToolNames = False,
+    tool_names: ToolNames = None,
     task_names: Annotated[
         bool, typer.Option("--task-names", help="Send the real task names, for your workspace's eyes only.")
     ] = False,
     meta: Meta = None,
-    restore: Annotated[bool, typer.Option("--restore", help="Store withdrawn runs again.")] = False,
+    restore: Annotated[bool, typer.Option("--restore", help="Store withdrawn runs and names again.")] = False,
     new_key: Annotated[
         bool, typer.Option("--new-key", help="Go on though the pseudonym key has changed.")
     ] = False,
@@ -177,14 +181,27 @@ def upload(
     """Anonymize traces and send them."""
     from tracehub.client.commands import files, uploading
 
-    names = {"tool_names": tool_names, "task_names": task_names}
     with uploading.forgiving(best_effort) as patience_s:
         reading = files.read(paths, meta)
         if dry_run:
-            uploading.rehearse(reading, key_file, patience_s, **names)
+            uploading.rehearse(reading, key_file, patience_s, tool_names=tool_names, task_names=task_names)
         else:
             choices = {"private": private, "restore": restore, "new_key": new_key, "wait": wait}
-            uploading.upload(reading, key_file, patience_s, as_json=as_json, **choices, **names)
+            choices |= {"task_names": task_names, "may_ask": not (private or best_effort or as_json)}
+            uploading.upload(reading, key_file, patience_s, tool_names=tool_names, as_json=as_json, **choices)
+
+
+@app.command()
+def names(
+    share: Annotated[
+        bool | None, typer.Option("--share/--no-share", help="As the workspace's owner, choose.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show or choose whether every upload shares its tools' and public pipelines' names."""
+    from tracehub.client.commands import naming
+
+    naming.names(share, as_json=as_json)
 
 
 @app.command()
@@ -298,12 +315,17 @@ def change_trace(
     meta: Meta = None,
     unset: Annotated[list[str] | None, typer.Option(metavar="K", help="Remove a metadata key.")] = None,
     visibility: Visibility | None = None,
+    unname: Annotated[
+        bool, typer.Option("--no-tool-names", help="Take back its tools' and public pipeline's names.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Change a trace's metadata or visibility."""
+    """Change a trace's metadata or visibility, or take back its names."""
     from tracehub.client.commands import browsing
 
-    browsing.change(trace_id, meta or [], unset or [], visibility and visibility.value, as_json=as_json)
+    browsing.change(
+        trace_id, meta or [], unset or [], visibility and visibility.value, unname=unname, as_json=as_json
+    )
 
 
 @traces.command("withdraw")

@@ -66,19 +66,37 @@ class Client:
     def workspace(self) -> Workspace:
         return self._connection.request("GET", "workspace/", Workspace)
 
+    def share_names(self, share: bool) -> Workspace:
+        """For the workspace's owner: whether every upload shares its tools' and public pipelines' names."""
+        body = msgspec.json.encode({"share_names": share})
+        return self._connection.request("PATCH", "workspace/", Workspace, body=body)
+
+    @property
+    def has_own_key(self) -> bool:
+        return bool(self._own_key)
+
+    def names_by_default(self) -> bool:
+        """Whoever keeps a key from the operator does not let the hub decide what leaves the machine."""
+        return not self.has_own_key and bool(self.workspace().share_names)
+
     def upload(
         self,
         inputs: Inputs | Reading,
         *,
         private: bool = False,
-        tool_names: bool = False,
+        tool_names: bool | None = None,
         task_names: bool = False,
         restore: bool = False,
         new_key: bool = False,
         wait: bool = False,
     ) -> UploadSummary:
-        """Sends every valid workflow, and counts the others. An interrupted upload of files resumes."""
+        """Sends every valid workflow, and counts the others. An interrupted upload of files resumes.
+
+        `tool_names` is by default what the workspace has chosen.
+        """
         reading = Reading.of(inputs)
+        if tool_names is None:
+            tool_names = self.names_by_default()
         options = {
             "visibility": "private" if private else "shared",
             "tool_names": str(tool_names).lower(),
@@ -159,9 +177,13 @@ class Client:
         *,
         metadata: Mapping[str, MetadataValue | None] | None = None,
         visibility: str | None = None,
+        tool_names: bool | None = None,
     ) -> dict[str, Any]:
-        """`metadata` sets its keys, or removes those that are `None`. The other keys stay."""
-        changes = {"metadata": metadata, "visibility": visibility}
+        """`metadata` sets its keys, or removes those that are `None`. The other keys stay.
+
+        `tool_names=False` takes back the names of the tools and of the public pipeline.
+        """
+        changes = {"metadata": metadata, "visibility": visibility, "tool_names": tool_names}
         body = msgspec.json.encode({name: value for name, value in changes.items() if value is not None})
         return self._connection.request("PATCH", _trace_route(trace_id), dict[str, Any], body=body)
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any, cast
 
@@ -50,6 +50,7 @@ class Reading:
         except InvalidWorkflow as error:
             raise ClientError(f"{error.place}: {error.cause}") from None
         self._on_problem = on_problem
+        self._begun: Iterator[Workflow | Problem] | None = None
         self.valid = 0
         self.rejected = 0
         self.problems: list[Problem] = []  # the first thousand
@@ -65,8 +66,19 @@ class Reading:
         listed = self._inputs if isinstance(self._inputs, list | tuple) else ()
         return [str(Path(path).absolute()) for path in listed if _is_path(path)]
 
+    def peek(self) -> Workflow | None:
+        """The first valid workflow, which the pass still gives."""
+        items, seen = self._begun or self._items(), []
+        for item in items:
+            seen.append(item)
+            if isinstance(item, Workflow) or len(seen) == _KEPT_PROBLEMS:
+                break
+        self._begun = chain(seen, items)
+        return next((item for item in seen if isinstance(item, Workflow)), None)
+
     def __iter__(self) -> Iterator[Workflow | Refusal]:
-        for item in self._items():
+        items, self._begun = self._begun or self._items(), None
+        for item in items:
             if self._metadata and isinstance(item, Workflow):
                 item = self._with_metadata(item)
             if isinstance(item, Workflow):

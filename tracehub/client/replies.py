@@ -15,6 +15,8 @@ class Workspace(Struct):
     name: str
     user: str
     staff: bool
+    share_names: bool | None = None
+    may_choose_names: bool = False
 
 
 class WorkspaceKey(Struct):

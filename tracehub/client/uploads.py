@@ -16,6 +16,7 @@ from tracehub.client.streaming import OnProgress, chunked, overlapped
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.pseudonyms import Pseudonymizer
 from tracehub.workflow.request import as_workflow
+from tracehub.workflow.shared_names import with_names, without_names
 
 CHUNK_WORKFLOWS = 2_000
 
@@ -39,9 +40,8 @@ def anonymized_lines(
 ) -> Iterator[bytes]:
     """All that an upload sends: native JSON Lines."""
     for workflow in reading.workflows():
-        anonymized = pseudonymizer.anonymize(
-            as_workflow(workflow), keep_tools=tool_names, keep_names=task_names
-        )
+        run = (with_names if tool_names else without_names)(as_workflow(workflow))
+        anonymized = pseudonymizer.anonymize(run, keep_tools=tool_names, keep_names=task_names)
         yield msgspec.json.encode(anonymized) + b"\n"
 
 

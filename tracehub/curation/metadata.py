@@ -18,6 +18,7 @@ from tracehub.traces.metadata_keys import WELL_KNOWN, find_key, synonyms, withou
 from tracehub.traces.models import MetadataKey, PoolChange, Trace
 from tracehub.workflow.checks import check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.shared_names import VERSION_KEY
 
 SAMPLED_TRACES = 5000
 _PORTION = 50_000
@@ -99,7 +100,8 @@ def _rename(ids: list[uuid.UUID]) -> None:
 
 
 def _check_name(name: str) -> None:
-    if name in WELL_KNOWN:
+    # Under another key, a derived version could not be taken back.
+    if name in WELL_KNOWN or name == VERSION_KEY:
         raise Refused(f"The key {name} is built in, and cannot be changed.")
     try:
         check_metadata({name: 0})

@@ -17,6 +17,7 @@ from tracehub.core.rest import Pagination, StrictSerializer
 from tracehub.traces import changes, listing, showing
 from tracehub.traces.filters import TraceFilter
 from tracehub.traces.models import Trace, Visibility
+from tracehub.traces.shared_names import take_back_names
 
 _SORT = "-added"
 
@@ -27,6 +28,14 @@ class TraceChangeSerializer(StrictSerializer):
     )
     visibility = serializers.ChoiceField(Visibility.choices, required=False)
     tags = serializers.ListField(child=serializers.CharField(), required=False)
+    tool_names = serializers.BooleanField(
+        required=False, help_text="false takes back the names of the tools and of the public pipeline."
+    )
+
+    def validate_tool_names(self, share: bool) -> bool:
+        if share:
+            raise serializers.ValidationError("Names come only with an upload: send the run again with them.")
+        return share
 
 
 class TracePagination(Pagination):
@@ -88,6 +97,8 @@ class TraceViewSet(viewsets.GenericViewSet):
         with transaction.atomic():
             if "visibility" in wanted:
                 changes.set_visibility(row, wanted["visibility"])
+            if "tool_names" in wanted:
+                take_back_names(row)
             if "metadata" in wanted:
                 changes.enrich(row, wanted["metadata"])
             if "tags" in wanted:

@@ -21,6 +21,7 @@ from tracehub.workflow.checks import check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.metadata import with_typed
 from tracehub.workflow.problems import Problem
+from tracehub.workflow.shared_names import with_names, without_names
 from tracehub.workflow.types import Workflow
 
 MAX_PROBLEMS = 1000
@@ -50,7 +51,7 @@ def ingest(upload: Upload) -> None:
 
 
 def anonymized_batches(upload: Upload, *, skip: int = 0) -> Iterator[list[Run]]:
-    """What was read, until it is stored. For a preview it has the tools, should their owner choose to share them."""
+    """What was read, until it is stored. For a preview it has the names, should their owner choose to share them."""
     return map(_decode_batch, read_sealed(upload.file, skip=skip))
 
 
@@ -71,6 +72,7 @@ class _Reading:
                 self._note(item)
                 continue
             self.found += 1
+            item = with_names(item) if keep_tools else item
             workflow = pseudonymizer.anonymize(item, keep_tools=keep_tools, keep_names=self.upload.task_names)
             batch.append(msgspec.Raw(msgspec.msgpack.encode((pseudonymizer.run_key(workflow), workflow))))
             size += len(batch[-1])
@@ -140,8 +142,7 @@ def _as_confirmed(upload: Upload, batch: list[Run]) -> tuple[list[Run], list[str
     runs, faults, known = [], [], synonyms()
     for key, workflow in batch:
         if not upload.tool_names:
-            for task in workflow.tasks:
-                task.tool = None
+            workflow = without_names(workflow)
         if upload.metadata:
             workflow = with_typed(workflow, upload.metadata)
             try:

@@ -264,7 +264,10 @@ class WithdrawnRun(models.Model):
 
 
 class OverruledValue(models.Model):
-    """A keyed hash of a metadata key, or of a key and its value, that a member removed from a run or replaced."""
+    """A keyed hash of a metadata key, or of a key and its value, that a member removed from a run or replaced.
+
+    A row also marks each run whose names were taken back: see shared_names.py.
+    """
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, related_name="+")
     run_key = models.CharField(max_length=20)

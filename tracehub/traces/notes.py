@@ -47,6 +47,15 @@ def edits_kept(keys: Collection[str]) -> str:
     )
 
 
+def names_taken_back(kept_away: int, restored: int) -> list[str]:
+    stay = (
+        f"the names that were taken back from {_runs(kept_away)} stay away. To share them again, "
+        "tick Restore on a preview, or upload with --restore or ?restore=true"
+    )
+    again = f"restored the names that had been taken back from {_runs(restored)}"
+    return [note for note, count in ((stay, kept_away), (again, restored)) if count]
+
+
 def values_replaced(count: int, keys: Collection[str]) -> str:
     return f"replaced the metadata of {_runs(count)} that the hub had already: {', '.join(sorted(keys))}"
 

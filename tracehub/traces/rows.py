@@ -104,6 +104,10 @@ def write_rows(
     return written
 
 
+def pack_body(workflow: Workflow) -> bytes:
+    return _pack(replace(workflow, metadata={}, task_names=None))
+
+
 def _describe(workflow: Workflow, its_name_set: int | None) -> _Description:
     start = workflow.start_time
     return _Description(
@@ -122,7 +126,7 @@ def _describe(workflow: Workflow, its_name_set: int | None) -> _Description:
         name_set=its_name_set,
         format_version=FORMAT_VERSION,
         sealed_names=seal(_pack(workflow.task_names)) if workflow.task_names else None,
-        body=_pack(replace(workflow, metadata={}, task_names=None)),
+        body=pack_body(workflow),
     )
 
 

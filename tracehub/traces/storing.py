@@ -16,6 +16,7 @@ from tracehub.traces.pseudonym_keys import keys_in_use
 from tracehub.traces.removals import Overruled, remember_values
 from tracehub.traces.rows import Written, write_rows
 from tracehub.traces.same_runs import under_known_keys
+from tracehub.traces.shared_names import without_names_taken_back
 from tracehub.traces.standings import Run, Standing, State, standings, stored_traces
 from tracehub.workflow.checks import check
 from tracehub.workflow.errors import InvalidWorkflow
@@ -55,6 +56,8 @@ def store(upload: Upload, runs: Sequence[Run]) -> Stored:
     if beginnings := beginnings_among(upload.workspace, runs):
         runs = [(key, as_beginning(run) if key in beginnings else run) for key, run in runs]
         result.notes.append(notes.stop_early(len(beginnings)))
+    runs, unnamed, renamed = without_names_taken_back(upload, runs)
+    result.notes += notes.names_taken_back(unnamed, renamed)
     changed = _merge_all(known, runs, result)
 
     # Of two wishes for one run the more careful holds, so private data never joins a shared trace.

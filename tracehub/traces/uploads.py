@@ -30,15 +30,20 @@ def accept_upload(
     member: Member,
     files: Sequence[NamedFile],
     visibility: str = Visibility.SHARED,
-    tool_names: bool = False,
+    tool_names: bool | None = None,
     task_names: bool = False,
     restore: bool = False,
     new_key: bool = False,
     preview: bool = False,
     idempotency_key: str = "",
 ) -> Upload:
-    """Returns once the upload is durable. A repeat under one `idempotency_key` returns the same upload."""
-    options = (visibility, tool_names, task_names, restore, new_key)
+    """Returns once the upload is durable. A repeat under one `idempotency_key` returns the same upload.
+
+    `tool_names` is by default what the workspace has chosen.
+    """
+    options = (visibility, bool(tool_names), task_names, restore, new_key)
+    if tool_names is None:
+        tool_names = bool(member.workspace.share_names)
     upload = Upload(
         workspace_id=member.workspace_id,
         contributor_id=member.user_id,

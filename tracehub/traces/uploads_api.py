@@ -52,11 +52,14 @@ class UploadState(Struct):
 
 class UploadOptionsSerializer(StrictSerializer):
     visibility = serializers.ChoiceField(Visibility.choices, default=Visibility.SHARED)
-    tool_names = serializers.BooleanField(default=False, help_text="Share each task's `tool`.")
+    tool_names = serializers.BooleanField(
+        required=False,
+        help_text="Share each task's `tool`, and a public pipeline's name. By default, as the workspace has chosen.",
+    )
     task_names = serializers.BooleanField(
         default=False, help_text="Keep real task names, encrypted, for display."
     )
-    restore = serializers.BooleanField(default=False, help_text="Store withdrawn runs again.")
+    restore = serializers.BooleanField(default=False, help_text="Store withdrawn runs and names again.")
     new_key = serializers.BooleanField(default=False, help_text="Go on though the pseudonym key has changed.")
 
 

@@ -44,7 +44,11 @@ class Pseudonymizer:
         if not keep_tools:
             tasks = [task if task.tool is None else replace(task, tool=None) for task in tasks]
         workflow = replace(
-            workflow, tasks=tasks, engine=workflow.engine.lower(), started_at=workflow.start_time
+            workflow,
+            tasks=tasks,
+            engine=workflow.engine.lower(),
+            started_at=workflow.start_time,
+            pipeline=None,
         )
         if workflow.pseudonym_key_id is not None:
             return workflow if keep_names else replace(workflow, task_names=None)

@@ -77,6 +77,13 @@ class Exported(Struct, omit_defaults=True, frozen=True, gc=False):
     tags: list[str] = []
 
 
+class Pipeline(Struct, omit_defaults=True, frozen=True, gc=False):
+    """A public pipeline, such as `nf-core/rnaseq`."""
+
+    name: str
+    version: str | None = None
+
+
 class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="schema", tag="tracehub/1"):
     """A plan or, with what was measured, a trace."""
 
@@ -96,6 +103,8 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
     sampled_peaks: bool = False
     # Whether the engine says that it ran on its test profile's toy input.
     test_profile: bool = False
+    # It is never sent or stored as such. An upload that shares names turns it into metadata.
+    pipeline: Pipeline | None = None
     # A digest of who submitted a job together with its name. It tells two users' `run.sh` apart.
     job_key: str | None = None
     pseudonym_key_id: str | None = None

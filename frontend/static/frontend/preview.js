@@ -3,17 +3,23 @@
 const form = document.getElementById("confirm");
 const shown = document.getElementById("shared-form");
 const hidden = document.querySelector("#other-shared-form > div");
-let hasTools = false;
+const { tool_names: names, always } = form.elements;
+let hasTools = Boolean(names?.defaultChecked || always?.defaultChecked);
 
-function update() {
-  if (hidden && form.elements.tool_names.checked !== hasTools) {
+function update(event) {
+  // Sharing names on every upload includes this one.
+  if (always?.checked && !names.checked) {
+    if (event.target === names) always.checked = false;
+    else names.checked = true;
+  }
+  if (hidden && names.checked !== hasTools) {
     hasTools = !hasTools;
     const [from, to] = [shown.lastElementChild, hidden.lastElementChild];
     shown.append(to);
     hidden.append(from);
   }
   const button = form.querySelector("button.primary");
-  const ticked = (name) => document.querySelectorAll(`[name=${name}]:checked`).length;
+  const ticked = (name) => document.querySelectorAll(`[name=${name}]:checked:not([data-names])`).length;
   const count = Number(button.dataset.runs) - ticked("leave_out") + ticked("restore");
   button.textContent = `Store ${count.toLocaleString("en")} run${count === 1 ? "" : "s"}`;
 }

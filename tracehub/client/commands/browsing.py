@@ -50,13 +50,15 @@ def show(trace_id: str, *, as_json: bool) -> None:
 
 
 def change(
-    trace_id: str, meta: list[str], unset: list[str], visibility: str | None, *, as_json: bool
+    trace_id: str, meta: list[str], unset: list[str], visibility: str | None, *, unname: bool, as_json: bool
 ) -> None:
     metadata = {**dict.fromkeys(unset), **parse_metadata(meta)}
-    if not metadata and not visibility:
-        raise ClientError("say what to change, with --meta, --unset or --visibility")
+    if not metadata and not visibility and not unname:
+        raise ClientError("say what to change, with --meta, --unset, --visibility or --no-tool-names")
     with Client() as client:
-        trace = client.change_trace(trace_id, metadata=metadata or None, visibility=visibility)
+        trace = client.change_trace(
+            trace_id, metadata=metadata or None, visibility=visibility, tool_names=False if unname else None
+        )
     (print_json if as_json else _print_heading)(trace)
 
 

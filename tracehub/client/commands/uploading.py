@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tracehub.client.client import PATIENCE_S, Client
+from tracehub.client.commands import naming
 from tracehub.client.commands.display import print_json, print_line, progress_bar, with_progress
 from tracehub.client.commands.files import conclude
 from tracehub.client.commands.messages import counted, say
@@ -31,13 +32,23 @@ def forgiving(best_effort: bool) -> Iterator[float]:
 
 
 def upload(
-    reading: Reading, key_file: Path | None, patience_s: float, *, as_json: bool, **options: bool
+    reading: Reading,
+    key_file: Path | None,
+    patience_s: float,
+    *,
+    tool_names: bool | None,
+    may_ask: bool,
+    as_json: bool,
+    **options: bool,
 ) -> None:
+    if may_ask and tool_names is None:
+        with Client(key_file=key_file, patience_s=patience_s) as client:
+            naming.offer(client, reading)
     with (
         progress_bar("Reading") as on_progress,
         Client(key_file=key_file, patience_s=patience_s, on_progress=on_progress) as client,
     ):
-        summary = client.upload(reading, **options)
+        summary = client.upload(reading, tool_names=tool_names, **options)
     for problem in summary.problems[len(reading.problems) :]:
         say(f"The hub reports: {problem}")
     if as_json:
@@ -63,18 +74,23 @@ def describe_upload(summary: UploadSummary) -> str:
     return f"Upload {summary.status}: {summary.accepted:,} accepted, {duplicates}, {rejected}."
 
 
-def rehearse(reading: Reading, key_file: Path | None, patience_s: float, **names: bool) -> None:
-    lines = anonymized_lines(reading, _pseudonymizer(key_file, patience_s), **names)
+def rehearse(
+    reading: Reading, key_file: Path | None, patience_s: float, *, tool_names: bool | None, task_names: bool
+) -> None:
+    pseudonymizer, by_default = _key_and_choice(key_file, patience_s)
+    tool_names = by_default if tool_names is None else tool_names
+    lines = anonymized_lines(reading, pseudonymizer, tool_names=tool_names, task_names=task_names)
     sys.stdout.buffer.writelines(with_progress(lines, "Reading"))
     conclude(reading)
 
 
-def _pseudonymizer(key_file: Path | None, patience_s: float) -> Pseudonymizer:
+def _key_and_choice(key_file: Path | None, patience_s: float) -> tuple[Pseudonymizer, bool]:
+    """What an upload would anonymize with, and whether it would share names by default."""
     if key := read_key(key_file):
-        return Pseudonymizer(key)
+        return Pseudonymizer(key), False
     try:
         with Client(patience_s=patience_s) as client:
-            return client.pseudonymizer
+            return client.pseudonymizer, client.names_by_default()
     except NotLoggedIn:
         say("Note: no hub is known, so a throw-away key is used. An upload's pseudonyms will differ.")
-        return Pseudonymizer(secrets.token_bytes(KEY_BYTES))
+        return Pseudonymizer(secrets.token_bytes(KEY_BYTES)), False

@@ -136,7 +136,7 @@ class UserAdmin(RecordAdmin):
 @admin.register(Workspace)
 class WorkspaceAdmin(RecordAdmin):
     list_display = ["name", "created_at"]
-    fields = ["name", "created_at", "member_names"]
+    fields = ["name", "created_at", "share_names", "member_names"]
     search_fields = ["name"]
     actions = ["delete"]
 

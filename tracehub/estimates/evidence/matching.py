@@ -138,7 +138,12 @@ def _gather(query: Query, match: _NameMatch, tools: set[str], stored: StoredRuns
     plan, name = query.workflow, workflow_name(query.workflow.metadata)
 
     def compatible(runs: Sequence[StoredRun]) -> list[StoredRun]:
-        return [run for run in runs if not name or run.workflow in ("", name)]
+        # A run that its repository named `nf-core/rnaseq` is still one of `rnaseq`.
+        return [
+            run
+            for run in runs
+            if not name or name == run.workflow or run.workflow.rpartition("/")[2] in ("", name)
+        ]
 
     same_plan = stored.with_any("fingerprint", [query.fingerprint.plan])
     own, partial = (compatible(stored.with_any("name_set", sets)) for sets in match)

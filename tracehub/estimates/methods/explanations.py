@@ -11,6 +11,7 @@ from tracehub.estimates.methods.tasks import TaskForecast
 from tracehub.estimates.methods.workflow_runtime import Runtime
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.metadata_values import unsuitable_keys
+from tracehub.workflow.shared_names import derived_names
 from tracehub.workflow.types import MemoryUnit
 from tracehub.workflow.units import format_duration, format_memory
 
@@ -101,6 +102,7 @@ def kept_requests(estimate: Estimate, obstacles: Sequence[Obstacle | None]) -> I
 def unused_metadata(plan: Graph, used: frozenset[str]) -> Iterator[str]:
     # What a reader says of a job's layout is no setting of the user's.
     used |= {"machine_count", "partial_peaks"}.intersection(plan.workflow.derived_keys)
+    used = used.union(derived_names(plan.workflow))
     unused = [key for key in plan.workflow.metadata if key not in used and key not in DESCRIPTIVE_KEYS]
     yield from (f"{key} was not used: {_ADVICE[key]}." for key in unused if key in _ADVICE)
     if others := [key for key in unused if key not in _ADVICE]:

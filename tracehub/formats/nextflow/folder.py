@@ -76,6 +76,7 @@ class _Folder:
         yield from parser.problems(file.name)
         own = Run(file=file.name, executions=executions, found=["report"])
         own.succeeded, own.stubbed, own.test_profile = report.succeeded, report.stubbed, report.test_profile
+        own.pipeline = report.pipeline
         if run := self._by_id.get(own.run_id or "") or self._named_alike(file, own):
             run.add_report(own)
             self._by_stamp.setdefault(_stamp(file), []).append(run)

@@ -7,11 +7,16 @@ from msgspec import Struct
 
 from tracehub.formats.nextflow.executions import FIELDS, Row
 from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.shared_names import public_pipeline
+from tracehub.workflow.types import Pipeline
 
 _ENDING = re.compile(r"Workflow execution completed (un)?successfully[!.]")
 _STUBBED = re.compile(r'class="nfcommand"><code>[^<]* -stub(?:-run)?[ <]')
 _PROFILES = re.compile(
     r'Workflow profile</dt>\s*<dd[^>]*>([^<]*)|class="nfcommand"><code>[^<]*? -profile[ =]+([^\s<]*)'
+)
+_REPOSITORY = re.compile(
+    r"Workflow repository</dt>\s*<dd[^>]*><code>([^<]*)</code>(?:, revision <code>([^<]*)</code>)?"
 )
 # nf-core's `test_full`, and its kin such as `test_full_germline`, run on real input.
 _is_test = re.compile(r"test(?:[_-](?!(?:.*[_-])?full(?:[_-]|$)).*)?").fullmatch
@@ -34,6 +39,7 @@ class Report(Struct):
     succeeded: bool | None
     stubbed: bool
     test_profile: bool
+    pipeline: Pipeline | None
     # `None` where Nextflow left the table out, as it does beyond `report.maxTasks`.
     rows: list[Row] | None
 
@@ -52,8 +58,10 @@ def parse_report(text: str) -> Report:
     stubbed = _STUBBED.search(text) is not None
     profiles = ",".join(map("".join, _PROFILES.findall(text)))
     test_profile = any(map(_is_test, re.findall(r"[\w-]{1,200}", profiles)))
+    repository = _REPOSITORY.search(text, 0, data.start() if data else len(text))
+    pipeline = repository and public_pipeline(repository[1], repository[2] or "")
     if data and data[1] == "null":
-        return Report(succeeded, stubbed, test_profile, None)
+        return Report(succeeded, stubbed, test_profile, pipeline, None)
     if not data or not end:
         raise InvalidWorkflow("the Nextflow report is cut short: its table of tasks is missing or incomplete")
     # JSON lacks JavaScript's `\'`. Escaped backslashes are respelled first, so that `\\'` stays whole.
@@ -66,4 +74,4 @@ def parse_report(text: str) -> Report:
         {name: value for name, value in zip(FIELDS, msgspec.structs.astuple(record), strict=True) if value}
         for record in records
     ]
-    return Report(succeeded, stubbed, test_profile, rows)
+    return Report(succeeded, stubbed, test_profile, pipeline, rows)

@@ -10,7 +10,7 @@ from tracehub.formats.nextflow import ending
 from tracehub.formats.nextflow.executions import Execution, without_repeats
 from tracehub.formats.nextflow.graph import ProcessGraph
 from tracehub.formats.nextflow.size import run_size
-from tracehub.workflow.types import Status, Task, Workflow
+from tracehub.workflow.types import Pipeline, Status, Task, Workflow
 
 ENGINE = "nextflow"
 
@@ -26,6 +26,7 @@ class Run(Struct, kw_only=True):
     has_longer_sibling: bool = False  # a run beside it has ended, with its processes and more
     stubbed: bool = False
     test_profile: bool = False
+    pipeline: Pipeline | None = None
 
     def add_report(self, report: "Run") -> None:
         """The report has every field unrounded, but lacks those that a plugin added to the trace."""
@@ -37,6 +38,7 @@ class Run(Struct, kw_only=True):
             report.stubbed,
             report.test_profile,
         )
+        self.pipeline = report.pipeline
         if not report.executions:
             return
         by_number = self.executions[0].number is not None
@@ -111,6 +113,7 @@ def build_trace(run: Run, *, shutdown_expected: bool) -> Workflow:
         metadata=size,
         resumed=resumed,
         test_profile=run.test_profile,
+        pipeline=run.pipeline,
         edges_known=run.graph is not None,
         sampled_peaks=any(execution.sampled for execution in run.executions),
         tasks=tasks,
