@@ -21,6 +21,7 @@ from tracehub.curation.flags import report_trace
 from tracehub.estimates.neighbours import cluster_of
 from tracehub.exports.report import Report, build_report
 from tracehub.exports.spreadsheet import to_csv
+from tracehub.traces.credits import credits_of
 from tracehub.traces.models import Trace
 from tracehub.traces.showing import export_for, summarize
 from tracehub.workflow.shared_names import derived_names, tools_of
@@ -41,6 +42,7 @@ def trace(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
         "trace": summarize(trace, member),
         "workflow": workflow,
         "may_report": trace.pooled and trace.workspace_id != member.workspace_id,
+        "credits": credits_of(trace),
         "pooled": trace.pooled,
         "tools": tools_of(workflow),
         "pipeline": list(derived_names(workflow).values()),

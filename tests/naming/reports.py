@@ -29,7 +29,7 @@ def send(person, files, options=""):
 def names_in(trace):
     """The derived metadata and the tools of a trace, or of a line that is sent."""
     metadata = {key: value for key, value in trace.get("metadata", {}).items() if key in NAMES}
-    return metadata, [task["tool"] for task in trace["tasks"] if task.get("tool")]
+    return metadata, sorted(task["tool"] for task in trace["tasks"] if task.get("tool"))
 
 
 def seen_by(person, pk):

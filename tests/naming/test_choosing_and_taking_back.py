@@ -58,6 +58,7 @@ def test_the_first_preview_explains_the_gain_and_later_ones_follow_the_choice(ow
 
 def test_a_teammate_cannot_choose_for_the_workspace(owner, teammate):
     theirs = Visitor(teammate)
+    theirs.post("/workspace/switch/", {"workspace": owner.workspace.pk})
     assert not theirs.get(theirs.preview(report())).find("input", name="always")
     theirs.upload(report(), always="on")
     assert teammate.get("workspace/")["share_names"] is None
@@ -95,7 +96,7 @@ def test_a_traces_page_shows_its_names_and_takes_them_back(owner, outsider):
     )
     assert "Take back" not in Visitor(outsider).get(f"/traces/{pk}/").text
     stranger = {"engine": "nextflow", "tasks": [{"id": "qc", "tool": "FASTQC"}]}
-    assert outsider.estimate(stranger)["tasks"][0]["runtime_s"]
+    assert outsider.estimate(stranger)["tasks"][0]["runtime_s"]["p50"]
 
     page = change(mine, "unname", trace=pk, from_trace="1")
 
@@ -104,7 +105,7 @@ def test_a_traces_page_shows_its_names_and_takes_them_back(owner, outsider):
     assert seen_by(outsider, pk) == BARE
     assert not ToolUse.objects.exists()
     assert outsider.traces("workflow=nf-core/rnaseq") == []
-    assert not outsider.estimate(stranger)["tasks"][0]["runtime_s"]
+    assert not outsider.estimate(stranger)["tasks"][0]["runtime_s"]["p50"]
 
 
 def test_the_snapshot_that_learned_the_names_is_replaced(owner):

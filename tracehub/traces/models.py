@@ -196,6 +196,19 @@ class ToolUse(models.Model):
         return self.tool
 
 
+class PublishedRun(models.Model):
+    """An imported trace's credit. It outlives the trace, so that one which staff deleted is not fetched again."""
+
+    contributor = models.ForeignKey(User, models.CASCADE, related_name="+")
+    trace = models.ForeignKey(Trace, models.SET_NULL, null=True, blank=True, related_name="+")
+    lab = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, help_text="Of its files' digests.")
+    sources = models.JSONField(help_text="Each repository's name and page.")
+
+    def __str__(self) -> str:
+        return f"A run published by {self.lab}"
+
+
 class MetadataKey(models.Model):
     """A key that staff have described, or have merged into another."""
 

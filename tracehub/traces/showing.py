@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracehub.accounts.models import Member
+from tracehub.traces.credits import Credit, credits_of
 from tracehub.traces.models import SECONDS_A_DAY, Trace
 from tracehub.workflow.dag import build_dag
 from tracehub.workflow.fingerprints import fingerprint
@@ -46,6 +47,7 @@ class TraceDetail(TraceSummary, kw_only=True):
     sampled_peaks: bool
     test_profile: bool
     exported: Exported
+    credits: list[Credit]  # of a run that was published, and imported
     tasks: list[Task]
 
 
@@ -81,6 +83,7 @@ def detail(trace: Trace, member: Member) -> TraceDetail:
         sampled_peaks=workflow.sampled_peaks,
         test_profile=workflow.test_profile,
         exported=_exported(trace, member),
+        credits=credits_of(trace),
         tasks=workflow.tasks,
     )
 

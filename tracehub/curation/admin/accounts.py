@@ -35,7 +35,15 @@ class UserAdmin(RecordAdmin):
     list_display = ["username", "email", "standing", "vouched", "is_staff", "date_joined", "last_login"]
     list_filter = ["standing", "vouched", "is_staff"]
     search_fields = ["username", "email"]
-    readonly_fields = ["standing", "suspension_reason", "vouched", "date_joined", "last_login", "traces"]
+    readonly_fields = [
+        "standing",
+        "suspension_reason",
+        "vouched",
+        "is_imported",
+        "date_joined",
+        "last_login",
+        "traces",
+    ]
     actions = ["approve", "suspend", "vouch", "stop_vouching", "give_reset_link", "delete"]
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -49,7 +57,7 @@ class UserAdmin(RecordAdmin):
         return True
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return not (obj and obj.is_deleted)
+        return not (obj and (obj.is_deleted or obj.is_imported))
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         obj.is_superuser = obj.is_staff
@@ -73,7 +81,8 @@ class UserAdmin(RecordAdmin):
             *approve,
             *["suspend"] * (row.standing != User.Standing.SUSPENDED),
             *(["stop_vouching"] if row.vouched else ["vouch"] * (not row.is_deleted)),
-            *["give_reset_link", "delete"] * (not row.is_deleted),
+            *["give_reset_link"] * (not row.is_deleted and not row.is_imported),
+            *["delete"] * (not row.is_deleted),
         ]
 
     def traces(self, user: User) -> str:
@@ -126,7 +135,7 @@ class UserAdmin(RecordAdmin):
 
     @admin.action(description="Make a password reset link")
     def give_reset_link(self, request: HttpRequest, rows: QuerySet[User]) -> HttpResponse:
-        rows = rows.filter(is_active=True)
+        rows = rows.filter(is_active=True, is_imported=False)
         for user in rows:
             audit.record(actor_of(request), "make reset link", user)
         links = [(user, reset_link(user)) for user in rows]

@@ -1,0 +1,1 @@
+"""Filling the pool with runs that labs have published."""
