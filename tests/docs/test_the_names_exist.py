@@ -45,7 +45,12 @@ def options(*among):
     declared = (
         option for command in among for option in command.params if not getattr(option, "hidden", False)
     )
-    return {name for option in declared for name in option.opts if name.startswith("--")}
+    return {
+        name
+        for option in declared
+        for name in [*option.opts, *option.secondary_opts]
+        if name.startswith("--")
+    }
 
 
 @cache
