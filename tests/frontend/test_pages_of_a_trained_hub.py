@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from tests.curation.curating import unmeasured
 from tests.people import refresh
 from tests.plans import run, runs
+from tests.runtime.making import jobs
 from tracehub.estimates.clusters import label_cluster
 from tracehub.estimates.models import Cluster
 from tracehub.traces.changes import set_visibility
@@ -55,13 +56,13 @@ def test_home_counts_again_only_what_is_quick_to_count(mine, owner, monkeypatch,
     assert "Shared traces 1 In this workspace 3" in mine.get("/").text
 
 
-def test_home_scores_the_runtimes_once_enough_runs_can_be_held_out(theirs, owner):
-    owner.upload(*daily_runs("first", 100))
+def test_home_scores_the_runtimes_once_enough_plans_train_a_model(theirs, owner):
+    owner.upload(*jobs(200))
     refresh()
 
     home = theirs.get("/")
 
-    assert "20 of them for the runtimes" in home.text
+    assert "40 of them for the runtimes" in home.text
     assert re.search(r"Mean error of a runtime \d", home.text)
 
 

@@ -32,6 +32,7 @@ _LIKE_SIZE, _LIKE_SIZE_ON_A_KNOWN_SLOPE = 4.5, 16
 _TIME_PRIOR, _MEMORY_PRIOR, _CORES_PRIOR = 0.33, 0.15, 0.15
 _BUSY_SHARE, _SATURATED = 0.95, 0.8
 _SPEEDUP = 0.5  # the power of further cores by which a task that kept its own busy gets faster
+_STEEP = 0.5  # an exponent of size
 _MOST_TUNED_TASKS = 3
 _MOST_FITS = 16  # kept for plans with other covariates
 _KEYS_OF_THE_RUN = frozenset([*priors.SIZE_KEYS, "cluster_cores", "cluster_memory"])
@@ -249,8 +250,12 @@ class Forecaster:
             if is_reference
             else fit.scaling.upper_levels(curve, planned, sizes)
         )
+        expected = curve.at(planned)
+        if self.own and fit.scaling.shows_size and curve.exponents[1] > _STEEP:
+            # Such a need is usually a base plus a share of the input, which outgrows the fitted power law.
+            expected = np.where(planned > sizes[-1], upper, expected)
         # Another lab's larger run may owe its need to its genome rather than its input, so it is not scaled down.
-        tail = past.tail(curve.at(planned), upper, may_skip=not series.open_kills, may_shrink=self.own)
+        tail = past.tail(expected, upper, may_skip=not series.open_kills, may_shrink=self.own)
         beyond = amount_of(planned.max() - sizes[-1])
         like = _LIKE_SIZE_ON_A_KNOWN_SLOPE if fit.scaling.shows_size else _LIKE_SIZE
         obstacle: Obstacle | None = (
