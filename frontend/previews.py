@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from frontend.charts.dag import Box, Drawing, draw_dag
 from frontend.labels import task_labels
+from tracehub.traces.beginnings import without_false_ends
 from tracehub.traces.ingest import anonymized_batches
 from tracehub.traces.models import Trace, Upload, Visibility
 from tracehub.traces.same_runs import under_known_keys
@@ -65,7 +66,7 @@ def preview_of(upload: Upload, *, with_names: bool) -> dict[str, Any]:
     runs = list(islice(chain.from_iterable(islice(anonymized_batches(upload), _READ_BATCHES)), _LISTED_RUNS))
     if not runs:
         return {}
-    runs = under_known_keys(upload.workspace, runs)
+    runs, _ = without_false_ends(upload.workspace, under_known_keys(upload.workspace, runs))
     stored = stored_traces(Trace.objects.without_tasks(), upload.workspace, runs)
     standing = standings(upload.workspace, runs, stored)
     unnamed = taken_back(upload.workspace, standing.keys())

@@ -177,6 +177,11 @@ def test_a_trace_that_stops_before_an_earlier_runs_last_process_teaches_no_runti
     whole = runtime(owner, steps, 1)
     assert runtime(owner, steps[:2], 2) is None
     assert runtime(owner, steps, 2) == whole
+    visitor = Visitor(owner)
+    assert (
+        visitor.client.get(visitor.preview({"t": chain(steps[:2], 9)})).context["rows"][0].run.runtime_s
+        is None
+    )
     assert runtime(outsider, steps[:2], 2)
     assert runtime(owner, ["FETCH", "ALIGN", "SUMMARY"], 3)
     # The pipeline has lost its last process.

@@ -16,25 +16,29 @@ from tracehub.workflow.types import Workflow
 _MOST_NAMES = 500
 
 
-def beginnings_among(workspace: Workspace, runs: Sequence[Run]) -> set[str]:
-    """The keys of the bare traces that look whole, but lack the process in which an earlier run ended."""
+def without_false_ends(workspace: Workspace, runs: Sequence[Run]) -> tuple[list[Run], int]:
+    """A bare trace that lacks the process in which an earlier run ended loses its runtime. Also says how many did."""
     last_process = cache(_last_process_of_a_longer_run)
-    found = set()
-    for key, run in runs:
-        if _is_taken_for_whole(run) and (names := hashed_names(workspace.pk, run)):
-            last = last_process(names) if len(names) <= _MOST_NAMES else None
-            if last and all(task.id != last for task in run.tasks):
-                # Where two runs stop at the same process, the pipeline now ends there.
-                twins = Trace.objects.filter(name_set=name_set(names), status="succeeded").exclude(
-                    run_key=key
-                )
-                found |= set() if twins.exists() else {key}
-    return found
 
+    def stops_early(key: str, run: Workflow) -> bool:
+        names = hashed_names(workspace.pk, run)
+        last = last_process(names) if 0 < len(names) <= _MOST_NAMES else None
+        if not last or any(task.id == last for task in run.tasks):
+            return False
+        # Where two runs stop at the same process, the pipeline now ends there.
+        return (
+            not Trace.objects.filter(name_set=name_set(names), status="succeeded")
+            .exclude(run_key=key)
+            .exists()
+        )
 
-def as_beginning(run: Workflow) -> Workflow:
-    """Its size was derived as that of a whole run, too."""
-    return replace(without_keys(run, run.derived_keys), runtime_s=None)
+    result, count = list(runs), 0
+    for position, (key, run) in enumerate(runs):
+        if _is_taken_for_whole(run) and stops_early(key, run):
+            # Its size was derived as that of a whole run, too.
+            result[position] = key, replace(without_keys(run, run.derived_keys), runtime_s=None)
+            count += 1
+    return result, count
 
 
 def _is_taken_for_whole(run: Workflow) -> bool:

@@ -9,7 +9,7 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from tracehub.traces import notes
-from tracehub.traces.beginnings import as_beginning, beginnings_among
+from tracehub.traces.beginnings import without_false_ends
 from tracehub.traces.changes import entered_pool, record_withdrawal, set_visibility
 from tracehub.traces.models import KeyInUse, PoolChange, Trace, Upload, Visibility, WithdrawnRun, new_trace_id
 from tracehub.traces.pseudonym_keys import keys_in_use
@@ -53,9 +53,9 @@ def store(upload: Upload, runs: Sequence[Run]) -> Stored:
     restored = [key for key, _ in runs if standing[key].state is State.WITHDRAWN]
     WithdrawnRun.objects.filter(workspace=upload.workspace, run_key__in=restored).delete()
     runs = _without_overruled(upload, runs, known, restored, result)
-    if beginnings := beginnings_among(upload.workspace, runs):
-        runs = [(key, as_beginning(run) if key in beginnings else run) for key, run in runs]
-        result.notes.append(notes.stop_early(len(beginnings)))
+    runs, early = without_false_ends(upload.workspace, runs)
+    if early:
+        result.notes.append(notes.stop_early(early))
     runs, unnamed, renamed = without_names_taken_back(upload, runs)
     result.notes += notes.names_taken_back(unnamed, renamed)
     changed = _merge_all(known, runs, result)
