@@ -17,7 +17,9 @@ def by_task(answer, names=None):
     next_tasks = {names.get(task, task) for task in answer["next_tasks"]}
     # A warning lists tasks in the plan's order.
     warnings = sorted(re.sub(r" for .*[:,] ", " ", warning) for warning in answer["warnings"])
-    return answer | {"tasks": tasks, "next_tasks": next_tasks, "warnings": warnings}
+    limit = answer["limited_by"]
+    limit = limit and (limit["resource"], [names.get(task, task) for task in limit["tasks"]])
+    return answer | {"tasks": tasks, "next_tasks": next_tasks, "warnings": warnings, "limited_by": limit}
 
 
 def test_an_estimate_ignores_order_outcomes_and_names_that_match_no_own_run(owner, outsider):

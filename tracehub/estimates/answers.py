@@ -30,7 +30,7 @@ def prepare(workspace: Workspace, plan: Workflow) -> Query:
     query = Query(anonymize(as_plan(plan), keep_tools=True))
     query.dag = dag
     if isinstance(plan, EstimateRequest):
-        query.original_metadata = plan.original_metadata
+        query.original_metadata, query.with_timeline = plan.original_metadata, plan.with_timeline
         if plan.ignore_stored_run and plan.run_id:
             query.ignored_run = workspace.pseudonymizer.run_key(query.workflow)
         for position, run in enumerate(plan.past_runs):

@@ -29,6 +29,10 @@ def restore_names(estimate: Estimate, plan: Workflow) -> Estimate:
         names[answer.id] = task.id
         answer.id = task.id
     estimate.run_id, estimate.next_tasks = plan.run_id, [names[task] for task in estimate.next_tasks]
+    if estimate.limited_by:
+        estimate.limited_by.tasks = [names[task] for task in estimate.limited_by.tasks]
+    for span in estimate.timeline.tasks if estimate.timeline else ():
+        span.id = names[span.id]
     estimate.warnings = [
         PSEUDONYM.sub(lambda found: names.get(found[0], found[0]), each) for each in estimate.warnings
     ]

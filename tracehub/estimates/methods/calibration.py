@@ -1,69 +1,33 @@
-"""A workflow's runtime from its schedule. Each whole run shows a capacity and an overhead for it."""
+"""A workflow's runtime from its schedule. Each whole run shows a capacity and an overhead for it.
+
+Each quantile is a schedule's runtime under its own assumptions, joined with half-widths that do not depend on the
+plan. So none of them rises on a larger cluster, or falls with more work.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from math import inf, log
+from math import exp, hypot, inf, log
 from statistics import median
-from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from tracehub.estimates.methods.capacity import held_at_once, held_by, inferred_parents
-from tracehub.estimates.methods.distribution import Distribution, logarithm
+from tracehub.estimates.methods.capacity import demands_of, held_at_once, inferred_demands, inferred_parents
+from tracehub.estimates.methods.cluster import MACHINE_KEYS, P10, P50, P90, Cluster, stated, stated_capacity
+from tracehub.estimates.methods.distribution import Distribution, Floats, logarithm
 from tracehub.estimates.methods.inputs import Graph, PastRun
 from tracehub.estimates.methods.observations import recency_weights
-from tracehub.estimates.methods.schedule import Capacity, Load, Schedule
-from tracehub.estimates.methods.tasks import TaskEvidence, TaskForecast
-from tracehub.estimates.methods.whole_runs import RuntimeForecast, typical_error
+from tracehub.estimates.methods.schedule import UNLIMITED, Resources, Schedule, Setting, packed
+from tracehub.estimates.methods.tasks import TaskEvidence
+from tracehub.estimates.methods.whole_runs import typical_error
+from tracehub.estimates.methods.workload import Workload
 from tracehub.workflow.dag import Dag, build_dag
-from tracehub.workflow.metadata_values import amount
-from tracehub.workflow.types import Metadata
+from tracehub.workflow.types import Metadata, Workflow
 
-_MOST_SAMPLED = 2048  # of a task's instances
 # A run that took this much longer than it would have on an unlimited cluster has shown where its cluster ends.
 _QUEUED, _QUEUED_BY_RUNTIME_ALONE = 1.1, 1.3
-_UNSEEN_ROOM = 2  # times what a run held, where it never waited
-# Half-widths, for each unit of log runtime that is owed to an unseen capacity, or that lies beyond the run's own.
-_DOUBT_OF_UNSEEN_ROOM, _DOUBT_OF_A_CHANGE = 0.6, 0.13
+_DOUBT_OF_A_CHANGE = 0.13  # a half-width, for each unit of log runtime that lies beyond the runs' own
 _MOST_CONSIDERED = 30  # distinct runs
-_NONE = np.empty(0)
-
-
-class Cluster(NamedTuple):
-    """What one past run ran on."""
-
-    capacity: Capacity = Capacity()
-    is_seen: bool = False  # otherwise the capacity is a guess
-    metadata: Metadata = {}
-    latency: float = 0
-    factor: float = 1  # what the schedule still misses
-
-    def capacity_for(self, plan: Metadata) -> tuple[Capacity, set[str]]:
-        """Under the plan's metadata, and the keys that count. A cluster grows by machines like its own."""
-        cores, memory, machines = (
-            amount(plan, key) for key in ("cluster_cores", "cluster_memory", "machine_count")
-        )
-        its_cores, its_memory, its_machines = (
-            amount(self.metadata, key) for key in ("cluster_cores", "cluster_memory", "machine_count")
-        )
-        capacity, used = self.capacity, {"cluster_cores", "cluster_memory"}
-        if cores and cores != its_cores:
-            if capacity.cores == inf or not (self.is_seen or its_cores):
-                capacity = Capacity(cores)
-            else:
-                capacity = Capacity(*[each * cores / (its_cores or capacity.cores) for each in capacity])
-        elif machines and its_machines and min(capacity) < inf:
-            capacity = Capacity(*[each * machines / its_machines for each in capacity])
-            used.add("machine_count")
-        if memory and memory != its_memory:
-            capacity = capacity._replace(
-                memory=min(memory, capacity.memory * memory / its_memory) if its_memory else memory
-            )
-        return capacity, used
-
-    def runtime(self, schedule: Schedule, plan: Metadata) -> float:
-        return self.factor * schedule.runtime(self.capacity_for(plan)[0], self.latency)
 
 
 def dag_for(plan: Graph, evidence: TaskEvidence, runs: Sequence[PastRun], *, own: bool) -> Dag:
@@ -88,21 +52,12 @@ def dag_for(plan: Graph, evidence: TaskEvidence, runs: Sequence[PastRun], *, own
     return build_dag([replace(task, parents=found.get(task.id, [])) for task in tasks])
 
 
-def schedule_of(plan: Graph, dag: Dag, times: Sequence[Distribution | None]) -> Schedule:
-    """A task with no time does not run."""
-    loads = []
-    for task, role, time in zip(plan.workflow.tasks, plan.roles, times, strict=True):
-        seconds = time.sample(min(task.instances, _MOST_SAMPLED)) if time else _NONE
-        loads.append(Load(task.instances if time else 0, seconds, *held_by(task), role == "sample"))
-    return Schedule(dag, loads)
-
-
-def times_of(forecasts: Sequence[TaskForecast], *, own: bool) -> list[Distribution | None]:
-    """Beside the workspace's own runs, no stranger's time counts."""
-    return [
-        None if not each.time or (own and "time" in each.borrowed) else each.time.distribution
-        for each in forecasts
-    ]
+def around(logs: Sequence[float], below: float, above: float) -> Floats:
+    """Widens p10, p50 and p90 by independent half-widths. Each result rises with each of `logs`."""
+    low, middle, high = logs
+    return np.array(
+        [middle - hypot(max(middle - low, 0), below), middle, middle + hypot(max(high - middle, 0), above)]
+    )
 
 
 class Calibration:
@@ -115,18 +70,18 @@ class Calibration:
         for age, run in enumerate(runs):
             repeats[run.fingerprint, *run.metadata.items()].append(age)
         groups = _newest_and_spread(list(repeats.values()), runs, most)
-        self._clusters: list[Cluster] = []
-        usual, schedules = [], []
+        self.clusters: list[Cluster] = []
+        self.saw_a_queue = False
+        usual, works = [], []
         for ages in groups:
             run, runtime = runs[ages[0]], max(median(runs[age].runtime_s or 0 for age in ages), 1e-3)
             past, absent = _as_planned(plan, run, evidence, own)
-            times = times_of(evidence.forecasts(past, ["time"]), own=own)
-            schedules.append(
-                schedule_of(
-                    past, dag, [None if gone else time for time, gone in zip(times, absent, strict=True)]
-                )
-            )
-            self._clusters.append(_calibrated(schedules[-1], run, runtime))
+            work = Workload(past, evidence.forecasts(past, ["time"]))
+            times = [None if gone else time for time, gone in zip(work.times(own=own), absent, strict=True)]
+            works.append((work, work.schedule(dag, times), run.metadata))
+            cluster, has_starts = _cluster_of(works[-1][1], past.workflow, runtime)
+            self.saw_a_queue |= has_starts and cluster.is_seen
+            self.clusters.append(_with_overhead(cluster, *works[-1][:2], runtime))
             usual.append(log(runtime))
         self._usual = np.array(usual)
         ages = [age for group in groups for age in group]
@@ -135,29 +90,31 @@ class Calibration:
             np.array([logarithm(runs[age].runtime_s or 0) for age in ages]) - self._usual[self._groups]
         )
         self._weights = recency_weights(len(runs), runs[0].started_at is not None)[ages]
-        errors = [
-            logarithm(self._clusters[at - 1].runtime(schedule, self._clusters[at].metadata)) - usual[at]
-            for at, schedule in enumerate(schedules)
-            if len(schedules) > 2
-        ]
-        self._error = typical_error(errors)
+        # How much the runs disagree about the newest of them.
+        self._spread = Distribution.of_runs(self._by_run(*works[0], P50), self._weights)
+        self.error = typical_error(
+            [
+                logarithm(self.clusters[at - 1].runtime(*work)) - usual[at]
+                for at, work in enumerate(works)
+                if len(works) > 2
+            ]
+        )
 
-    @property
-    def newest(self) -> Cluster:
-        return self._clusters[0]
+    def forecast(self, work: Workload, schedule: Schedule, metadata: Metadata) -> Floats:
+        """The logarithms of p10, p50 and p90."""
+        low, middle, high = (
+            Distribution.of_runs(self._by_run(work, schedule, metadata, quantile), self._weights).median
+            for quantile in (P10, P50, P90)
+        )
+        low, high = (
+            each + side * _DOUBT_OF_A_CHANGE * np.abs(each - self._usual).min().item()
+            for side, each in ((-1, low), (1, high))
+        )
+        return around([low, middle, high], self._spread.below, self._spread.above)
 
-    def forecast(self, schedule: Schedule, metadata: Metadata) -> RuntimeForecast:
-        logs = np.array([logarithm(cluster.runtime(schedule, metadata)) for cluster in self._clusters])
-        distribution = Distribution.of_runs(logs[self._groups] + self._residuals, self._weights)
-        doubt = _DOUBT_OF_A_CHANGE * float(np.abs(distribution.median - self._usual).min())
-        distribution = distribution.widened(doubt, doubt)
-        newest = self.newest
-        if not any(cluster.is_seen for cluster in self._clusters) and not amount(metadata, "cluster_cores"):
-            unlimited = logarithm(newest.factor * schedule.runtime(Capacity(), newest.latency))
-            doubt = _DOUBT_OF_UNSEEN_ROOM * max(logs[0] - unlimited, 0)
-            distribution = distribution.widened(doubt, min(doubt, log(_UNSEEN_ROOM)))
-        used = frozenset[str]().union(*[cluster.capacity_for(metadata)[1] for cluster in self._clusters])
-        return RuntimeForecast(distribution, used, error=self._error)
+    def _by_run(self, work: Workload, schedule: Schedule, metadata: Metadata, quantile: int) -> Floats:
+        logs = [logarithm(cluster.runtime(work, schedule, metadata, quantile)) for cluster in self.clusters]
+        return np.array(logs)[self._groups] + self._residuals
 
 
 def _newest_and_spread(groups: list[list[int]], runs: Sequence[PastRun], most: int) -> list[list[int]]:
@@ -172,49 +129,63 @@ def _newest_and_spread(groups: list[list[int]], runs: Sequence[PastRun], most: i
 def _as_planned(plan: Graph, run: PastRun, evidence: TaskEvidence, own: bool) -> tuple[Graph, list[bool]]:
     """The run, as a plan that lists the same tasks as this one, and which of them it lacked."""
     places, ran = evidence.counterparts(run, own=own), run.graph
-    tasks = [
-        replace(ran.workflow.tasks[found[0]], id=task.id, tool=task.tool) if found else task
-        for task, found in zip(plan.workflow.tasks, places, strict=True)
-    ]
-    past = Graph(replace(ran.workflow, tasks=tasks))
+    tasks = list(plan.workflow.tasks)
+    for index, (task, found) in enumerate(zip(plan.workflow.tasks, places, strict=True)):
+        if found:
+            its = ran.workflow.tasks[found[0]]
+            tasks[index] = replace(its, id=task.id, tool=task.tool, requested=its.requested or task.requested)
+    past = Graph(replace(ran.workflow, metadata=run.metadata, tasks=tasks))
     past.fingerprint, past.dag, past.size, past.is_test = plan.fingerprint, plan.dag, ran.size, ran.is_test
     past.roles = [ran.roles[found[0]] if found else "gather" for found in places]
     return past, [not found for found in places]
 
 
-def _calibrated(schedule: Schedule, run: PastRun, runtime: float) -> Cluster:
-    stated = Capacity(*[amount(run.metadata, key) or inf for key in ("cluster_cores", "cluster_memory")])
-    unlimited, held = schedule.runtime(Capacity()), held_at_once(run.graph.workflow)
-    if not unlimited:
-        return Cluster(metadata=run.metadata)
-    if held and min(schedule.runtime(held), runtime) > _QUEUED * unlimited:
-        capacity, is_seen = held, True
-    elif min(stated) < inf:
-        capacity, is_seen = stated, True
-    elif held:
-        capacity, is_seen = Capacity(*[_UNSEEN_ROOM * each for each in held]), False
-    elif (
-        runtime > _QUEUED_BY_RUNTIME_ALONE * unlimited and schedule.runtime(Capacity(1)) > _QUEUED * unlimited
-    ):
-        capacity, is_seen = _capacity_that_explains(schedule, runtime), True
-    else:
-        capacity, is_seen = Capacity(), False
-    latency, took = 0.0, schedule.runtime(capacity)
+def _cluster_of(schedule: Schedule, run: Workflow, runtime: float) -> tuple[Cluster, bool]:
+    """And whether the run says when its instances started."""
+    demands, given, machine = (
+        demands_of(run),
+        stated_capacity(run.metadata),
+        stated(run.metadata, MACHINE_KEYS),
+    )
+
+    def takes(capacity: Resources, demands: Sequence[Resources] = demands) -> float:
+        return schedule.runtime(Setting(capacity, tuple(packed(each, machine) for each in demands)))
+
+    if not any(task.requested for task in run.tasks) and given.cores < inf:
+        demands = (Resources(1, 0),) * len(demands)
+    shares = demands if any(task.requested for task in run.tasks) else inferred_demands(run, demands)
+    held = held_at_once(run, [packed(each, machine) for each in shares])
+    least = takes(given, demands)
+    if held and min(takes(held, shares), runtime) > _QUEUED * least:
+        if shares != demands and given.cores < inf:
+            shares = tuple(Resources(each.cores * given.cores / held.cores, 0) for each in shares)
+            held = given
+        return Cluster(shares, held, True, run.metadata), True
+    if min(given) < inf:
+        return Cluster(demands, given, True, run.metadata), bool(held)
+    if held:
+        return Cluster(demands, held_at_once(run, demands) or UNLIMITED, False, run.metadata), True
+    if runtime <= _QUEUED_BY_RUNTIME_ALONE * least or takes(Resources(1, inf)) <= _QUEUED * least:
+        return Cluster(demands, metadata=run.metadata), False
+    # The fewest cores on which the schedule is done in time.
+    low, high = 0.0, log(1e6)
+    for _ in range(9):
+        middle = (low + high) / 2
+        low, high = (middle, high) if takes(Resources(exp(middle), inf)) > runtime else (low, middle)
+    return Cluster(demands, Resources(exp(high), inf), True, run.metadata), False
+
+
+def _with_overhead(cluster: Cluster, work: Workload, schedule: Schedule, runtime: float) -> Cluster:
+    setting = cluster.setting(work, cluster.metadata)
+    latency, took = 0.0, schedule.runtime(setting)
+    if not took:
+        return cluster
     if took < runtime:
         # Runtime is convex in latency, so a secant from beyond the answer closes in on it.
         latency, base = runtime - took, took
         for _ in range(3):
-            latency *= (runtime - base) / max(schedule.runtime(capacity, latency) - base, 1e-9)
-        took = schedule.runtime(capacity, latency)
-    return Cluster(capacity, is_seen, run.metadata, latency, runtime / took)
-
-
-def _capacity_that_explains(schedule: Schedule, runtime: float) -> Capacity:
-    """The fewest cores on which the schedule is done in time, for a run that gives no starts."""
-    low, high = 0.0, log(1e6)
-    for _ in range(9):
-        middle = (low + high) / 2
-        low, high = (
-            (middle, high) if schedule.runtime(Capacity(np.exp(middle).item())) > runtime else (low, middle)
-        )
-    return Capacity(np.exp(high).item())
+            latency *= (runtime - base) / max(
+                schedule.runtime(setting._replace(latency=latency)) - base, 1e-9
+            )
+        took = schedule.runtime(setting._replace(latency=latency))
+    return cluster._replace(latency=latency, factor=runtime / took)

@@ -1,29 +1,41 @@
 """What a past run had to run on, and in which order its tasks went, as its times show."""
 
+from collections.abc import Sequence
 from math import inf
 
 import numpy as np
 
 from tracehub.estimates.methods.distribution import Floats
-from tracehub.estimates.methods.schedule import Capacity
+from tracehub.estimates.methods.schedule import Resources
 from tracehub.estimates.methods.sizes import RunSize
-from tracehub.workflow.types import Task, Workflow
+from tracehub.workflow.types import Requested, Task, Workflow
 
 # Clocks are rounded, so an instance may seem to start just before the one that made room for it ended.
 _SHARE_OF_TIME = 0.98
+_MOMENTS, _ROUNDS, _FULLEST = 512, 8, 0.9
 
 
-def held_by(task: Task) -> tuple[float, float]:
-    """The cores and memory that one instance takes from the cluster. With no request it takes one slot."""
-    asked = task.requested
-    return (asked and asked.cpu_cores) or 1, (asked and asked.memory) or 0
+def held_by(asked: Requested | None, otherwise: Resources = Resources(1, 0)) -> Resources:  # noqa: B008
+    """What one instance takes from the cluster."""
+    if asked is None:
+        return otherwise
+    return Resources(asked.cpu_cores or otherwise.cores, asked.memory or otherwise.memory)
 
 
-def held_at_once(run: Workflow) -> Capacity | None:
+def demands_of(run: Workflow) -> tuple[Resources, ...]:
+    """With no request an instance takes the whole cores that it kept busy, and at least one."""
+    demands = []
+    for task in run.tasks:
+        used = list(filter(None, (task.measured and task.measured.cpu_mean_cores) or ()))
+        demands.append(held_by(task.requested, Resources(max(round(sum(used) / max(len(used), 1)), 1), 0)))
+    return tuple(demands)
+
+
+def held_at_once(run: Workflow, demands: Sequence[Resources]) -> Resources | None:
     """`None` where the run does not say when anything started."""
     rows = [
-        np.vstack([starts, ends, np.outer(held_by(task), counts)])
-        for task in run.tasks
+        np.vstack([starts, ends, np.outer(demand, counts)])
+        for task, demand in zip(run.tasks, demands, strict=True)
         for starts, ends, counts in _intervals(task)
     ]
     if not rows:
@@ -40,7 +52,37 @@ def held_at_once(run: Workflow) -> Capacity | None:
         peaks.append(
             levels[ascending[work.searchsorted(_SHARE_OF_TIME * work[-1])]].item() if work[-1] > 0 else inf
         )
-    return Capacity(*peaks) if min(peaks) < inf else None
+    return Resources(*peaks) if min(peaks) < inf else None
+
+
+def inferred_demands(run: Workflow, demands: Sequence[Resources]) -> tuple[Resources, ...]:
+    """For a run that records no requests. A task whose instances took turns held enough to fill the cluster.
+
+    Together the tasks hold as many core-hours as by `demands`.
+    """
+    intervals = {index: each for index, task in enumerate(run.tasks) for each in _intervals(task)}
+    if not intervals:
+        return tuple(demands)
+    moments = np.linspace(0, max(ends.max() for _, ends, _ in intervals.values()), _MOMENTS)
+    running = np.zeros((len(demands), _MOMENTS))
+    for index, (starts, ends, counts) in intervals.items():
+        begun, ended = (np.sort(each).searchsorted(moments, "right") for each in (starts, ends))
+        running[index] = (begun - ended) * counts[0]
+    at_once, cores = running.max(axis=1), np.array([each.cores for each in demands], dtype=float)
+    queued = np.flatnonzero((at_once > 0) & (at_once < [task.instances for task in run.tasks]))
+    if not len(queued):
+        return tuple(demands)
+    shares = np.full(len(demands), 1 / running.sum(axis=0).max())
+    # Each task's level at the moments when it ran, and last those when it did not.
+    absent, fullest = (
+        np.where(running[queued], 0, inf),
+        (_FULLEST * (running[queued] > 0).sum(axis=1)).astype(int),
+    )
+    for _ in range(_ROUNDS):
+        shares[queued] /= np.sort(shares @ running + absent)[range(len(queued)), fullest]
+    work = running.sum(axis=1)
+    held = shares * (cores @ work) / (shares @ work)
+    return tuple(Resources(each, 0) for each in held.tolist())
 
 
 def _intervals(task: Task) -> list[tuple[Floats, Floats, Floats]]:

@@ -11,7 +11,7 @@ from tracehub.workflow.types import Metadata, Workflow
 SIZE, INSTANCES, CORES = "\tsize", "\tinstances", "\tcores"
 ALL_INPUTS, LARGEST_INPUTS = "\tall inputs", "\tlargest inputs"
 SIZE_KEYS = ("input_bytes", "samples")
-CAPACITY_KEYS = ("machine_count", "cluster_cores", "cluster_memory")
+CAPACITY_KEYS = ("machine_count", "cluster_cores", "cluster_memory", "machine_cores", "machine_memory")
 # Runs with another value of these did other work.
 REFERENCE_KEYS = ("genome", "organism", "species", "reference")
 # They name the workflow, or tell a config how to be written.
@@ -49,6 +49,8 @@ WHOLE_RUN: Exponents = {
     "machine_count": Exponent(-0.4, 0.3, -1.1, 0),
     "cluster_cores": Exponent(-0.5, 0.3, -1.1, 0),
     "cluster_memory": Exponent(-0.1, 0.2, -1.1, 0),
+    "machine_cores": Exponent(-0.4, 0.3, -1.1, 0),
+    "machine_memory": Exponent(-0.1, 0.2, -1.1, 0),
 }
 
 

@@ -18,7 +18,7 @@ from tracehub.estimates.methods.predictions import Classes, Predictor, RuntimePr
 from tracehub.estimates.methods.remaining import elapsed_s, remaining_s
 from tracehub.estimates.methods.sizing import recommend
 from tracehub.estimates.methods.task_answers import Figures, task_answers
-from tracehub.estimates.methods.totals import add_held_hours, reconcile
+from tracehub.estimates.methods.totals import add_held_hours, add_schedule, reconcile
 from tracehub.workflow.estimate import Estimate, Quantiles
 
 _NO_PREDICTION = RuntimePrediction()
@@ -80,6 +80,8 @@ def _estimate(
         answer.basis = explanations.with_obstacle(basis, obstacles[-1])
         add_highest_needs(answer, forecast)
     add_held_hours(outlook.plan, result, figures, outlook.expected_tasks)
+    if outlook.placement:
+        add_schedule(query, outlook.placement, result, figures, outlook.expected_tasks)
     is_partial = outlook.runtime.schedule is not None and outlook.expected_tasks == len(tasks)
     untimed = [task.id for task in tasks if task.runtime_s.p50 is None] if is_partial else []
     used = outlook.used if outlook.runtime.distribution else outlook.used | prediction.metadata_used
@@ -87,7 +89,8 @@ def _estimate(
         *explanations.about_the_size(outlook.plan, outlook.forecasts, untimed),
         *explanations.unused_metadata(query, used),
         *explanations.unsuitable_values(query.evidence),
-        *explanations.about_the_schedule(query, outlook.runtime, result, outlook.is_chain_bound),
+        *explanations.about_the_schedule(query, outlook.runtime, outlook.placement),
+        *explanations.unfit_tasks(query, result),
         *explanations.kept_requests(result, obstacles),
     ]
     return result

@@ -2,18 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from math import inf
 
+from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS, stated, stated_capacity
 from tracehub.estimates.methods.covariates import CAPACITY_KEYS, DESCRIPTIVE_KEYS
 from tracehub.estimates.methods.distribution import Obstacle
 from tracehub.estimates.methods.inputs import Evidence, Graph
+from tracehub.estimates.methods.placement import Placement
 from tracehub.estimates.methods.predictions import RuntimePrediction
 from tracehub.estimates.methods.tasks import TaskForecast
 from tracehub.estimates.methods.workflow_runtime import Runtime
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.metadata_values import unsuitable_keys
 from tracehub.workflow.shared_names import derived_names
-from tracehub.workflow.types import MemoryUnit
-from tracehub.workflow.units import format_duration, format_memory
+from tracehub.workflow.types import MemoryUnit, Requested
+from tracehub.workflow.units import format_bytes, format_duration, format_memory
 
 _NAMES_SHOWN = 6
 _OBSTACLES: Mapping[Obstacle | None, str] = {
@@ -117,26 +120,51 @@ def unsuitable_values(evidence: Evidence) -> Iterator[str]:
         yield f"In some of your runs {key} is no valid amount, and counts as unknown. Set it again with Enrich."
 
 
-def about_the_schedule(
-    plan: Graph, runtime: Runtime, estimate: Estimate, is_chain_bound: bool
-) -> Iterator[str]:
-    if runtime.cluster is None:
+def about_the_schedule(plan: Graph, runtime: Runtime, placement: Placement | None) -> Iterator[str]:
+    if placement is None:
         return
-    metadata, before = plan.workflow.metadata, runtime.cluster.metadata
+    metadata, before = plan.workflow.metadata, placement.cluster.metadata
     changed = [
         key
         for key in CAPACITY_KEYS
         if key in runtime.used and metadata.get(key) not in (None, before.get(key))
     ]
-    if changed and is_chain_bound:
+    if changed and placement.has_room_to_spare:
         yield f"A larger {' or '.join(changed)} gains nothing: the longest chain of tasks limits this run."
-    if not runtime.own_runs and "cluster_cores" not in metadata:
+    if not runtime.own_runs and stated_capacity(metadata).cores == inf:
         where = (
             "a cluster like the other accounts'"
             if runtime.shared_runs
             else "a cluster with room for every instance"
         )
         yield f"The runtime is for {where}. Give cluster_cores for yours."
+
+
+def unfit_tasks(plan: Graph, estimate: Estimate) -> Iterator[str]:
+    """Those that ask for more, or need more, than the stated machine or cluster has."""
+    workflow = plan.workflow
+    machine, cluster = (stated(workflow.metadata, keys) for keys in (MACHINE_KEYS, CLUSTER_KEYS))
+    cores, memory = map(min, machine, cluster)
+    if cores == memory == inf:
+        return
+    # Snakemake lowers a rule's threads to the cores that it is given.
+    cores = inf if workflow.engine == "snakemake" else cores
+    memory = memory if workflow.memory_unit == "bytes" else inf
+    causes: dict[str, list[str]] = defaultdict(list)
+    for task, answer in zip(workflow.tasks, estimate.tasks, strict=True):
+        asked = task.requested or Requested()
+        resources = (
+            (cores, asked.cpu_cores, answer.cpu, machine.cores, f"{cores:g} cores"),
+            (memory, asked.memory, answer.memory, machine.memory, format_bytes(min(memory, 1e18))),
+        )
+        for has, request, resource, on_a_machine, shown in () if answer.finished else resources:
+            need = resource.recommended or (resource is answer.memory and resource.expected) or 0
+            if max(need, request or 0) > has:
+                where = "a machine" if has == on_a_machine else "a cluster"
+                remedy = "" if need > has else " as requested, but can as recommended"
+                causes[f"cannot fit {where} of {shown}{remedy}"].append(task.id)
+    for cause, names in causes.items():
+        yield f"{_listed(names, 0)} {cause}."
 
 
 def about_the_size(plan: Graph, forecasts: Sequence[TaskForecast], untimed: Sequence[str]) -> Iterator[str]:

@@ -116,5 +116,6 @@ class Query(Graph):
     evidence: Evidence = field(default_factory=Evidence)
     at_hand: Sequence[Workflow] = ()  # finished runs that came with it, anonymized
     original_metadata: Metadata | None = None  # as in `EstimateRequest`
+    with_timeline: bool = False
     ignored_run: str | None = None  # the key of a stored run that is no evidence
     similar_plans: Sequence[int] = ()

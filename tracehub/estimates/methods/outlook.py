@@ -1,39 +1,49 @@
 """All that the matching runs say about a plan before it starts. It is kept, as a running workflow asks often."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
 from tracehub.estimates.methods import counterparts, explanations
+from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS
+from tracehub.estimates.methods.covariates import SIZE_KEYS
 from tracehub.estimates.methods.inputs import Graph, PastRun, Query
 from tracehub.estimates.methods.observations import largest
+from tracehub.estimates.methods.placement import Placement
 from tracehub.estimates.methods.resizing import filled_in, resized
-from tracehub.estimates.methods.schedule import Capacity
 from tracehub.estimates.methods.sizes import is_outline
 from tracehub.estimates.methods.sizing import memory_margins
 from tracehub.estimates.methods.tasks import NO_FORECAST, TaskEvidence, TaskForecast
 from tracehub.estimates.methods.workflow_runtime import Runtime, RuntimeEvidence
+from tracehub.estimates.methods.workload import Workload
 from tracehub.workflow.outcomes import as_plan
-from tracehub.workflow.types import Requested
+from tracehub.workflow.types import Metadata, Requested
 
 _REMEMBERED_PLANS = 4  # for each `Evidence`
 _RUNS_THAT_TELL_THE_SIZE = 10
-_CHAIN_BOUND = 1.02
+_T = TypeVar("_T")
 
 
 class Outlook(NamedTuple):
-    plan: Graph  # at its stated size
-    forecasts: Sequence[TaskForecast]
+    work: Workload  # at the plan's stated size
     margins: Sequence[float]
     bases: Sequence[str | None]
-    runtime: Runtime = Runtime()
+    expected_tasks: int  # a DAG file also lists those that will not run
     used: frozenset[str] = frozenset()
-    expected_tasks: int = 0  # a DAG file also lists those that will not run
     largest_grant: Requested | None = None
-    is_chain_bound: bool = False
+    runtime: Runtime = Runtime()
+    placement: Placement | None = None
+
+    @property
+    def plan(self) -> Graph:
+        return self.work.plan
+
+    @property
+    def forecasts(self) -> Sequence[TaskForecast]:
+        return self.work.forecasts
 
 
 def task_evidence(query: Query) -> TaskEvidence:
@@ -45,16 +55,58 @@ def task_evidence(query: Query) -> TaskEvidence:
 def outlook_for(query: Query, *, by_schedule: bool) -> Outlook:
     plan, count = query.workflow, len(query.workflow.tasks)
     if not query.evidence:
-        return Outlook(query, [NO_FORECAST] * count, [1] * count, [None] * count, expected_tasks=count)
+        return Outlook(Workload(query, [NO_FORECAST] * count), [1] * count, [None] * count, count)
     inputs = [task.input_bytes for task in plan.tasks]
     flags = by_schedule, plan.test_profile, plan.edges_known, plan.derived_keys
-    key = blake2b(msgpack.encode((plan.metadata, query.original_metadata, inputs, flags))).digest()
-    remembered: dict[bytes, Outlook] = query.evidence.derived(Outlook, dict)
-    if (outlook := remembered.get(key)) is None:
-        if len(remembered) >= _REMEMBERED_PLANS:
-            remembered.clear()
-        outlook = remembered[key] = _work_out(query, by_schedule)
-    return outlook
+    key = blake2b(msgpack.encode((query.original_metadata, inputs, flags))).digest()
+
+    def work_out() -> Outlook:
+        asked = _before_it_starts(query)
+        metadata = _as_tasks_see_it(query)
+        tasks_alone = _remembered(
+            query.evidence.derived(Workload, dict),
+            (key, *metadata.items()),
+            lambda: _of_the_tasks(query, _under(asked, metadata), by_schedule),
+        )
+        return _on_its_cluster(query, asked, tasks_alone, by_schedule)
+
+    outlooks = query.evidence.derived(Outlook, dict)
+    return _remembered(outlooks, (key, *plan.metadata.items()), work_out)
+
+
+def _remembered(memory: dict[Hashable, _T], key: Hashable, make: Callable[[], _T]) -> _T:
+    if (found := memory.get(key)) is None:
+        if len(memory) >= _REMEMBERED_PLANS:
+            memory.clear()
+        found = memory[key] = make()
+    return found
+
+
+def _as_tasks_see_it(query: Query) -> Metadata:
+    """Without what can change no task's forecast, so that plans for many clusters share those."""
+    plan, evidence = query.workflow, query.evidence
+    metadata = {
+        key: value for key, value in plan.metadata.items() if key not in (*CLUSTER_KEYS, *MACHINE_KEYS)
+    }
+    runs = [*evidence.own, *evidence.own_partial, *evidence.shared, *evidence.with_tools]
+    types, counts = evidence.derived(
+        _as_tasks_see_it,
+        lambda: [
+            {run.metadata.get(key) for run in runs} - {None} for key in ("machine_type", "machine_count")
+        ],
+    )
+    if "machine_type" in metadata and metadata["machine_type"] not in types:
+        metadata["machine_type"] = ""  # one untried type is like another
+    if len(counts) < 2 <= sum(task.instances for task in plan.tasks):
+        metadata.pop("machine_count", None)
+    return metadata
+
+
+def _under(plan: Graph, metadata: Metadata) -> Query:
+    original = plan.original_metadata if isinstance(plan, Query) else None
+    changed = Query(replace(plan.workflow, metadata=metadata), original_metadata=original)
+    changed.dag, changed.fingerprint = plan.dag, plan.fingerprint
+    return changed
 
 
 def _before_it_starts(query: Query) -> Query:
@@ -66,8 +118,8 @@ def _before_it_starts(query: Query) -> Query:
     return bare
 
 
-def _work_out(query: Query, by_schedule: bool) -> Outlook:
-    evidence, tasks, asked = query.evidence, task_evidence(query), _before_it_starts(query)
+def _of_the_tasks(query: Query, asked: Query, by_schedule: bool) -> Outlook:
+    evidence, tasks = query.evidence, task_evidence(query)
     plan = resized(asked, (evidence.own or evidence.shared)[:_RUNS_THAT_TELL_THE_SIZE])
     used = (
         {"input_bytes", "samples"}
@@ -81,34 +133,38 @@ def _work_out(query: Query, by_schedule: bool) -> Outlook:
             used.add("samples")
         expected = sum(map(bool, found[1])) if found[0] in (*evidence.own, *evidence.shared) else expected
     forecasts = tasks.forecasts(plan)
-    runtime = RuntimeEvidence(asked, evidence, tasks).forecast(plan, forecasts, by_schedule=by_schedule)
     for forecast in forecasts:
         used.update(*[each.used for each in (forecast.time, forecast.memory) if each])
+    grants = [each.own.granted for each in forecasts if each.own]
+    return Outlook(
+        Workload(plan, forecasts),
+        memory_margins(forecasts),
+        [explanations.task_basis(each, plan.workflow.memory_unit) for each in forecasts],
+        expected,
+        frozenset(used),
+        largest(grants) if grants else None,
+    )
+
+
+def _on_its_cluster(query: Query, asked: Query, outlook: Outlook, by_schedule: bool) -> Outlook:
+    evidence, work = query.evidence, outlook.work
+    sizes = {key: value for key, value in work.plan.workflow.metadata.items() if key in SIZE_KEYS}
+    plan = _under(work.plan, asked.workflow.metadata | sizes)
+    plan.size, plan.is_test = work.plan.size, work.plan.is_test
+    runtime = RuntimeEvidence(asked, evidence, task_evidence(query)).forecast(
+        plan, work, by_schedule=by_schedule
+    )
     # A setting that the runs share with the plan has counted.
     runs = evidence.own or evidence.shared
-    used.update(
+    shared = {
         key
         for key, value in plan.workflow.metadata.items()
         if runs and all(run.metadata.get(key) == value for run in runs)
-    )
-    is_chain_bound = False
-    if runtime.schedule and (cluster := runtime.cluster):
-        limited = cluster.runtime(runtime.schedule, plan.workflow.metadata)
-        is_chain_bound = limited <= _CHAIN_BOUND * cluster.factor * runtime.schedule.runtime(
-            Capacity(), cluster.latency
-        )
-    grants = [each.own.granted for each in forecasts if each.own]
-    return Outlook(
-        plan,
-        forecasts,
-        memory_margins(forecasts),
-        [explanations.task_basis(each, plan.workflow.memory_unit) for each in forecasts],
-        runtime,
-        runtime.used | used,
-        expected,
-        largest(grants) if grants else None,
-        is_chain_bound,
-    )
+    }
+    placement = None
+    if runtime.schedule and runtime.cluster:
+        placement = Placement(work, runtime.schedule, runtime.cluster, runtime.metadata)
+    return outlook._replace(used=outlook.used | runtime.used | shared, runtime=runtime, placement=placement)
 
 
 def _example(query: Query, tasks: TaskEvidence) -> tuple[PastRun, counterparts.Counterparts] | None:

@@ -6,7 +6,7 @@ cannot happen: every start is a maximum of earlier ends.
 """
 
 from collections.abc import Sequence
-from heapq import heappop, heappush
+from heapq import heappop, heappush, heapreplace
 from math import inf
 from typing import NamedTuple
 
@@ -18,11 +18,17 @@ from tracehub.workflow.dag import Dag
 # A task with more instances than this runs in so many batches.
 _MOST_BATCHES, _LEAST_BATCHES, _BATCHES_OF_A_RUN = 48, 4, 4000
 _BATCHES_AT_ONCE = 12  # a batch is narrow enough that so many fit the capacity
+_REMEMBERED = 4  # settings
 
 
-class Capacity(NamedTuple):
-    cores: float = inf
-    memory: float = inf
+class Resources(NamedTuple):
+    """What a cluster or a machine has, or what one instance holds."""
+
+    cores: float
+    memory: float
+
+
+UNLIMITED = Resources(inf, inf)
 
 
 class Load(NamedTuple):
@@ -30,9 +36,16 @@ class Load(NamedTuple):
 
     instances: int
     seconds: Floats  # theirs, the largest first; at most one an instance
-    cores: float
-    memory: float
     per_sample: bool  # it need not wait for its parents' work on other samples
+
+
+class Setting(NamedTuple):
+    """What a schedule is put on."""
+
+    capacity: Resources = UNLIMITED
+    demands: Sequence[Resources] = ()  # of each task's instances
+    latency: float = 0  # what each instance spends on being dispatched and staged
+    paces: Sequence[float] = ()  # a factor on each task's times
 
 
 class Batch(NamedTuple):
@@ -42,74 +55,116 @@ class Batch(NamedTuple):
     width: float  # instances at once
 
 
+class _Step(NamedTuple):
+    """A batch or, with no instances, the join of all of a task's batches."""
+
+    number: int
+    task: int
+    instances: float
+    seconds: float
+    before: Sequence[int]
+
+
 class Schedule:
     """A run's work, ready to be put on any capacity."""
 
     def __init__(self, dag: Dag, loads: Sequence[Load]) -> None:
-        self._loads = loads
+        self.dag, self.loads = dag, loads
         most = min(max(_BATCHES_OF_A_RUN // len(loads), _LEAST_BATCHES), _MOST_BATCHES)
-        # For each batch, and for each join of all of a task's batches: its task, instances, seconds and predecessors.
-        self._steps: list[tuple[int, float, float, Sequence[int]]] = []
-        self._joins: dict[int, int] = {}
+        steps: list[_Step] = []
+        joins: dict[int, int] = {}
         spans: dict[int, range] = {}
         for task in dag.order:
-            load, first = loads[task], len(self._steps)
+            load, first = loads[task], len(steps)
             flowing = [spans[p] for p in dag.parents[task] if load.per_sample and p in spans]
-            awaited = [self._joins[p] for p in dag.parents[task] if not (load.per_sample and p in spans)]
+            awaited = [joins[p] for p in dag.parents[task] if not (load.per_sample and p in spans)]
             batches = _batches(load, most)
             for number, (instances, seconds) in enumerate(batches):
                 before = [step for span in flowing for step in _same_samples(span, number, len(batches))]
-                self._steps.append((task, instances, seconds, awaited + before))
-            its_steps = range(first, len(self._steps))
+                steps.append(_Step(len(steps), task, instances, seconds, awaited + before))
+            its_steps = range(first, len(steps))
             if load.per_sample:
                 spans[task] = its_steps if batches else max(flowing, key=len, default=its_steps)
-            self._joins[task] = len(self._steps)
-            self._steps.append(
-                (task, 0, 0, its_steps or awaited + [step for span in flowing for step in span])
-            )
-        starts, _ = self._run(range(len(self._steps)), Capacity(), 0)
-        self._order = sorted(range(len(starts)), key=starts.__getitem__)
+            joins[task] = len(steps)
+            joined = its_steps or awaited + [step for span in flowing for step in span]
+            steps.append(_Step(len(steps), task, 0, 0, joined))
+        self._steps = steps
+        starts, _ = self._run(Setting())
+        self._steps = sorted(steps, key=lambda step: starts[step.number])
+        self._runtimes: dict[Setting, float] = {}
 
-    def runtime(self, capacity: Capacity, latency: float = 0) -> float:
-        """`latency` is what each instance spends on being dispatched and staged."""
-        return max(self._run(self._order, capacity, latency)[1])
+    def runtime(self, setting: Setting) -> float:
+        """The last few are remembered, so the sequences in `setting` are tuples."""
+        if (runtime := self._runtimes.get(setting)) is None:
+            if len(self._runtimes) >= _REMEMBERED:
+                self._runtimes.clear()
+            runtime = self._runtimes[setting] = max(self._run(setting)[1])
+        return runtime
 
-    def ends(self, capacity: Capacity, latency: float = 0) -> list[float]:
-        """Of each task."""
-        ends = self._run(self._order, capacity, latency)[1]
-        return [ends[self._joins[task]] for task in range(len(self._loads))]
+    def batches(self, setting: Setting) -> list[Batch]:
+        starts, ends = self._run(setting)
+        widths = [each[0] for each in self._needs(setting)]
+        return [
+            Batch(task, starts[number], ends[number], min(instances, widths[task]))
+            for number, task, instances, _, _ in self._steps
+            if instances
+        ]
 
-    def _run(
-        self, order: Sequence[int], capacity: Capacity, latency: float
-    ) -> tuple[list[float], list[float]]:
-        starts, ends = [0.0] * len(order), [0.0] * len(order)
-        free_cores, free_memory = [(0.0, capacity.cores)], [(0.0, capacity.memory)]
-        needs = [_needs(load, capacity) for load in self._loads]
-        for step in order:
-            task, instances, seconds, before = self._steps[step]
-            start = end = max([ends[other] for other in before], default=0.0)
+    def _run(self, setting: Setting) -> tuple[list[float], list[float]]:
+        starts, ends = [0.0] * len(self._steps), [0.0] * len(self._steps)
+        free_cores, free_memory = ([(0.0, amount)] for amount in setting.capacity)
+        needs, latency, end_of = self._needs(setting), setting.latency, ends.__getitem__
+        for number, task, instances, seconds, before in self._steps:
+            start = end = ends[before[0]] if len(before) == 1 else max(map(end_of, before), default=0.0)
             if instances:
-                cores, memory, widest = needs[task]
-                width = min(instances, widest)
+                width, pace, cores, memory, width_by_cores, width_by_memory = needs[task]
+                seconds = seconds * pace + latency
+                if instances > 1:
+                    seconds *= instances / min(instances, width)
+                    # What it holds of one resource must not grow with the capacity of the other.
+                    cores *= min(instances, width_by_cores)
+                    memory *= min(instances, width_by_memory)
+                if cores and (moment := _take(free_cores, cores)) > start:
+                    start = moment
+                if memory and (moment := _take(free_memory, memory)) > start:
+                    start = moment
+                end = start + seconds
                 if cores:
-                    start = max(start, _take(free_cores, cores * width))
+                    heappush(free_cores, (end, cores))
                 if memory:
-                    start = max(start, _take(free_memory, memory * width))
-                end = start + (seconds + latency) * instances / width
-                if cores:
-                    heappush(free_cores, (end, cores * width))
-                if memory:
-                    heappush(free_memory, (end, memory * width))
-            starts[step], ends[step] = start, end
+                    heappush(free_memory, (end, memory))
+            starts[number], ends[number] = start, end
         return starts, ends
 
+    def _needs(self, setting: Setting) -> list[tuple[float, ...]]:
+        """For each task: the most instances that a batch runs at once, its pace, and the same by limited resource.
 
-def _needs(load: Load, capacity: Capacity) -> tuple[float, float, float]:
-    """Of each limited resource, and the most instances that a batch runs at once. What cannot fit takes it all."""
-    cores = min(load.cores, capacity.cores) if capacity.cores < inf else 0
-    memory = min(load.memory, capacity.memory) if capacity.memory < inf else 0
-    slots = min(capacity.cores / cores if cores else inf, capacity.memory / memory if memory else inf)
-    return cores, memory, max(slots / _BATCHES_AT_ONCE, 1)
+        What cannot fit takes all there is.
+        """
+        count, needs = len(self.loads), []
+        for demand, pace in zip(
+            setting.demands or [Resources(0, 0)] * count, setting.paces or [1] * count, strict=True
+        ):
+            cores, by_cores = _need(demand.cores, setting.capacity.cores)
+            memory, by_memory = _need(demand.memory, setting.capacity.memory)
+            needs.append((min(by_cores, by_memory), pace, cores, memory, by_cores, by_memory))
+        return needs
+
+
+def packed(demand: Resources, machine: Resources) -> Resources:
+    """No instance spans machines, so each also takes its part of what its like leave over on one."""
+    return Resources(
+        *[
+            has / max(has / held * (1 + 1e-9) // 1, 1) if held and has < inf else held
+            for held, has in zip(demand, machine, strict=True)
+        ]
+    )
+
+
+def _need(held: float, capacity: float) -> tuple[float, float]:
+    if not held or capacity == inf:
+        return 0, inf
+    return min(held, capacity), max(capacity / held / _BATCHES_AT_ONCE, 1)
 
 
 def _batches(load: Load, most: int) -> list[tuple[float, float]]:
@@ -131,8 +186,10 @@ def _take(free: list[tuple[float, float]], amount: float) -> float:
     """Takes the amount that is free soonest, and returns when all of it is."""
     moment, least = 0.0, amount * 1e-9
     while amount > least and free:
-        moment, held = heappop(free)
+        moment, held = free[0]
         amount -= held
-    if amount < -least:
-        heappush(free, (moment, -amount))
+        if amount < -least:
+            heapreplace(free, (moment, -amount))
+        else:
+            heappop(free)
     return moment

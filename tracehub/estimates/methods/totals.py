@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from math import exp
 
+from msgspec.structs import astuple
+
 from tracehub.estimates.methods.distribution import rounded
-from tracehub.estimates.methods.inputs import Graph
+from tracehub.estimates.methods.inputs import Graph, Query
+from tracehub.estimates.methods.placement import Placement
 from tracehub.estimates.methods.task_answers import Figures
 from tracehub.estimates.methods.workflow_runtime import LEAST_TIMED_SHARE
-from tracehub.workflow.estimate import Estimate, Quantiles
+from tracehub.workflow.estimate import Bottleneck, Estimate, Quantiles, RunTotals, TaskEstimate
+from tracehub.workflow.types import Requested
 from tracehub.workflow.units import GIB
 
 _HOUR = 3600
@@ -53,21 +57,74 @@ def reconcile(plan: Graph, estimate: Estimate, yielding: Sequence[bool]) -> None
 
 def add_held_hours(plan: Graph, estimate: Estimate, figures: Sequence[Figures], expected_tasks: int) -> None:
     """At the recommended requests or, where there is none, at the expected use."""
+    held = [_recommended(answer) for answer in estimate.tasks]
+    estimate.core_hours, estimate.memory_gib_hours = _held_hours(
+        plan, estimate, figures, held, expected_tasks
+    )
+
+
+def add_schedule(
+    query: Query, placement: Placement, estimate: Estimate, figures: Sequence[Figures], expected_tasks: int
+) -> None:
+    """What limits the run, and what the recommended requests gain."""
+    plan, whole = placement.work.plan, estimate.runtime_s
+    if whole is None:
+        return
+    ids = [task.id for task in estimate.tasks]
+    resource, tasks = placement.bottleneck
+    estimate.limited_by = Bottleneck(resource, [ids[task] for task in tasks])
+    requested = [
+        (asked.cpu_cores or cores, asked.memory or memory) if (asked := task.requested) else (cores, memory)
+        for task, (cores, memory) in zip(plan.workflow.tasks, map(_recommended, estimate.tasks), strict=True)
+    ]
+    estimate.as_requested = RunTotals(whole, *_held_hours(plan, estimate, figures, requested, expected_tasks))
+    gain = placement.gain(
+        [Requested(task.cpu.recommended, task.memory.recommended) for task in estimate.tasks]
+    )
+    least = _least_runtime(plan, estimate) if gain < 1 else (0, 0, 0)
+    faster = [
+        max(rounded(gain * each), min(floor, each)) for each, floor in zip(astuple(whole), least, strict=True)
+    ]
+    # A running workflow keeps its requests.
+    runtime = whole if estimate.remaining_s or gain == 1 else Quantiles(*faster)
+    estimate.as_recommended = RunTotals(runtime, estimate.core_hours, estimate.memory_gib_hours)
+    if query.with_timeline:
+        estimate.timeline = placement.timeline(ids, whole.p50)
+
+
+def _least_runtime(plan: Graph, estimate: Estimate) -> tuple[float, float, float]:
+    times = [task.runtime_s for task in estimate.tasks]
+    chain = rounded(_ROUNDING * plan.dag.longest([time.p50 or 0 for time in times]))
+    low = max(rounded(chain / _BELOW_THE_CHAIN), *[time.p10 or 0 for time in times])
+    return low, chain, max(chain, *[time.p90 or 0 for time in times])
+
+
+def _recommended(answer: TaskEstimate) -> tuple[float, float | None]:
+    cores = answer.cpu.recommended or max(answer.cpu.expected or 1, 1)
+    return cores, answer.memory.recommended or answer.memory.expected
+
+
+def _held_hours(
+    plan: Graph,
+    estimate: Estimate,
+    figures: Sequence[Figures],
+    held: Sequence[tuple[float, float | None]],
+    expected_tasks: int,
+) -> tuple[Quantiles | None, Quantiles | None]:
+    """Core-hours and GiB-hours."""
     cores, memory = [], []
-    for task, answer, (time, _, _) in zip(plan.workflow.tasks, estimate.tasks, figures, strict=True):
+    rows = zip(plan.workflow.tasks, estimate.tasks, figures, held, strict=True)
+    for task, answer, (time, _, _), (its_cores, its_memory) in rows:
         if answer.runtime_s.p50 is None:
             continue
         hours, below, above = task.instances * answer.runtime_s.p50 / _HOUR, 0.0, 0.0
         if time and not answer.finished:
             hours, below, above = hours * time.expected / max(time.seconds[1], 1e-9), time.below, time.above
         spread = hours * exp(-below), hours, hours * exp(min(above, 40))
-        cores.append((answer.cpu.recommended or max(answer.cpu.expected or 1, 1), spread))
-        if held := answer.memory.recommended or answer.memory.expected:
-            memory.append((held / GIB, spread))
-    estimate.core_hours = _summed(cores, expected_tasks)
-    estimate.memory_gib_hours = (
-        _summed(memory, expected_tasks) if plan.workflow.memory_unit == "bytes" else None
-    )
+        cores.append((its_cores, spread))
+        if its_memory and plan.workflow.memory_unit == "bytes":
+            memory.append((its_memory / GIB, spread))
+    return _summed(cores, expected_tasks), _summed(memory, expected_tasks)
 
 
 def _summed(held: list[tuple[float, tuple[float, float, float]]], expected_tasks: int) -> Quantiles | None:

@@ -1,23 +1,24 @@
 """The workflow's distribution: from its schedule where tasks were timed, else from whole runs and the model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 from math import inf
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from tracehub.estimates.methods.calibration import Calibration, Cluster, dag_for, schedule_of, times_of
-from tracehub.estimates.methods.distribution import Distribution, logarithm
-from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun
+from tracehub.estimates.methods.calibration import Calibration, around, dag_for
+from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS, P10, P50, P90, Cluster
+from tracehub.estimates.methods.distribution import Distribution, Floats, amount_of, logarithm
+from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query
 from tracehub.estimates.methods.pooling import QUORUM, by_account, combined, pooled
-from tracehub.estimates.methods.schedule import Capacity, Schedule
-from tracehub.estimates.methods.tasks import TaskEvidence, TaskForecast, is_beyond_tests
+from tracehub.estimates.methods.schedule import Schedule
+from tracehub.estimates.methods.tasks import TaskEvidence, is_beyond_tests
 from tracehub.estimates.methods.whole_runs import RuntimeForecast, WholeRuns
+from tracehub.estimates.methods.workload import Workload
 from tracehub.workflow.dag import Dag
-from tracehub.workflow.metadata_values import amount
+from tracehub.workflow.types import Metadata
 
 _CALIBRATED_RUNS = 6  # distinct ones, each of which costs a schedule
 LEAST_TIMED_SHARE = 2 / 3
@@ -38,13 +39,15 @@ class Runtime(NamedTuple):
     leeway: float = inf  # for the model
     schedule: Schedule | None = None
     cluster: Cluster | None = None  # the one that the schedule was put on
+    metadata: Metadata = {}  # and under which
 
 
 class RuntimeEvidence:
-    def __init__(self, plan: Graph, evidence: Evidence, tasks: TaskEvidence) -> None:
+    def __init__(self, plan: Query, evidence: Evidence, tasks: TaskEvidence) -> None:
         self._plan, self._evidence, self._tasks = plan, evidence, tasks
 
-    def forecast(self, plan: Graph, forecasts: Sequence[TaskForecast], *, by_schedule: bool) -> Runtime:
+    def forecast(self, plan: Graph, work: Workload, *, by_schedule: bool) -> Runtime:
+        """`plan` is that of `work`, on some cluster."""
         own = _at_a_like_scale(
             [run for run in self._evidence.own if run.runtime_s is not None], plan, self._by_size
         )
@@ -53,7 +56,7 @@ class RuntimeEvidence:
             if by_schedule and not own
             else []
         )
-        if by_schedule and (scheduled := self._scheduled(plan, forecasts, own, shared)):
+        if by_schedule and (scheduled := self._scheduled(plan, work, own, shared)):
             return scheduled
         return self._from_whole_runs(plan, own)
 
@@ -96,38 +99,61 @@ class RuntimeEvidence:
         return Runtime(distribution, used, 0, shared_runs, leeway)
 
     def _scheduled(
-        self, plan: Graph, forecasts: Sequence[TaskForecast], own: list[PastRun], shared: list[PastRun]
+        self, plan: Graph, work: Workload, own: list[PastRun], shared: list[PastRun]
     ) -> Runtime | None:
         accounts = {0: own} if own else self._shared(plan) if shared else {}
-        times = times_of(forecasts, own=bool(own))
+        times = work.times(own=bool(own))
         expected = self._expected_tasks(accounts, bool(own))
         if not any(times) or sum(map(bool, times)) < LEAST_TIMED_SHARE * expected:
             return None
         if not accounts:
-            return self._uncalibrated(plan, forecasts, times)
+            return self._uncalibrated(plan, work, times)
         dag = self._dag(next(iter(accounts.values())), bool(own))
-        schedule, metadata = schedule_of(plan, dag, times), plan.workflow.metadata
-        said, most = [], max(_CALIBRATED_RUNS // len(accounts), 1)
+        schedule, most = work.schedule(dag, times), max(_CALIBRATED_RUNS // len(accounts), 1)
+        said, clusters, used = [], [], set[str]()
         for runs in accounts.values():
             calibration = self._evidence.derived(
                 (Calibration, runs[0], len(runs)),
                 lambda runs=runs: Calibration(self._plan, dag, self._tasks, runs, own=bool(own), most=most),  # type: ignore[misc]
             )
-            scheduled = calibration.forecast(schedule, metadata)
-            scheduled = scheduled._replace(
-                distribution=scheduled.distribution.widened(*_extrapolation(plan, forecasts))
-            )
-            said.append(
-                _blended(scheduled, self._whole_runs(runs, plan, bool(own))) if scheduled.error else scheduled
-            )
-        distribution = pooled([each.distribution for each in said])
-        used = frozenset[str]().union(*[each.used for each in said])
+            metadata = self._without_carried_over(plan.workflow.metadata, runs)
+            logs = calibration.forecast(work, schedule, metadata)
+            used.update(*[cluster.keys_used(metadata) for cluster in calibration.clusters])
+            if calibration.error is not None and not calibration.saw_a_queue:
+                regressed = self._whole_runs(runs, plan, bool(own))
+                # It must not water down a capacity that it knows nothing of.
+                if regressed.used.issuperset(metadata.keys() & {*CLUSTER_KEYS, *MACHINE_KEYS}):
+                    logs = _blended(logs, calibration.error, regressed)
+                    used |= regressed.used
+            said.append(logs)
+            clusters.append((calibration.clusters[0], metadata))
+        # The quartiles show how much accounts disagree and, unlike a spread, rise with each account's figure.
+        logs = np.quantile(said, [0.25, 0.5, 0.75], axis=0).diagonal() if len(said) > 1 else said[0]
+        if not own and any(runs[0].fingerprint != plan.fingerprint.plan for runs in accounts.values()):
+            logs = around(logs.tolist(), *[_BETWEEN_CLUSTERS / len(accounts) ** 0.5] * 2)
         count = sum(map(len, accounts.values()))
-        if own:
-            return Runtime(distribution, used, count, 0, 0, schedule, calibration.newest)
-        if any(runs[0].fingerprint != plan.fingerprint.plan for runs in accounts.values()):
-            distribution = distribution.widened(*[_BETWEEN_CLUSTERS / len(accounts) ** 0.5] * 2)
-        return Runtime(distribution, used, 0, count, 0, schedule, calibration.newest)
+        typical = np.abs(np.array(said)[:, P50] - logs[P50]).argmin()
+        return Runtime(
+            _distribution(logs),
+            frozenset(used),
+            len(own),
+            0 if own else count,
+            0,
+            schedule,
+            *clusters[typical],
+        )
+
+    def _without_carried_over(self, plan: Metadata, runs: Sequence[PastRun]) -> Metadata:
+        """Where only the number of machines was changed, the cluster's old totals no longer hold."""
+        original, machines = self._plan.original_metadata, plan.get("machine_count")
+        if original is None:
+            is_new = all(run.metadata.get("machine_count") != machines for run in runs)
+            original = runs[0].metadata if is_new else plan
+        if machines is None or original.get("machine_count", machines) == machines:
+            return plan
+        return {
+            key: value for key, value in plan.items() if key not in CLUSTER_KEYS or value != original.get(key)
+        }
 
     def _expected_tasks(self, accounts: dict[int, list[PastRun]], own: bool) -> int:
         """A DAG file lists tasks that no run has."""
@@ -140,33 +166,32 @@ class RuntimeEvidence:
             (Dag, *runs[:1]), lambda: dag_for(self._plan, self._tasks, runs, own=own)
         )
 
-    def _uncalibrated(
-        self, plan: Graph, forecasts: Sequence[TaskForecast], times: list[Distribution | None]
-    ) -> Runtime | None:
+    def _uncalibrated(self, plan: Graph, work: Workload, times: list[Distribution | None]) -> Runtime | None:
         """From the tools' times, or a resumed run's. A run that failed or was cut short may lack the longest tasks."""
         resumed = [
             run for run in self._tasks.own_runs if run in self._evidence.own and _was_resumed_to_its_end(run)
         ]
-        if not resumed and not any(each.evidence == "tool" for each in forecasts):
+        if not resumed and not any(each.evidence == "tool" for each in work.forecasts):
             return None
         dag = self._dag(resumed, own=True)
         if len(times) > 1 and not (plan.workflow.edges_known or any(dag.parents)):
             return None
         usual = median(time.median for time in times if time)
         filler = Distribution(usual, 0, 0, 0)
-        schedule = schedule_of(plan, dag, times if resumed else [time or filler for time in times])
-        stated = [amount(plan.workflow.metadata, key) or inf for key in ("cluster_cores", "cluster_memory")]
-        cluster = Cluster(Capacity(*stated), min(stated) < inf, plan.workflow.metadata, _USUAL_LATENCY_S)
-        below, above = _weighted(
-            plan, forecasts, lambda time: (time.distribution.below, time.distribution.above)
+        schedule = work.schedule(dag, times if resumed else [time or filler for time in times])
+        cluster, metadata = Cluster(work.demands, latency=_USUAL_LATENCY_S), plan.workflow.metadata
+        logs = []
+        for quantile in (P10, P50, P90):
+            # A slow run is slow in all its tasks.
+            paces = [amount_of((-time.below, 0, time.above)[quantile]) if time else 1 for time in times]
+            setting = cluster.setting(work, metadata)
+            paces = [pace * usual for pace, usual in zip(paces, setting.paces, strict=True)]
+            logs.append(logarithm(schedule.runtime(setting._replace(paces=tuple(paces)))))
+        distribution, used = (
+            _distribution(around(logs, *_UNCALIBRATED)),
+            frozenset(cluster.keys_used(metadata)),
         )
-        distribution = Distribution(
-            logarithm(cluster.runtime(schedule, plan.workflow.metadata)), below, above, above
-        )
-        used = frozenset(["cluster_cores", "cluster_memory"])
-        return Runtime(
-            distribution.widened(*_UNCALIBRATED), used, leeway=0, schedule=schedule, cluster=cluster
-        )
+        return Runtime(distribution, used, 0, 0, 0, schedule, cluster, metadata)
 
 
 def _was_resumed_to_its_end(run: PastRun) -> bool:
@@ -191,32 +216,13 @@ def _leeway(runs: int) -> float:
     return _LEEWAY[min(runs, QUORUM) - 1]
 
 
-def _weighted(
-    plan: Graph, forecasts: Sequence[TaskForecast], pair: Callable[[Any], tuple[float, float]]
-) -> list[float]:
-    """The mean of the tasks' half-widths, by their shares of the work."""
-    timed = [
-        (task, each.time)
-        for task, each in zip(plan.workflow.tasks, forecasts, strict=True)
-        if each.time and each.time.distribution
-    ]
-    work = [task.instances * time.distribution.expected for task, time in timed if time.distribution]
-    return np.average([pair(time) for _, time in timed], axis=0, weights=work).tolist()
+def _distribution(logs: Floats) -> Distribution:
+    return Distribution.of_quantiles(*map(amount_of, logs.tolist()))
 
 
-def _extrapolation(plan: Graph, forecasts: Sequence[TaskForecast]) -> list[float]:
-    return _weighted(plan, forecasts, lambda time: time.extrapolation)
-
-
-def _blended(scheduled: RuntimeForecast, regressed: RuntimeForecast) -> RuntimeForecast:
+def _blended(scheduled: Floats, error: float, regressed: RuntimeForecast) -> Floats:
     """Where a schedule misses the runs by more than a regression on their metadata does, that takes its weight."""
-    if scheduled.error is None or regressed.error is None:
+    if regressed.error is None:
         return scheduled
-    first, second = scheduled.distribution, regressed.distribution
-    ratio = (max(scheduled.error, _LEAST_ERROR) / max(regressed.error, _LEAST_ERROR)) ** 4
-    share = ratio / (1 + ratio)
-    mixed = {
-        name: (1 - share) * getattr(first, name) + share * getattr(second, name)
-        for name in ("median", "below", "above", "standard_error")
-    }
-    return RuntimeForecast(replace(first, **mixed), scheduled.used | regressed.used)
+    ratio = (max(error, _LEAST_ERROR) / max(regressed.error, _LEAST_ERROR)) ** 4
+    return (scheduled + ratio * np.array(regressed.distribution.log_quantiles)) / (1 + ratio)

@@ -11,6 +11,7 @@ from encoders.runtime.metadata_effect import MetadataEffect
 from encoders.runtime.model import BaseModels, TrainingSet
 from encoders.runtime.stacking import Stacker
 from tracehub.estimates.learned.runtime import Regressor
+from tracehub.estimates.methods.covariates import CAPACITY_KEYS, SIZE_KEYS
 from tracehub.estimates.training.clustering import best_radius
 from tracehub.estimates.training.history import History
 from tracehub.estimates.training.report import Progress
@@ -18,7 +19,7 @@ from tracehub.estimates.training.report import Progress
 EPOCHS, LEARNING_RATE = 18, 5e-3
 # Once the validation runs have joined: a share of the epochs, and a learning rate.
 _FURTHER_TRAINING, _FURTHER_RATE = 0.3, 2e-3
-_DIRECTIONS = {"input_bytes": 1, "samples": 1, "machine_count": -1, "cluster_cores": -1, "cluster_memory": -1}
+_DIRECTIONS = dict.fromkeys(SIZE_KEYS, 1) | dict.fromkeys(CAPACITY_KEYS, -1)
 
 
 class RegressorTraining:

@@ -1,0 +1,74 @@
+"""A plan's tasks as work to be scheduled. It does not depend on the cluster, so what-ifs share it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from math import exp
+
+import numpy as np
+
+from tracehub.estimates.methods.capacity import held_by
+from tracehub.estimates.methods.distribution import Distribution
+from tracehub.estimates.methods.inputs import Graph
+from tracehub.estimates.methods.schedule import Load, Resources, Schedule
+from tracehub.estimates.methods.tasks import TaskForecast
+from tracehub.workflow.dag import Dag
+from tracehub.workflow.types import Requested
+
+_MOST_SAMPLED = 2048  # of a task's instances
+_NONE = np.empty(0)
+
+
+class Workload:
+    def __init__(self, plan: Graph, forecasts: Sequence[TaskForecast]) -> None:
+        self.plan, self.forecasts = plan, forecasts
+        self._schedule: Schedule | None = None
+
+    def times(self, *, own: bool) -> list[Distribution | None]:
+        """Beside the workspace's own runs, no stranger's time counts."""
+        return [
+            None if not each.time or (own and "time" in each.borrowed) else each.time.distribution
+            for each in self.forecasts
+        ]
+
+    def schedule(self, dag: Dag, times: Sequence[Distribution | None]) -> Schedule:
+        """Made once. A task with no time does not run."""
+        if self._schedule is None:
+            loads = []
+            for task, role, time in zip(self.plan.workflow.tasks, self.plan.roles, times, strict=True):
+                seconds = time.sample(min(task.instances, _MOST_SAMPLED)) if time else _NONE
+                loads.append(Load(task.instances if time else 0, seconds, role == "sample"))
+            self._schedule = Schedule(dag, loads)
+        return self._schedule
+
+    @cached_property
+    def paces(self) -> list[tuple[float, ...]]:
+        """Factors on the tasks' times, for p10, p50 and p90 of how they follow the plan's size and settings."""
+        widths = [each.time.extrapolation if each.time else (0, 0) for each in self.forecasts]
+        return [
+            tuple(exp(-below) for below, _ in widths),
+            (1.0,) * len(widths),
+            tuple(exp(min(above, 40)) for _, above in widths),
+        ]
+
+    @cached_property
+    def busy_cores(self) -> list[float]:
+        """How many each task keeps busy, of those that it asks for."""
+        return [
+            min(each.cores.distribution.expected, demand.cores)
+            if each.cores and each.cores.distribution
+            else 0
+            for each, demand in zip(self.forecasts, self.demands, strict=True)
+        ]
+
+    @cached_property
+    def demands(self) -> tuple[Resources, ...]:
+        """The plan's requests or, where it has none, those of the runs."""
+        return tuple(
+            held_by(task.requested, held_by(_requested_in_runs(each)))
+            for task, each in zip(self.plan.workflow.tasks, self.forecasts, strict=True)
+        )
+
+
+def _requested_in_runs(forecast: TaskForecast) -> Requested | None:
+    history = forecast.own or next((source.forecaster.history for source in forecast.others), None)
+    return history.requested if history else None
