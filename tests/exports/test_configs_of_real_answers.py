@@ -1,9 +1,12 @@
 """From a run, through the estimator, to what its config and its report ask for."""
 
+import re
+
 import pytest
 from msgspec.structs import replace
 
 from tests.asking import answer, own
+from tests.formats.engine_files import read_files
 from tracehub import exports
 from tracehub.exports.report import build_report
 from tracehub.workflow.metadata import as_derived
@@ -52,6 +55,13 @@ def test_a_kill_at_the_largest_grant_or_a_larger_input_raises_memory_above_it():
 def test_a_time_limit_that_was_just_enough_is_raised_only_where_it_cannot_wait_for_ever(engine, is_raised):
     limit = first_attempt(run_of(engine, ["succeeded"], [1], [8], hours=7.5)).runtime_s
     assert limit > 8 * HOUR if is_raised else limit == 8 * HOUR
+
+
+def test_a_profile_from_slurms_own_figures_never_asks_slurm_for_more_than_it_granted():
+    header = "JobID,JobName,RuleName,Elapsed,MaxRSS,RequestedMem_MB,MainJobID"
+    run = read_files({"report.csv": f"{header}\n7.0,python,rule_sort,01:00:00,1G,8192,7\n"}).workflow
+    [expression] = re.findall("mem_mb: .*", exports.render("snakemake", run, answer(run, own(run))).text)
+    assert max(map(int, re.findall(r"\d+", expression))) == 8192
 
 
 def test_the_report_asks_for_what_the_config_does():

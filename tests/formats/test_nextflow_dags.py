@@ -73,6 +73,7 @@ PARENTS = {"RNA:PREP:TRIM": [], "RNA:ALIGN": ["RNA:PREP:TRIM"], "REPORT": ["RNA:
         CYTOSCAPE,
         OLD_MERMAID,
         MERMAID,
+        MERMAID.partition("\n")[2].replace("\n", "\r"),
         MERMAID.replace("subgraph PREP", "subgraph RNA::PREP [PREP]"),
         MERMAID.replace("subgraph PREP", 'subgraph "RNA:PREP [PREP]"').replace("[TRIM]", '["TRIM"]'),
         MERMAID.replace("v2(( ))", "v2([map])").replace("v0 -->", "v0 -->|reads|"),

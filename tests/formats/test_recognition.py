@@ -79,6 +79,10 @@ def test_no_published_file_is_claimed_by_another_reader(engine):
         ('[{"id": "app-1", "attempts": [{"sparkUser": "u"}]}]', "History Server", "event log"),
         ('{"jobs": [{"job_state": "RUNNING"}], "meta": {"slurm": {}}}', "squeue", "sacct"),
         ('{"steps": [{"name": "a"}]}', "of no engine", "native format"),
+        ('{"id": "a", "flow_id": "b", "state_type": "COMPLETED"}', "of no engine", "native format"),
+        ('{"run_id": "a", "state": "COMPLETE", "task_logs": []}', "WES", "native format"),
+        ('{"tasks": [{"taskArn": "a"}]}', "ECS", "native format"),
+        ('{"runName": "a", "event": "process_completed"}', "weblog", "-with-trace"),
     ],
 )
 def test_a_file_that_no_reader_knows_is_named_with_what_to_give_instead(text, kind, advice):

@@ -248,6 +248,16 @@ def test_without_ntasks_a_peak_may_be_one_ranks(nodes, cpu_time, step, peak, is_
     assert results.only.has_partial_peaks is is_partial is ("one rank's" in results.notes)
 
 
+@pytest.mark.parametrize(("batch_cores", "is_partial"), [(16, True), (48, False)])
+def test_without_nnodes_a_batch_step_with_part_of_the_cores_shows_unmeasured_nodes(batch_cores, is_partial):
+    results = read(
+        "JobID|State|Elapsed|AllocCPUS|ReqMem|MaxRSS",
+        "4|COMPLETED|01:00:00|48|300G|",
+        f"4.batch|COMPLETED|01:00:00|{batch_cores}||70G",
+    )
+    assert results.only.has_partial_peaks is is_partial
+
+
 def test_a_job_that_only_waited_for_work_elsewhere_has_no_usage():
     results = read("JobID|State|Elapsed|TotalCPU|MaxRSS", "4|COMPLETED|02:00:00|00:00.210|9M")
     assert (results.only.tasks[0].measured.memory_peak, "launcher" in results.notes) == (None, True)

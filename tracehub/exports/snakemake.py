@@ -22,12 +22,15 @@ FILENAME = "config.yaml"
 # `mem_mb` is decimal, but the Slurm executor passes the number on as MiB.
 # On a cluster, a job also holds two Snakemake processes, which no benchmark counts.
 _MEGABYTE = Unit(10**6, largest=MIB, overhead=250 * 10**6)
+# Requests that Slurm reported are what it made of `mem_mb`, and would grow by 4.9% if counted in megabytes.
+_MEBIBYTE = Unit(MIB, overhead=_MEGABYTE.overhead)
 _FIRST_WITH_RESOURCES = 7  # 6.4 lacks `set-resources`, and only the major version is known
 _FIRST_WITH_EXPRESSIONS = 8
 
 
 def size(answers: Answers, caps: Caps) -> Sizing:
-    sizing = sizing_for(answers, caps, _MEGABYTE)
+    in_mib = all(plan.metadata.get("memory_in_mib") for plan, _ in answers)
+    sizing = sizing_for(answers, caps, _MEBIBYTE if in_mib else _MEGABYTE)
     version = _version(sizing)
     for rule in sizing.settings:
         _keep_mere_requests(rule)

@@ -59,10 +59,15 @@ _DOCUMENTS = [
         r'"Event"\s*:\s*"Spark',
     ),
     ("the output of Slurm's squeue or scontrol", _SACCT, r'"job_state"\s*:'),
+    ("an event of Nextflow's weblog", _NEXTFLOW, r'"runName"\s*:', r'"event"\s*:'),
     ("Seqera's summary of a run", "give its task list, workflow-tasks.json", r'"(?:runName|sessionId)"\s*:'),
     ("AWS Batch's JSON", _NATIVE, r'"jobQueue"\s*:'),
+    ("a task list of AWS ECS", _NATIVE, r'"taskArn"\s*:'),
+    ("a run log of GA4GH WES", _NATIVE, r'"(?:task_logs|run_log)"\s*:'),
+    ("a task list of GA4GH TES", _NATIVE, r'"executors"\s*:\s*\['),
+    ("a Galaxy workflow", _NATIVE, r'"a_galaxy_workflow"\s*:'),
 ]
-_has_native_field = re.compile(r'"(?:tasks|run_id|engine|schema|runtime_s|parents|id)"\s*:').search
+_has_native_field = re.compile(r'"(?:tasks|run_id|engine|schema|runtime_s|parents)"\s*:').search
 _COMPRESSED = {
     b"LZ4Block": "lz4",
     b"\x04\x22\x4d\x18": "lz4",

@@ -103,9 +103,9 @@ def kept_requests(estimate: Estimate, obstacles: Sequence[Obstacle | None]) -> I
 
 
 def unused_metadata(plan: Graph, used: frozenset[str]) -> Iterator[str]:
-    # What a reader says of a job's layout is no setting of the user's.
-    used |= {"machine_count", "partial_peaks"}.intersection(plan.workflow.derived_keys)
     used = used.union(derived_names(plan.workflow))
+    # What a reader says of how a job was run is no setting of the user's.
+    used |= {"machine_count", "partial_peaks", "memory_in_mib"}.intersection(plan.workflow.derived_keys)
     unused = [key for key in plan.workflow.metadata if key not in used and key not in DESCRIPTIVE_KEYS]
     yield from (f"{key} was not used: {_ADVICE[key]}." for key in unused if key in _ADVICE)
     if others := [key for key in unused if key not in _ADVICE]:

@@ -91,7 +91,7 @@ class _Folder:
             yield Problem("skipped", f"the Nextflow report lists no tasks: {cause}", file=file.name)
 
     def add_graph(self, file: File) -> Iterator[Problem]:
-        graph = ProcessGraph(file.read_text())
+        graph = ProcessGraph(file.read_text().replace("\r", "\n"))
         if graph.processes:
             self._graphs.append((file, graph))
         else:

@@ -37,6 +37,7 @@ class Allocation(Struct, gc=False):
     nodes: float | None = None
     processes: float | None = None  # of its widest step, where that has several
     has_uncounted_step: bool = False  # one that srun started, with no NTasks
+    has_other_nodes: bool = False  # its batch step, which has all cores of the first node, has only some
     is_launcher: bool = False
     attempt: Attempt | None = None
     fault: tuple[str, str] | None = None  # cause and place
@@ -93,6 +94,9 @@ def read_step_row(allocation: Allocation, row: Row) -> None:
         return
     step = (row.get("jobid") or row.get("jobidraw", "")).partition(".")[2]
     _count_processes(allocation, row, by_srun=not (step[:1].isalpha() or row.get("jobname") in OWN_STEPS))
+    if step == "batch" and allocation.nodes is None:
+        cores = cell(row, values.size, "alloccpus", "ncpus")
+        allocation.has_other_nodes = 0 < (cores or 0) < (attempt.requested.cpu_cores or 0)
     attempt.memory_peak = max(cell(row, values.size, "maxrss") or 0, attempt.memory_peak or 0) or None
     if attempt.outcome == "failed" and cell(row, values.state, "state") == "OUT_OF_MEMORY":
         attempt.outcome = "out_of_memory"
@@ -178,9 +182,10 @@ def to_workflow(allocations: list[Allocation]) -> Workflow:
 
 
 def _may_be_partial(allocation: Allocation) -> bool:
-    """Whether a step that does not say how many processes it had may have had several."""
+    """Whether a job that does not say how many processes or nodes it had may have had several."""
     attempt = allocation.attempt
-    return bool(attempt and allocation.has_uncounted_step and may_be_one_of_several(attempt))
+    is_uncounted = bool(attempt and allocation.has_uncounted_step and may_be_one_of_several(attempt))
+    return is_uncounted or allocation.has_other_nodes
 
 
 def may_be_one_of_several(attempt: Attempt) -> bool:

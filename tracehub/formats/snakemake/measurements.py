@@ -80,7 +80,8 @@ class Measurements:
                     run.add_source("efficiency report")
             elif jobs := [job for job in report.values() if job.rule]:
                 jobs = [replace(job, id=number, outcome="succeeded") for number, job in enumerate(jobs)]
-                alone.append(Run(file=name, found=["efficiency report"], jobs=jobs, timed=False))
+                run = Run(file=name, found=["efficiency report"], jobs=jobs, timed=False)
+                alone.append(replace(run, facts={"memory_in_mib": True}))
         return alone
 
 
