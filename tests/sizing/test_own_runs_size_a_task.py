@@ -152,3 +152,12 @@ def test_the_peak_of_one_process_among_many_does_not_cut_a_slurm_job():
     answer = next_time(run)
     assert answer.memory.recommended == REQUEST.memory
     assert answer.runtime_s.recommended < REQUEST.runtime_s
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("before", "now"), [(1e-300, 1e18), (1e18, 1e-300)])
+def test_a_request_that_is_absurdly_far_from_the_last_one_gets_finite_amounts(before, now):
+    run = workflow(task(requested=Requested(before, before, before), runtime_s=[600], cpu_mean_cores=[2]))
+    answer = sized(workflow(task(requested=Requested(now, now, now))), own(run))
+    assert 0 < answer.runtime_s.p90 <= answer.runtime_s.recommended < np.inf
+    assert 0 < answer.cpu.recommended < np.inf

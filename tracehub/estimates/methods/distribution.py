@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tracehub.workflow.limits import MAX_NUMBER
+
 Floats = NDArray[np.float64]
 # Why evidence may lower no request.
 Obstacle = Literal[
@@ -30,7 +32,7 @@ Z90 = 1.2816  # standard deviations from a normal distribution's median to its p
 # From the median to p10 and p90, until runs show how much they vary.
 PRIOR_HALF_WIDTH = 0.35
 _LEAST_HALF_WIDTH, _UNTRIED_HALF_WIDTH = 0.01, 0.25
-_HIGHEST = log(1e18)  # the largest number that a trace may hold
+_HIGHEST = log(MAX_NUMBER)
 _SLACK = 0.001  # for rounding
 _ZERO = log(0.1)  # what a clock that counts whole seconds records as 0
 _ALIKE = np.zeros(1)
@@ -156,7 +158,7 @@ class Tail(NamedTuple):
 
     @property
     def highest(self) -> float:
-        return self.past.item(-1) * self.growth
+        return min(self.past.item(-1) * self.growth, MAX_NUMBER)
 
 
 def logarithm(amount: float) -> float:
@@ -169,6 +171,11 @@ def logarithms(amounts: Floats) -> Floats:
 
 def amount_of(logarithm: float) -> float:
     return exp(min(logarithm, _HIGHEST))
+
+
+def ratio(amount: float, base: float) -> float:
+    """Finite, however small the base."""
+    return min(amount / base, MAX_NUMBER)
 
 
 def rounded(amount: float) -> float:

@@ -17,6 +17,7 @@ from tracehub.estimates.methods.distribution import (
     Tail,
     amount_of,
     logarithms,
+    ratio,
 )
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.methods.observations import History, Series
@@ -94,7 +95,9 @@ class Forecaster:
             return None
         fit = self._fit(self.history.cores, None, (), {SIZE: priors.UNMOVED_BY_SIZE}, _CORES_PRIOR)
         asked, before = plan.workflow.tasks[index].requested or _NO_REQUEST, self.history.requested.cpu_cores
-        growth = max(asked.cpu_cores / before, 1) if asked.cpu_cores and before and self._is_saturated else 1
+        growth = (
+            max(ratio(asked.cpu_cores, before), 1) if asked.cpu_cores and before and self._is_saturated else 1
+        )
         tail = Tail(np.array([self._busy_cores]), self._busy_cores, growth, self._busy_cores)
         return Forecast(fit.residuals.around(_NO_SIZE), tail)
 
@@ -117,8 +120,8 @@ class Forecaster:
         if not (cores and before and self.history.cores.values) or cores == before:
             return 0
         if cores < before:
-            return log(max(min(median(self.history.cores.values), before) / cores, 1))
-        return -_SPEEDUP * log(cores / before) if before > 1 and self._is_saturated else 0
+            return log(max(ratio(min(median(self.history.cores.values), before), cores), 1))
+        return -_SPEEDUP * log(ratio(cores, before)) if before > 1 and self._is_saturated else 0
 
     def _counted(self, series: Series) -> np.ndarray:
         """Beside real runs, test-sized ones only show the slope."""
@@ -271,7 +274,7 @@ class Forecaster:
         """Where the plan asks for more than the runs did, the need grew too."""
         asked, before = plan.workflow.tasks[index].requested or _NO_REQUEST, self.history.requested
         pairs = (asked.memory, before.memory), (asked.runtime_s, before.runtime_s)
-        grown = max([now / then for now, then in pairs if now and then], default=1)
+        grown = max([ratio(now, then) for now, then in pairs if now and then], default=1)
         obstacle = tail.obstacle or ("asks more" if grown > _LIKE_SIZE else None)
         # A size that a reader worked out is no sign that the plan differs from runs which were stored without one.
         is_stated = plan.size.input_bytes and not (self.own and "input_bytes" in plan.workflow.derived_keys)
