@@ -100,28 +100,24 @@ class RunCovariates:
 
     def compare(self, plan: Metadata, exponents: Exponents) -> Comparison:
         telling, untried, shared = list[str](), list[str](), list[str]()
+        numeric = set()
         for key, value in plan.items():
             if key in DESCRIPTIVE_KEYS or (values := self._values.get(key)) is None:
                 continue
-            if values == {value}:
-                shared.append(key)
-            elif is_number(value) and any(map(is_number, values)):
-                has_prior = key in exponents and exponents[key].mean
-                (
-                    telling
-                    if has_prior or len(values - {None}) > 1
-                    else shared
-                    if value in values
-                    else untried
-                ).append(key)
-            elif value in values:
+            if is_number(value) and any(map(is_number, values)):
+                numeric.add(key)
+                has_slope = (key in exponents and exponents[key].mean) or len(values - {None}) > 1
+                is_telling, is_label = has_slope and values != {value}, False
+            else:
+                # A new label on every run says nothing about the work.
+                is_telling, is_label = value in values and len(values) > 1, 1 < len(values) == len(self.runs)
+            if is_telling:
                 telling.append(key)
-            # A new label on every run says nothing about the work.
-            elif len(values) < len(self.runs) or len(values) == 1:
+            elif value in values:
+                shared.append(key)
+            elif not is_label:
                 untried.append(key)
         # The best filled first, so that stray keys cannot crowd out the others.
-        telling = sorted(telling, key=lambda key: (key not in exponents, None in self._values[key], key))[
-            :_MOST_KEYS
-        ]
-        kinds = tuple((key, is_number(plan[key])) for key in telling)
-        return Comparison(kinds, tuple(untried), frozenset(telling + shared))
+        telling.sort(key=lambda key: (key not in exponents, None in self._values[key], key))
+        kinds = tuple((key, key in numeric) for key in telling[:_MOST_KEYS])
+        return Comparison(kinds, tuple(untried), frozenset(telling[:_MOST_KEYS] + shared))

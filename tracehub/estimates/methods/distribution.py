@@ -182,6 +182,12 @@ def rounded(amount: float) -> float:
     return float(f"{amount:.4g}")
 
 
+def rounded_all(amounts: Floats) -> Floats:
+    places = 3 - np.floor(np.log10(np.maximum(amounts, 1e-9)))
+    up, down = 10 ** np.maximum(places, 0), 10 ** np.maximum(-places, 0)
+    return np.rint(amounts * up / down) * down / up
+
+
 def shown(logarithm: float) -> float:
     # The nudge keeps a measured 1.0005 from rounding either way by chance.
     return rounded(amount_of(logarithm + 1e-11))

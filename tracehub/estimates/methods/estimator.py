@@ -54,8 +54,9 @@ def _estimate(
     plan, evidence = query.workflow, query.evidence
     # Among hundreds of like jobs whose tasks are merely numbered, an equal plan may be another job.
     is_crowded = plan.positional_ids and prediction.runtime_s is not None
-    outlook = outlook_for(query, by_schedule=not is_crowded)
     learned_share = _learned_share(query, trained_at) if usage and plan.positional_ids else 0
+    query.is_learned = learned_share == 1
+    outlook = outlook_for(query, by_schedule=not is_crowded)
     tasks, figures = task_answers(query, outlook.forecasts, usage, classes, learned_share)
     finished = {index for index, task in enumerate(tasks) if task.finished}
     result = Estimate(

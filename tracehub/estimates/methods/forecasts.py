@@ -22,9 +22,9 @@ from tracehub.estimates.methods.distribution import (
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.methods.observations import History, Series
 from tracehub.estimates.methods.residuals import Residuals
-from tracehub.estimates.methods.scaling import Curve, Scaling
+from tracehub.estimates.methods.scaling import FLAT, UNSCALED, Curve, Scaling
 from tracehub.estimates.methods.sizes import Role, RunSize
-from tracehub.estimates.methods.tails import Needs
+from tracehub.estimates.methods.tails import Needs, of_large_runs
 from tracehub.workflow.types import Requested, Task
 
 # A plan is of a like size up to this factor beyond the largest run, or the second where runs show the slope.
@@ -65,11 +65,11 @@ class _Fit(NamedTuple):
 
 
 class Forecaster:
-    def __init__(self, history: History, *, own: bool) -> None:
-        self.history, self.own = history, own
+    def __init__(self, history: History, *, own: bool, tails_only: bool = False) -> None:
+        self.history, self.own, self._tails_only = history, own, tails_only
         self._fits: dict[Hashable, _Fit] = {}
-        self._real = np.array([not run.graph.is_test for run, _ in history.runs])
-        self.is_real = bool(self._real.any())
+        self._real = [not run.graph.is_test for run, _ in history.runs]
+        self.is_real, self._is_mixed = any(self._real), len(set(self._real)) > 1
 
     def time(self, plan: Graph, index: int) -> Forecast | None:
         alone = len(plan.workflow.tasks) == 1 == plan.workflow.tasks[0].instances
@@ -93,13 +93,16 @@ class Forecaster:
         """Input does not change them."""
         if not self.history.cores.values:
             return None
-        fit = self._fit(self.history.cores, None, (), {SIZE: priors.UNMOVED_BY_SIZE}, _CORES_PRIOR)
         asked, before = plan.workflow.tasks[index].requested or _NO_REQUEST, self.history.requested.cpu_cores
         growth = (
             max(ratio(asked.cpu_cores, before), 1) if asked.cpu_cores and before and self._is_saturated else 1
         )
         tail = Tail(np.array([self._busy_cores]), self._busy_cores, growth, self._busy_cores)
-        return Forecast(fit.residuals.around(_NO_SIZE), tail)
+        if self._tails_only:
+            return Forecast(None, tail)
+        return Forecast(
+            self._fit(self.history.cores, None, (), {}, _CORES_PRIOR).residuals.around(_NO_SIZE), tail
+        )
 
     @cached_property
     def _busy_cores(self) -> float:
@@ -123,9 +126,11 @@ class Forecaster:
             return log(max(ratio(min(median(self.history.cores.values), before), cores), 1))
         return -_SPEEDUP * log(ratio(cores, before)) if before > 1 and self._is_saturated else 0
 
-    def _counted(self, series: Series) -> np.ndarray:
+    def _counted(self, series: Series) -> np.ndarray | slice:
         """Beside real runs, test-sized ones only show the slope."""
-        real = self._real[series.runs]
+        if not self._is_mixed:
+            return slice(None)
+        real = np.array(self._real)[series.runs]
         return real if real.any() else ~real
 
     @cached_property
@@ -188,12 +193,21 @@ class Forecaster:
         tune = len(plan.workflow.tasks) <= _MOST_TUNED_TASKS
         # Free metadata may raise a request. Only what is known to make a run small may lower it.
         known = tuple(key for key in keys if key[0] in exponents)
-        fit = self._fit(series, measure, known, exponents, prior, tune)
-        curve = fit.scaling.curve(metadata)
-        tail, beyond = self._tail(series, fit, curve, measure, planned)
+        is_unscaled = measure is None and not known and not self._is_mixed
+        if is_unscaled:
+            tail, beyond = self._tail_as_recorded(series), 1.0
+        else:
+            fit = self._fit(series, measure, known, exponents, prior, tune)
+            curve = fit.scaling.curve(metadata)
+            tail, beyond = self._tail(series, fit, curve, measure, planned)
         tail = self._minding_the_plan(tail, plan, index, measure)
         if not series.highest and not any(series.succeeded):
             return Forecast(None, tail._replace(obstacle="unfinished"))
+        if self._tails_only:
+            return Forecast(None, tail, followed.union(used), beyond)
+        if is_unscaled:
+            fit = self._fit(series, None, known, exponents, prior)
+            curve = FLAT
         if keys != known:
             before = fit.residuals.runs.median + curve.at(planned).max()
             fit = self._fit(series, measure, keys, exponents, prior, tune)
@@ -203,7 +217,9 @@ class Forecaster:
                 max(amount_of(usual + fit.residuals.offsets[-1]) / tail.highest, 1) if usual > before else 1
             )
             tail = tail._replace(growth=tail.growth * raised, recorded=tail.recorded * raised)
-        extrapolation = (0.0, 0.0) if is_reference else curve.half_widths(float(planned.mean()))
+        extrapolation = (
+            (0.0, 0.0) if is_reference or curve is FLAT else curve.half_widths(float(planned.mean()))
+        )
         distribution = fit.residuals.around(curve.at(planned)).widened(*extrapolation)
         untried = tuple(key for key in untried if key not in priors.CAPACITY_KEYS)
         return Forecast(distribution.doubted(untried), tail, followed.union(used), beyond, extrapolation)
@@ -219,21 +235,30 @@ class Forecaster:
     ) -> _Fit:
         key = id(series), measure, keys, exponents.get("machine_count")
         if (fit := self._fits.get(key)) is None:
-            good = np.array(series.succeeded) if any(series.succeeded) else np.ones(len(series.values), bool)
-            logs, runs = logarithms(np.array(series.values, dtype=float))[good], np.array(series.runs)[good]
-            sizes, covariates = self._past_sizes(series, measure)[good], self._covariates.runs
-            scaling = Scaling(logs, sizes, runs, covariates, keys, exponents, tune=tune, trusted=self.own)
-            counted = self._counted(series)[good]
-            counted = counted if counted.any() else ~counted
+            logs, runs = logarithms(np.array(series.values, dtype=float)), np.array(series.runs)
+            good = np.array(series.succeeded) if any(series.succeeded) else np.ones(len(logs), bool)
+            logs, runs, scaling = logs[good], runs[good], None
+            if measure or keys:
+                sizes, covariates = self._past_sizes(series, measure)[good], self._covariates.runs
+                scaling = Scaling(logs, sizes, runs, covariates, keys, exponents, tune=tune, trusted=self.own)
+            residuals = scaling.residuals if scaling else logs
+            if self._is_mixed and (real := np.array(self._real)[runs]).any():
+                logs, residuals, runs = logs[real], residuals[real], runs[real]
             dated = self.history.runs[0].run.started_at is not None
-            fit = _Fit(
-                scaling,
-                Residuals.of(logs[counted], scaling.residuals[counted], runs[counted], prior, dated=dated),
-            )
+            fit = _Fit(scaling or UNSCALED, Residuals.of(logs, residuals, runs, prior, dated=dated))
             if len(self._fits) > _MOST_FITS:
                 self._fits.clear()
             self._fits[key] = fit
         return fit
+
+    def _tail_as_recorded(self, series: Series) -> Tail:
+        bounds = [
+            need for need, succeeded in zip(series.needs, series.succeeded, strict=True) if not succeeded
+        ]
+        past, least = of_large_runs(series.needs, series.runs, not series.open_kills)
+        return Tail(
+            past, least, recorded=max([series.highest, *bounds]), obstacle=None if self.is_real else "test"
+        )
 
     def _tail(
         self, series: Series, fit: _Fit, curve: Curve, measure: tuple[str, Role] | None, planned: Floats
@@ -262,7 +287,7 @@ class Forecaster:
         beyond = amount_of(planned.max() - sizes[-1])
         like = _LIKE_SIZE_ON_A_KNOWN_SLOPE if fit.scaling.shows_size else _LIKE_SIZE
         obstacle: Obstacle | None = (
-            "test" if not self._real[runs].any() else "larger" if beyond > like and not is_reference else None
+            "test" if not self._real[runs[0]] else "larger" if beyond > like and not is_reference else None
         )
         if measure and measure[0] == "instance":
             tail = tail._replace(each=past.shares(tail, planned, upper), scatter=past.scatter)

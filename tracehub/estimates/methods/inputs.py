@@ -119,3 +119,5 @@ class Query(Graph):
     with_timeline: bool = False
     ignored_run: str | None = None  # the key of a stored run that is no evidence
     similar_plans: Sequence[int] = ()
+    # The network has learned from all its matching runs and gives its tasks' figures. The runs then only size it.
+    is_learned: bool = False

@@ -48,7 +48,8 @@ class Outlook(NamedTuple):
 
 def task_evidence(query: Query) -> TaskEvidence:
     return query.evidence.derived(
-        TaskEvidence, lambda: TaskEvidence(_before_it_starts(query), query.evidence)
+        (TaskEvidence, query.is_learned),
+        lambda: TaskEvidence(_before_it_starts(query), query.evidence, tails_only=query.is_learned),
     )
 
 
@@ -57,7 +58,7 @@ def outlook_for(query: Query, *, by_schedule: bool) -> Outlook:
     if not query.evidence:
         return Outlook(Workload(query, [NO_FORECAST] * count), [1] * count, [None] * count, count)
     inputs = [task.input_bytes for task in plan.tasks]
-    flags = by_schedule, plan.test_profile, plan.edges_known, plan.derived_keys
+    flags = by_schedule, query.is_learned, plan.test_profile, plan.edges_known, plan.derived_keys
     key = blake2b(msgpack.encode((query.original_metadata, inputs, flags))).digest()
 
     def work_out() -> Outlook:

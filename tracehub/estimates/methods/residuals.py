@@ -24,6 +24,11 @@ class Residuals(NamedTuple):
         cls, logs: Floats, residuals: Floats, runs: np.ndarray, prior: float, *, dated: bool
     ) -> "Residuals":
         """`runs` ascend, from the newest."""
+        if runs[0] == runs[-1]:
+            ascending = np.sort(residuals)
+            middle = (ascending[len(runs) // 2] + ascending[(len(runs) - 1) // 2]).item() / 2
+            mean = log(np.exp(logs).sum() / np.exp(logs - residuals).sum()) - middle
+            return cls(Distribution.of_runs(np.array([middle]), _ALIKE, prior), ascending - middle, mean)
         firsts = np.flatnonzero(np.diff(runs, prepend=-1))
         weights = recency_weights(len(firsts), dated)
         if len(firsts) == len(runs):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from encoders.statistics import grouped_quantile
-from tracehub.estimates.methods.covariates import SIZE, Exponent, Exponents
+from tracehub.estimates.methods.covariates import SIZE, UNMOVED_BY_SIZE, Exponent, Exponents
 from tracehub.estimates.methods.distribution import Z90, Floats
 from tracehub.estimates.methods.gaussian_process import Configurations, GaussianProcess
 from tracehub.estimates.methods.sizes import is_number
@@ -160,6 +160,8 @@ class Scaling:
     def _edge_slopes(self, process: GaussianProcess, seen: Configurations) -> Floats:
         """[lower and upper edge, covariates]. More machines, say, help less and less."""
         steps, count = np.minimum(_EDGE, self._high - self._low), len(self._low)
+        if steps.max() < _EDGE:
+            return np.array([process.slopes, process.slopes])
         points = np.tile(seen.numbers.mean(axis=0), (4, count, 1))
         points[:, range(count), range(count)] = self._low, self._low + steps, self._high - steps, self._high
         levels = process.predict(points.reshape(-1, count), seen.categories[:1].repeat(4 * count, 0))[
@@ -300,3 +302,8 @@ def _slice(surface: Floats, axis: Floats, value: float) -> Floats:
     return surface[..., first] + (position - first) * (
         surface[..., min(first + 1, len(axis) - 1)] - surface[..., first]
     )
+
+
+# For a quantity that follows nothing.
+UNSCALED = Scaling(np.zeros(1), np.zeros(1), np.zeros(1, int), [{}], (), {SIZE: UNMOVED_BY_SIZE})
+FLAT = UNSCALED.curve({})

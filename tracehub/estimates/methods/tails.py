@@ -1,5 +1,7 @@
-"""The upper end of a task's need, carried from the past instances to the planned ones. All are logarithms."""
+"""The upper end of a task's need, carried from the past instances to the planned ones."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from math import exp
 from typing import NamedTuple
 
@@ -10,11 +12,12 @@ from tracehub.estimates.methods.distribution import Floats, Tail, amount_of
 # A request may fall below a run's highest few needs only where the run has many.
 _MANY, _MOST_SKIPPED = 100, 0.03
 _MOST_GROWTH = 40
+_LEAST_NEED = 1e-6
 _DOUBT_OF_A_FIT = 1  # over the number of instances, as a few lie on some curve by chance
 
 
 class Needs(NamedTuple):
-    """Past attempts, by ascending size."""
+    """Past attempts, by ascending size. Amounts are logarithms."""
 
     sizes: Floats
     runs: np.ndarray
@@ -27,7 +30,9 @@ class Needs(NamedTuple):
         top, highest = self.needs.max(), self._highest(self.needs, upper.max())
         growth = exp(min(highest - top if may_shrink else max(highest - top, 0), _MOST_GROWTH))
         return Tail(
-            *self._of_large_runs(may_skip), growth, amount_of(self._highest(self.recorded, expected.max()))
+            *of_large_runs(np.exp(self.needs).tolist(), self.runs.tolist(), may_skip),
+            growth,
+            amount_of(self._highest(self.recorded, expected.max())),
         )
 
     def shares(self, tail: Tail, planned: Floats, upper: Floats) -> Floats:
@@ -45,12 +50,17 @@ class Needs(NamedTuple):
         """Larger instances' amounts fall to the level. Above them all, every amount rises."""
         return float((amounts + np.minimum(level - self.levels, 0)).max() + max(level - self.levels.max(), 0))
 
-    def _of_large_runs(self, may_skip: bool) -> tuple[Floats, float]:
-        """The needs in the runs that came within half of the highest, and the most that any run insists on."""
-        order = np.lexsort((self.needs, self.runs))
-        needs, runs = np.exp(self.needs[order]), self.runs[order]
-        lasts = np.flatnonzero(np.diff(runs, append=-1))
-        counts = np.diff(lasts, prepend=-1)
-        skipped = (counts * _MOST_SKIPPED * may_skip * (counts >= _MANY)).astype(int)
-        large = (needs[lasts] >= needs.max() / 2).repeat(counts)
-        return np.sort(needs[large]), needs[lasts - skipped].max().item()
+
+def of_large_runs(needs: Sequence[float], runs: Sequence[int], may_skip: bool) -> tuple[Floats, float]:
+    """The needs in the runs that came within half of the highest, and the most that any run insists on."""
+    by_run = defaultdict(list)
+    for need, run in zip(needs, runs, strict=True):
+        by_run[run].append(max(need, _LEAST_NEED))
+    large, least, half = [], 0.0, max(needs) / 2
+    for its_needs in by_run.values():
+        its_needs.sort()
+        skipped = int(len(its_needs) * _MOST_SKIPPED) if may_skip and len(its_needs) >= _MANY else 0
+        least = max(least, its_needs[-1 - skipped])
+        if its_needs[-1] >= half:
+            large += its_needs
+    return np.array(sorted(large), dtype=float), least

@@ -1,25 +1,24 @@
 """Each task's figures: its forecast, sharpened by the tasks that have finished and by the network."""
 
 from collections.abc import Sequence
-from math import isnan
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
 from tracehub.estimates.methods.classes import classify, probabilities_of
-from tracehub.estimates.methods.distribution import Distribution, logarithm, rounded
+from tracehub.estimates.methods.distribution import Distribution, rounded, rounded_all
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.methods.observations import Usage, usage_of
 from tracehub.estimates.methods.predictions import Classes, UsagePrediction
 from tracehub.estimates.methods.progress import at_this_runs_pace
-from tracehub.estimates.methods.tasks import QUANTITIES, TaskForecast
+from tracehub.estimates.methods.tasks import NO_FORECAST, QUANTITIES, TaskForecast
 from tracehub.workflow.estimate import TaskEstimate, TimeEstimate
 
 # Beside runs that match by name, the network's classes count as this much of a run. Where only the plan matches,
 # it counts as so many runs, as it has learned to tell unrelated jobs apart.
 _NETWORK_VOTES, _VOTES_PER_LEARNED_RUN = 0.2, 4
-_NETWORK_HALF_WIDTH = 0.3  # of its cores and memory
+_NOTHING: list[float | None] = [None] * 5
 
 
 class Figures(NamedTuple):
@@ -39,40 +38,40 @@ def task_answers(
     tasks = plan.workflow.tasks
     usages = [usage_of(task, plan.workflow) if task.has_outcome else None for task in tasks]
     figures = _figures(plan, forecasts, usages)
-    votes = None
-    if classes:
-        votes = probabilities_of(
-            classes, [usage or each[1:] for usage, each in zip(usages, figures, strict=True)]
-        )
+    is_known = any(usages) or any(map(any, figures))
+    predicted = [_NOTHING] * len(tasks)
     if prediction:
-        if votes is not None:
-            votes = _with_the_network(votes, figures, usages, prediction, learned_share)
-        rows = zip(
-            figures,
-            prediction.runtime_s.tolist(),
-            prediction.cores.tolist(),
-            prediction.memory.tolist(),
-            strict=True,
-        )
-        figures = [_with_predicted(*row, learned_share) for row in rows]
+        amounts = np.column_stack([prediction.runtime_s, prediction.cores, prediction.memory])
+        predicted = np.where(np.isnan(amounts), None, rounded_all(amounts)).tolist()  # type: ignore[call-overload]
     answers = []
-    for task, forecast, usage, (time, cores, memory) in zip(tasks, forecasts, usages, figures, strict=True):
+    for task, forecast, usage, (time, cores, memory), row in zip(
+        tasks, forecasts, usages, figures, predicted, strict=True
+    ):
         answer = TaskEstimate(task.id, usage is not None, evidence=forecast.evidence)
         if usage:
             _report(answer, usage)
         else:
-            if time:
-                answer.runtime_s = TimeEstimate(*time.seconds)
-            answer.cpu.expected = rounded(cores.expected) if cores else None
-            answer.memory.expected = rounded(memory.expected) if memory else None
-            answer.evidence = answer.evidence or ("model" if time or cores or memory else None)
+            answer.runtime_s = TimeEstimate(*(time.seconds if time else row[:3]))
+            answer.cpu.expected = rounded(cores.expected) if cores else row[3]
+            answer.memory.expected = rounded(memory.expected) if memory else row[4]
+            answer.evidence = answer.evidence or ("model" if any(row) else None)
         answers.append(answer)
-    if votes is not None:
-        classify(answers, votes)
+    if classes and is_known:
+        votes = probabilities_of(
+            classes, [usage or each[1:] for usage, each in zip(usages, figures, strict=True)]
+        )
+        classify(
+            answers,
+            _with_the_network(votes, figures, usages, prediction, learned_share) if prediction else votes,
+        )
+    elif classes and prediction:
+        classify(answers, np.nan_to_num(prediction.probabilities))
     return answers, figures
 
 
 def _figures(plan: Graph, forecasts: Sequence[TaskForecast], usages: Sequence[Usage | None]) -> list[Figures]:
+    if all(each is NO_FORECAST for each in forecasts):
+        return [Figures(None, None, None)] * len(forecasts)
     columns = []
     for quantity, column in zip(QUANTITIES, ("seconds", "cores", "memory"), strict=True):
         found = [
@@ -100,22 +99,6 @@ def _with_the_network(
     )
     finished = np.array([usage is not None for usage in usages])[:, None, None]
     return np.where(finished, votes, votes * runs * (1 - learned_share) + network)
-
-
-def _with_predicted(
-    figures: Figures, seconds: list[float], cores: float, memory: float, learned_share: float
-) -> Figures:
-    p10, p50, p90 = seconds
-    predicted = [None if isnan(p50) else Distribution.of_quantiles(p10, p50, p90)]
-    predicted += [
-        None
-        if isnan(amount)
-        else Distribution(logarithm(amount), _NETWORK_HALF_WIDTH, _NETWORK_HALF_WIDTH, _NETWORK_HALF_WIDTH)
-        for amount in (cores, memory)
-    ]
-    if learned_share == 1:
-        return Figures(*[far or near for near, far in zip(figures, predicted, strict=True)])
-    return Figures(*[near or far for near, far in zip(figures, predicted, strict=True)])
 
 
 def _report(answer: TaskEstimate, usage: Usage) -> None:

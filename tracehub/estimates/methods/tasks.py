@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf, log
 from statistics import fmean, median_high
 from typing import NamedTuple
@@ -31,6 +31,7 @@ _ACCOUNTS_TO_LOWER_BY_TOOL = 2
 _FURTHEST_FROM_A_TEST = 30
 # One other account alone can put a task's need at most this far above its request.
 _LONE_REACH = 4
+_WINDOW_BY_PLAN = 0.25  # of the usual one: such runs may be different jobs, and are often thousands
 _NO_REQUEST = Requested()
 
 
@@ -78,8 +79,8 @@ NO_FORECAST = TaskForecast()
 class TaskEvidence:
     """The histories of a plan's tasks. They serve every plan that lists the same tasks, at any size."""
 
-    def __init__(self, plan: Graph, evidence: Evidence) -> None:
-        self._plan, self._evidence = plan, evidence
+    def __init__(self, plan: Graph, evidence: Evidence, *, tails_only: bool = False) -> None:
+        self._plan, self._evidence, self._tails_only = plan, evidence, tails_only
         self._counterparts: dict[PastRun, Counterparts] = {}
         self._forecasters: dict[Hashable, Forecaster | None] = {}
         spans_count = plan.workflow.memory_unit == "bytes"
@@ -96,7 +97,7 @@ class TaskEvidence:
     @cached_property
     def own_runs(self) -> list[PastRun]:
         evidence = self._evidence
-        window = newest_and_largest if evidence.by_name else newest
+        window = newest_and_largest if evidence.by_name else partial(newest, share=_WINDOW_BY_PLAN)
         runs = window(self._timed(evidence.own)) + window(self._timed(evidence.own_partial))
         return sorted(runs, key=lambda run: run.recency, reverse=True)
 
@@ -113,8 +114,12 @@ class TaskEvidence:
         }
 
     @cached_property
+    def _shared_accounts(self) -> dict[int, list[PastRun]]:
+        return by_account(self._timed(self._evidence.shared))
+
+    @cached_property
     def _by_structure(self) -> dict[int, list[tuple[PastRun, Counterparts]]]:
-        accounts = by_account(self._timed(self._evidence.shared))
+        accounts = self._shared_accounts
         return {
             key: [(run, self.counterparts(run, own=False)) for run in newest(runs, 1 / len(accounts))]
             for key, runs in accounts.items()
@@ -135,7 +140,8 @@ class TaskEvidence:
         wanted = [quantity for quantity in quantities if is_toy or not found[quantity]]
         used: dict[int, Source] = {}
         borrowed = set()
-        if wanted and (sources := self._sources(plan, index)):
+        is_moot = self._tails_only and len(self._shared_accounts) < QUORUM
+        if wanted and not is_moot and (sources := self._sources(plan, index)):
             for quantity in wanted:
                 said = [(each, getattr(each.forecaster, quantity)(plan, index)) for each in sources]
                 said = [(source, forecast) for source, forecast in said if _is_heard(source, forecast, plan)]
@@ -198,7 +204,9 @@ class TaskEvidence:
         key = tuple([id(places) for _, places in found])
         if key not in self._forecasters:
             history = History(Occurrence(run, place) for run, places in found for place in places)
-            self._forecasters[key] = Forecaster(history, own=own) if history.runs else None
+            self._forecasters[key] = (
+                Forecaster(history, own=own, tails_only=own and self._tails_only) if history.runs else None
+            )
         return self._forecasters[key]
 
 

@@ -121,6 +121,9 @@ def _held_hours(
         if time and not answer.finished:
             hours, below, above = hours * time.expected / max(time.seconds[1], 1e-9), time.below, time.above
         spread = hours * exp(-below), hours, hours * exp(min(above, 40))
+        p10, p90 = answer.runtime_s.p10, answer.runtime_s.p90
+        if not time and not answer.finished and p10 and p90:
+            spread = task.instances * p10 / _HOUR, hours, task.instances * p90 / _HOUR
         cores.append((its_cores, spread))
         if its_memory and plan.workflow.memory_unit == "bytes":
             memory.append((its_memory / GIB, spread))
