@@ -4,12 +4,16 @@ from typing import NamedTuple
 
 from tracehub.accounts.models import Member
 from tracehub.estimates.answers import answer, prepare
+from tracehub.estimates.by_name import NamedWorkflow
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.neighbours import nearest_runs
 from tracehub.traces.models import Trace
 from tracehub.traces.showing import TraceSummary, summarize
+from tracehub.workflow.by_name import WorkflowRequest
 from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.metadata import typed_metadata
 from tracehub.workflow.renaming import rename_tasks
+from tracehub.workflow.request import EstimateRequest
 from tracehub.workflow.runs_at_hand import with_warnings
 from tracehub.workflow.types import Workflow
 
@@ -39,3 +43,10 @@ def ask(member: Member, plan: Workflow, *, apart_from: Trace | None = None) -> A
     query.ignored_run = apart_from.run_key if apart_from else None
     named = rename_tasks(plan, plan.task_names or {})
     return Answer(named, with_warnings(answer(member.workspace, [named], [query])[0], plan), query)
+
+
+def ask_by_name(workflow: NamedWorkflow, plan: Workflow) -> Answer:
+    """`plan` is the workflow's `blank_plan`, with what the asker typed."""
+    request = WorkflowRequest(typed_metadata(plan), EstimateRequest.of(plan).with_timeline)
+    estimate, query = workflow.estimate(request)
+    return Answer(estimate.plan, estimate, query)

@@ -19,6 +19,7 @@ urlpatterns = [
     path("traces/<uuid:pk>/enrich/", changes.enrich_trace, name="trace-enrich"),
     path("traces/<uuid:pk>/report/", trace.report_to_staff, name="trace-report"),
     path("estimate/", estimate.estimate, name="estimate"),
+    path("estimate/workflow/", estimate.estimate_workflow, name="estimate-workflow"),
     path("estimate/<uuid:pk>/", estimate.estimate_again, name="estimate-again"),
     path("clusters/", clusters.clusters, name="clusters"),
     path("clusters/<int:number>/", clusters.cluster, name="cluster"),

@@ -1,8 +1,9 @@
-"""Asking about the next run, from dropped files or from a past run."""
+"""Asking about the next run, from dropped files, a past run or a workflow's name."""
 
 import io
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -11,9 +12,10 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 from msgspec.structs import replace
 
-from frontend.answers import Answer, ask
+from frontend.answers import Answer, ask, ask_by_name
 from frontend.charts.runtimes import histogram
 from frontend.forms.files import NO_FILES, dropped_files
+from frontend.forms.known_workflows import KnownWorkflowForm
 from frontend.forms.metadata import sentence
 from frontend.forms.scenario import ScenarioForm, StoreForm
 from frontend.labels import has_pseudonyms, task_labels
@@ -24,12 +26,18 @@ from frontend.views.downloads import attachment
 from frontend.views.trace import visible_trace
 from tracehub import exports
 from tracehub.accounts.errors import Refused
+from tracehub.accounts.large_requests import RETRY_S, Busy
 from tracehub.accounts.models import Member
+from tracehub.accounts.throttling import too_many_tries
+from tracehub.estimates.by_name import named_workflow
 from tracehub.estimates.form_state import MAX_FILES_BYTES, FormState, read_files, seal_state, unseal_state
+from tracehub.estimates.known_workflows import known_workflows
 from tracehub.estimates.neighbours import CLUSTER_SAMPLE, cluster_runtimes, published_cluster
+from tracehub.traces.changes import workflow_name
 from tracehub.traces.models import Trace
 from tracehub.traces.showing import export_for, summarize
 from tracehub.traces.uploads import accept_upload
+from tracehub.workflow.by_name import WorkflowEstimate
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.problems import Problem
@@ -66,10 +74,27 @@ def estimate_again(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpR
     return _answer(request, member, [plan], request.GET, context)
 
 
+@require_safe
+@member_page
+@rate_limited("estimate")
+def estimate_workflow(request: HttpRequest, member: Member) -> HttpResponse:
+    name = workflow_name({"workflow": request.GET.get("workflow", "")})
+    try:
+        with named_workflow(member, name) as workflow:
+            asking = partial(ask_by_name, workflow)
+            return _answer(request, member, [workflow.blank_plan], request.GET, {"workflow": name}, asking)
+    except Busy:
+        return too_many_tries(request, RETRY_S, cause=Busy.default_detail)
+    except (Refused, InvalidWorkflow) as refusal:
+        return _start(request, member, error=sentence(refusal))
+
+
 def _start(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
     own = list(Trace.objects.owned_by(member).without_tasks().order_by("-pk")[:_PAST_RUNS])
     past = own or Trace.objects.visible_to(member).without_tasks().order_by("-pk")[:_PAST_RUNS]
     context["traces"] = [summarize(trace, member) for trace in past]
+    if known := known_workflows(member):
+        context["workflow_form"] = KnownWorkflowForm(known)
     return render(request, "frontend/estimate_start.html", context | {"most_bytes": MAX_FILES_BYTES})
 
 
@@ -115,11 +140,16 @@ def _store(request: HttpRequest, member: Member, state: FormState, choices: Stor
 
 
 def _answer(
-    request: HttpRequest, member: Member, plans: Sequence[Workflow], data: Any, context: dict[str, Any]
+    request: HttpRequest,
+    member: Member,
+    plans: Sequence[Workflow],
+    data: Any,
+    context: dict[str, Any],
+    asking: Callable[[Workflow], Answer] | None = None,
 ) -> HttpResponse:
     form = ScenarioForm(data, plans[0])
     wanted = data.get("download") if form.is_valid() else None
-    answers = [ask(member, form.applied_to(plan)) for plan in plans]
+    answers = [(asking or partial(ask, member))(form.applied_to(plan)) for plan in plans]
     answer = answers[0]
     if wanted == "estimate":
         return attachment(msgspec.json.encode(answer.estimate), "estimate.json", "application/json")
@@ -132,7 +162,7 @@ def _answer(
             context["config"] = config = exports.render_all(engine, pairs, form.caps)
             if wanted:
                 return attachment(config.text, config.filename, "text/plain")
-    if answer.plan.metadata != plans[0].metadata:
+    if not asking and answer.plan.metadata != plans[0].metadata:
         context["unchanged"] = ask(member, form.with_evidence(plans[0])).estimate.runtime_s
     labels = task_labels(answer.plan)
     context |= {
@@ -152,6 +182,8 @@ def _why_no_config(answers: list[Answer], form: ScenarioForm) -> str:
     if not form.engines:
         in_bytes = form.plan.memory_unit == "bytes"
         return f"There is no config for {form.plan.engine}{'' if in_bytes else ' with memory in percent'}."
+    if isinstance(estimate := answers[0].estimate, WorkflowEstimate):
+        return "" if estimate.variants or any(task.tool for task in estimate.plan.tasks) else _PSEUDONYMS
     return _PSEUDONYMS if any(has_pseudonyms(answer.plan) for answer in answers) else ""
 
 

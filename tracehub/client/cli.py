@@ -206,7 +206,16 @@ def names(
 
 @app.command()
 def estimate(
-    paths: Paths,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PATH]...", readable=False, help="A file or a run's folder, in any supported format."
+        ),
+    ] = None,
+    workflow: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The workflow's name. With no PATH, the hub supplies the plan."),
+    ] = None,
     inputs: Inputs = None,
     samples: Samples = None,
     cores: Cores = None,
@@ -244,13 +253,20 @@ def estimate(
     if engine is not None and as_json:
         raise ClientError("choose one of --as and --json")
     changes = files.measured(inputs) | what_if(samples, cores, memory)
+    if workflow is not None:
+        changes["workflow"] = workflow
+    caps = estimating.parse_caps(max_cpus, max_memory, max_time)
+    if not paths:
+        if workflow is None:
+            raise typer.BadParameter("give a PATH, before any --input, or --workflow NAME")
+        estimating.by_name(files.described(meta, changes), engine and engine.lower(), caps, as_json=as_json)
+        return
     reading = files.read(paths, meta, what_if=changes)
     if engine is None:
         estimating.estimate(
             reading, key_file, tool_names=tool_names, plan_only=plan_only, all_tasks=tasks, as_json=as_json
         )
     else:
-        caps = estimating.parse_caps(max_cpus, max_memory, max_time)
         estimating.export(reading, key_file, engine.lower(), caps, tool_names=tool_names, plan_only=plan_only)
 
 

@@ -13,6 +13,7 @@ from tracehub.client.connection import Connection
 from tracehub.client.credentials import find_login, read_key
 from tracehub.client.errors import ClientError
 from tracehub.client.estimates import Answer, Asker
+from tracehub.client.input_sizes import Paths, measure_input
 from tracehub.client.journal import Journal
 from tracehub.client.last_key import LastKey
 from tracehub.client.reading import Input, Inputs, Reading
@@ -20,11 +21,12 @@ from tracehub.client.replies import Page, Refresh, Workspace, WorkspaceKey
 from tracehub.client.streaming import OnProgress
 from tracehub.client.uploads import Uploader, UploadSummary, anonymized_lines
 from tracehub.client.what_if import what_if
+from tracehub.workflow.by_name import KnownWorkflow, WorkflowEstimate, WorkflowRequest
 from tracehub.workflow.estimate import Estimate, Refusal
 from tracehub.workflow.pseudonyms import Pseudonymizer
 from tracehub.workflow.request import with_changes
 from tracehub.workflow.runs_at_hand import with_itself
-from tracehub.workflow.types import MetadataValue, Workflow
+from tracehub.workflow.types import Metadata, MetadataValue, Workflow
 
 PATIENCE_S = 120
 
@@ -132,6 +134,29 @@ class Client:
         """
         workflow = with_changes(Reading.of(plan).only_workflow(), what_if(samples, cores, memory))
         return self.asker(tool_names).ask_one(with_itself(workflow) if use_outcomes else workflow)
+
+    def estimate_workflow(
+        self,
+        name: str,
+        *,
+        inputs: Paths | None = None,
+        samples: int | None = None,
+        cores: int | None = None,
+        memory: float | str | None = None,
+        metadata: Metadata | None = None,
+    ) -> WorkflowEstimate:
+        """The estimate of a workflow's next run, with a plan from its stored runs.
+
+        `inputs` are files, folders or a sample sheet, of which only the count and size are sent.
+        """
+        size = {} if inputs is None else measure_input(inputs)
+        described = size | what_if(samples, cores, memory) | (metadata or {}) | {"workflow": name}
+        body = msgspec.json.encode(WorkflowRequest(described))
+        return self._connection.request("POST", "workflow-estimates/", WorkflowEstimate, body=body)
+
+    def workflows(self) -> list[KnownWorkflow]:
+        """Those that `estimate_workflow` knows."""
+        return self._connection.request("GET", "workflows/", dict[str, list[KnownWorkflow]])["results"]
 
     def estimates(
         self, inputs: Inputs | Reading, *, tool_names: bool = False, use_outcomes: bool = False

@@ -1,7 +1,7 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from tracehub.estimates import api, snapshots_api
+from tracehub.estimates import api, snapshots_api, workflows_api
 
 router = SimpleRouter()
 router.register("estimate-batches", api.BatchViewSet, "api-batch")
@@ -9,4 +9,9 @@ router.register("clusters", snapshots_api.ClusterViewSet, "api-cluster")
 router.register("models", snapshots_api.SnapshotViewSet, "api-snapshot")
 router.register("refreshes", snapshots_api.RefreshViewSet, "api-refresh")
 
-urlpatterns = [path("estimates/", api.EstimateView.as_view(), name="api-estimate"), *router.urls]
+urlpatterns = [
+    path("estimates/", api.EstimateView.as_view(), name="api-estimate"),
+    path("workflows/", workflows_api.KnownWorkflowsView.as_view(), name="api-workflows"),
+    path("workflow-estimates/", workflows_api.WorkflowEstimateView.as_view(), name="api-workflow-estimate"),
+    *router.urls,
+]

@@ -7,8 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracehub.exports import nextflow, slurm, snakemake
+from tracehub.exports.by_tool import by_tool, tool_id
 from tracehub.exports.choosing import choose_plans, without_namesakes
 from tracehub.exports.settings import PERCENTAGES, Caps, ExportError, Sizing
+from tracehub.workflow.by_name import WorkflowEstimate
 from tracehub.workflow.estimate import Estimate, ResourceEstimate, TimeEstimate
 from tracehub.workflow.types import Requested, Workflow
 
@@ -71,7 +73,8 @@ def first_attempts(
     engine: str, answers: Iterable[tuple[Workflow, Estimate]], caps: Caps = _NO_CAPS
 ) -> dict[str, Requested]:
     """What `render_all`'s config asks for at first, by task. `None` is what it leaves to the pipeline."""
-    return {
+    answers = list(answers)
+    attempts = {
         setting.name: Requested(
             *(
                 amount.first * amount.unit.size if amount and not amount.kept else None
@@ -80,6 +83,13 @@ def first_attempts(
         )
         for setting in _sizing(engine, answers, caps).settings
     }
+    for plan, estimate in answers:
+        if isinstance(estimate, WorkflowEstimate):
+            attempts |= {
+                task.id: attempts.get(tool_id(task, estimate, engine) or "", Requested())
+                for task in plan.tasks
+            }
+    return attempts
 
 
 def as_configured(plan: Workflow, estimate: Estimate, first_attempts: Mapping[str, Requested]) -> Estimate:
@@ -105,4 +115,8 @@ def as_configured(plan: Workflow, estimate: Estimate, first_attempts: Mapping[st
 def _sizing(engine: str, answers: Iterable[tuple[Workflow, Estimate]], caps: Caps) -> Sizing:
     if engine not in _WRITERS:
         raise ExportError(f"there is no config for {engine!r}: choose one of {', '.join(ENGINES)}")
-    return _WRITERS[engine].size(without_namesakes(list(answers)), caps)
+    pairs = [
+        by_tool(each, engine) if isinstance(each, WorkflowEstimate) else (plan, each)
+        for plan, each in answers
+    ]
+    return _WRITERS[engine].size(without_namesakes(pairs), caps)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tracehub.exports.amounts import ATTEMPTS, Amount, Unit
+from tracehub.exports.by_tool import ANY_SCOPE, ToolPlan
 from tracehub.exports.settings import (
     MINUTE,
     RETRY_POLICY,
@@ -32,6 +33,7 @@ _IGNORES_ALL = (
     "Warning: Several processes failed, and the run ignored them all. That may be the pipeline's "
     "default, so it keeps its errorStrategy and nothing is cut. A run without failures can be sized."
 )
+_BY_TOOL = "A block selects its process in any named workflow. One that your version lacks only draws a warning."
 _OUT_OF_TIME = 140  # SIGUSR2, which Nextflow has the scheduler send before the time limit
 
 
@@ -53,6 +55,8 @@ def lines(sizing: Sizing) -> Iterator[str]:
     usage = f"Resources recommended by TraceHub. Use them with: nextflow run PIPELINE -c {FILENAME}"
     undoing = "To give a process its own requests back, delete its block."
     yield from comments("//", [usage, *sizing.warnings, RETRY_POLICY, *sizing.bounds(), undoing])
+    if any(map(_selects_by_tool, sizing.settings)):
+        yield from comments("//", [_BY_TOOL])
     yield "process {"
     if any(setting.changes for setting in sizing.settings) and not _may_ignore_all(sizing):
         yield from _default_strategy(sizing)
@@ -114,7 +118,7 @@ def _words(setting: Setting) -> list[str]:
 
 def _default_strategy(sizing: Sizing) -> Iterator[str]:
     """Outside the blocks, as Nextflow gives a default only to a process that has no strategy of its own."""
-    ignored = "|".join(_pattern(setting.name) for setting in sizing.settings if setting.failures == "ignored")
+    ignored = "|".join(_selector(setting) for setting in sizing.settings if setting.failures == "ignored")
     last = f"(task.process ==~ '{ignored}' ? 'ignore' : 'finish')" if ignored else "'finish'"
     yield "    // A process with an errorStrategy of its own keeps it, and is cut only if that is 'retry'."
     yield "    // If your pipeline's default for all processes is 'ignore', delete this errorStrategy."
@@ -143,7 +147,7 @@ def _worth_retrying(sizing: Sizing) -> str:
 
 
 def _block(setting: Setting) -> Iterator[str]:
-    name = _pattern(setting.name)
+    name = _selector(setting)
     # An alias that the run does not show has the same directives as the process, so it gets the old request.
     itself = [] if ":" in setting.name else [f"task.process ==~ '{name}'"]
     yield f"    withName: '{name}' {{"
@@ -171,6 +175,17 @@ def _growing(amount: Amount, unit: str, may_cut: list[str]) -> str:
     if amount.floor > amount.first:
         value = f"task.attempt == 1 && {condition} ? {amount.first}.{unit} : {value}"
     return value
+
+
+def _selects_by_tool(setting: Setting) -> bool:
+    return isinstance(setting.plan, ToolPlan) and setting.name.startswith(ANY_SCOPE)
+
+
+def _selector(setting: Setting) -> str:
+    """Only a qualified name has a colon, and it ends in the alias. So no alias is selected by its module's name."""
+    if _selects_by_tool(setting):
+        return ".*:" + _pattern(setting.name.removeprefix(ANY_SCOPE))
+    return _pattern(setting.name)
 
 
 def _pattern(name: str) -> str:

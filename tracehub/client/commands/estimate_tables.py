@@ -42,9 +42,9 @@ def print_estimates(answers: Iterator[tuple[Workflow, Estimate]], *, all_tasks: 
     say(f"Add --tasks or --json to see what each task needs{others}.")
 
 
-def print_estimate(plan: Workflow, estimate: Estimate) -> None:
-    print_line(run_title(estimate.run_id))
-    for label, text in _facts(estimate):
+def print_estimate(plan: Workflow, estimate: Estimate, *, title: str | None = None) -> None:
+    print_line(title or run_title(estimate.run_id))
+    for label, text in facts(estimate):
         print_paragraph(f"  {label + ':':<12}", text)
     if estimate.novel:
         print_line("  This plan is unlike anything that the hub has seen.")
@@ -62,7 +62,7 @@ def print_estimate(plan: Workflow, estimate: Estimate) -> None:
         print_line()
 
 
-def _facts(estimate: Estimate) -> Iterator[tuple[str, str]]:
+def facts(estimate: Estimate) -> Iterator[tuple[str, str]]:
     yield "Runtime", _spread(estimate.runtime_s, format_duration) if estimate.runtime_s else "unknown"
     if estimate.remaining_s:
         yield "Remaining", _spread(estimate.remaining_s, format_duration)

@@ -8,7 +8,13 @@ from pathlib import Path
 from tracehub import exports
 from tracehub.client.client import Client
 from tracehub.client.commands.display import print_json, with_progress
-from tracehub.client.commands.estimate_tables import SHOWN_WITH_TASKS, print_estimates, run_title
+from tracehub.client.commands.estimate_tables import (
+    SHOWN_WITH_TASKS,
+    facts,
+    print_estimate,
+    print_estimates,
+    run_title,
+)
 from tracehub.client.commands.files import conclude
 from tracehub.client.commands.messages import say
 from tracehub.client.errors import ClientError
@@ -17,7 +23,7 @@ from tracehub.client.reading import Reading
 from tracehub.workflow.estimate import Estimate, Refusal
 from tracehub.workflow.request import is_finished_run
 from tracehub.workflow.runs_at_hand import RunsAtHand, with_itself
-from tracehub.workflow.types import Workflow
+from tracehub.workflow.types import Metadata, Requested, Workflow
 from tracehub.workflow.units import parse_bytes, parse_duration
 
 
@@ -84,8 +90,7 @@ def export(
     tool_names: bool,
     plan_only: bool,
 ) -> None:
-    if engine not in exports.ENGINES:
-        raise ClientError(f"--as takes one of {', '.join(exports.ENGINES)}, not {engine!r}")
+    _require_known(engine)
     with Client(key_file=key_file) as client:
         given = _fitting(reading, engine)
         plans = list(map(RunsAtHand(() if plan_only else given).beside, exports.choose_plans(given)))
@@ -95,15 +100,44 @@ def export(
                 raise ClientError(f"{run_title(plan.run_id)}: {result.error}")
             answered.append((plan, result))
     if answered:
-        try:
-            sys.stdout.buffer.write(exports.render_all(engine, answered, caps).text.encode())
-        except exports.ExportError as error:
-            raise ClientError(str(error)) from None
+        _print_config(engine, answered, caps)
         if not any(task.basis or task.evidence for _, estimate in answered for task in estimate.tasks):
             say(
                 "Warning: the hub knows none of these tasks, so none is sized. Give a finished run too, or upload one."
             )
     conclude(reading)
+
+
+def by_name(metadata: Metadata, engine: str | None, caps: exports.Caps, *, as_json: bool) -> None:
+    """With no path: the hub supplies the plan of `metadata.workflow`."""
+    if engine is not None:
+        _require_known(engine)
+    with Client() as client:
+        result = client.estimate_workflow(str(metadata["workflow"]), metadata=metadata)
+    if as_json:
+        print_json(result)
+    elif engine is None:
+        print_estimate(result.plan, result, title=f"The next run of {metadata['workflow']}")
+    elif engine not in exports.engines_for(result.plan):
+        raise ClientError(exports.misfit(engine, result.plan))
+    else:
+        _print_config(engine, [(result.plan, result)], caps)
+        for label, text in facts(result):
+            say(f"{label}: {text}")
+        if set(exports.first_attempts(engine, [(result.plan, result)], caps).values()) == {Requested()}:
+            say("Warning: the config changes no request. Its comments say why.")
+
+
+def _require_known(engine: str) -> None:
+    if engine not in exports.ENGINES:
+        raise ClientError(f"--as takes one of {', '.join(exports.ENGINES)}, not {engine!r}")
+
+
+def _print_config(engine: str, answered: list[tuple[Workflow, Estimate]], caps: exports.Caps) -> None:
+    try:
+        sys.stdout.buffer.write(exports.render_all(engine, answered, caps).text.encode())
+    except exports.ExportError as error:
+        raise ClientError(str(error)) from None
 
 
 def _fitting(reading: Reading, engine: str) -> list[Workflow]:

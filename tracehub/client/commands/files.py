@@ -35,12 +35,17 @@ def read(paths: list[Path], meta: list[str] | None, *, what_if: Metadata | None 
         elif seen[problem.kind] == _SHOWN_ON_A_TERMINAL + 1:
             say(f"{_LABELS[problem.kind]}: more follow. To see them all, add 2>problems.txt")
 
-    metadata = parse_metadata(meta or [])
-    for key, value in (what_if or {}).items():
-        if metadata.setdefault(key, value) != value:
-            raise ClientError(f"{key} is given twice, by --meta and by an option: leave one out")
+    metadata = described(meta, what_if or {})
     reading = Reading(paths, metadata=metadata, resize_inputs=what_if is not None, on_problem=tell)
     return reading
+
+
+def described(meta: list[str] | None, what_if: Metadata) -> Metadata:
+    metadata = parse_metadata(meta or [])
+    for key, value in what_if.items():
+        if metadata.setdefault(key, value) != value:
+            raise ClientError(f"{key} is given twice, by --meta and by an option: leave one out")
+    return metadata
 
 
 def measured(inputs: list[str] | None) -> Metadata:
