@@ -1,8 +1,10 @@
 import json
 
+import msgspec
 import pytest
 
 from tests import plans
+from tracehub import exports
 from tracehub.client import Client, ClientError, estimates
 
 
@@ -165,3 +167,32 @@ def test_of_the_input_only_its_count_and_size_are_sent(tracehub, proxy, past_run
     assert json.loads(sent.body)["metadata"].items() >= {("samples", 3), ("input_bytes", 6000)}
     assert b"patient" not in sent.body
     assert "gone.fq" in tracehub("estimate", past_run[1], "--input", "gone.fq", exit_code=1).stderr
+
+
+def test_a_workflows_name_and_a_sheet_give_one_answer_in_the_command_and_in_python(
+    tracehub, proxy, write, runs, tmp_path
+):
+    (run,) = runs(1)
+    tracehub("upload", write([run]), "--wait", "--private", "--task-names")
+    for name in "abc":
+        (tmp_path / f"{name}.fq").write_text("ACGT")
+    sheet = tmp_path / "sheet.csv"
+    sheet.write_text("sample,fastq_1\na,a.fq\nb,b.fq\nc,c.fq\n")
+    name = run.metadata["workflow"]
+    asking = ("estimate", "--workflow", name, "--input", sheet)
+    with Client() as client:
+        estimate = client.estimate_workflow(name, inputs=sheet)
+        assert name in [known.name for known in client.workflows()]
+    assert max(task.instances for task in estimate.plan.tasks) == 3
+    assert tracehub(*asking, "--json").records == [json.loads(msgspec.json.encode(estimate))]
+    assert run.tasks[0].id in tracehub(*asking).stdout
+    configured = tracehub(*asking, "--as", "nextflow")
+    assert configured.stdout == exports.render("nextflow", estimate.plan, estimate).text
+    assert "Runtime" in configured.stderr
+    assert f"Did you mean: {name}" in tracehub("estimate", "--workflow", f"{name}x", exit_code=1).stderr
+    assert "--workflow" in tracehub("estimate", exit_code=2).stderr
+
+
+def test_with_a_path_the_workflows_name_is_only_its_metadata(tracehub, proxy, past_run):
+    tracehub("estimate", past_run[1], "--workflow", "renamed", "--json")
+    assert json.loads(proxy.posts("estimates")[0].body)["metadata"]["workflow"] == "renamed"

@@ -7,10 +7,11 @@ from tracehub.demo.run import SYNTHETIC_RUNS
 
 def test_the_demo_loads_trains_and_estimates_and_does_no_work_twice(hub):
     admin = hub.create_user(staff=True)
+    environment = admin.environment | {"TRACEHUB_NEWCOMER_TOKEN": hub.create_user().token}
 
     def demo():
         return subprocess.check_output(
-            [sys.executable, "-m", "tracehub.demo.run"], env=admin.environment, text=True
+            [sys.executable, "-m", "tracehub.demo.run"], env=environment, text=True
         )
 
     first = demo()
@@ -18,6 +19,11 @@ def test_the_demo_loads_trains_and_estimates_and_does_no_work_twice(hub):
     assert "Training" in first
     assert re.search(r"Runtime: +\d+m", first)
     assert re.search(r"^align .* (low|medium|high) .* GiB", first, re.M)
+    newcomers = first.partition("A second account has never run the synthetic pipeline")[2]
+    print(newcomers)
+    assert re.search(r"Runtime: +(\d+h )?\d+m", newcomers)
+    assert "Core-hours" in newcomers
+    assert "evidence: tool" in newcomers
     second = demo()
     assert " 0 accepted" in second
     assert "Training" not in second

@@ -40,15 +40,17 @@ def serve(arguments: list[str]) -> None:
         call_command("wake_workers")
     except (DatabaseError, CommandError) as error:
         sys.exit(f"Cannot open the database: {error}")
-    demo = _demo_account() if options.demo else None
+    demo = _demo_account("demo", staff=True) if options.demo else None
+    newcomer = _demo_account("demo-newcomer", staff=False) if options.demo else None
     connections.close_all()
 
     with Supervisor(hub_processes(f"{options.host}:{options.port}") | _further_workers()) as supervisor:
         while not _is_ready(url):
             if broken := supervisor.watch(0.2):
                 sys.exit(f"The {broken[0]} process could not start. The log above has the cause.")
-        if demo:
-            environment = os.environ | {"TRACEHUB_URL": url, "TRACEHUB_TOKEN": demo["token"]}
+        if demo and newcomer:
+            tokens = {"TRACEHUB_TOKEN": demo["token"], "TRACEHUB_NEWCOMER_TOKEN": newcomer["token"]}
+            environment = os.environ | {"TRACEHUB_URL": url} | tokens
             if subprocess.run([sys.executable, "-P", "-m", "tracehub.demo.run"], env=environment).returncode:
                 sys.exit("The demo could not be set up.")
         print(f"\nTraceHub is serving at {settings.PUBLIC_URL} from {settings.DATA_DIR}. Ctrl-C stops it.")
@@ -84,9 +86,9 @@ def _require_free_port(host: str, port: int) -> None:
         sys.exit(f"Cannot listen on {host}:{port}: {error}. Choose another port with --port.")
 
 
-def _demo_account() -> dict[str, str]:
+def _demo_account(name: str, *, staff: bool) -> dict[str, str]:
     output = io.StringIO()
-    call_command("create_user", "demo", staff=True, reset=True, json=True, stdout=output)
+    call_command("create_user", name, staff=staff, reset=True, json=True, stdout=output)
     return json.loads(output.getvalue())
 
 
