@@ -67,10 +67,11 @@ def _merged(name: str, pairs: list[tuple[Task, TaskEstimate]]) -> tuple[Task, Ta
 
 def _covering(needs: list[_Need]) -> _Need:
     """One selector reaches all of a tool's tasks, so it sets nothing while one of them is unsized."""
-    amounts = [need.recommended for need in needs]
+    amounts, highest = [need.recommended for need in needs], [need.highest for need in needs]
     return replace(
         needs[0],
         recommended=_most(amounts) if all(amounts) else None,
+        highest=_most(highest) if all(highest) else None,
         kept=all(need.kept for need in needs),
         retry=_most(need.retry for need in needs),
     )
