@@ -33,7 +33,9 @@ _IGNORES_ALL = (
     "Warning: Several processes failed, and the run ignored them all. That may be the pipeline's "
     "default, so it keeps its errorStrategy and nothing is cut. A run without failures can be sized."
 )
-_BY_TOOL = "A block selects its process in any named workflow. One that your version lacks only draws a warning."
+_BY_TOOL = (
+    "A block selects its process in any named workflow. One that your version lacks only draws a warning."
+)
 _OUT_OF_TIME = 140  # SIGUSR2, which Nextflow has the scheduler send before the time limit
 
 
