@@ -18,9 +18,8 @@ def test_the_demo_loads_trains_and_estimates_and_does_no_work_twice(hub):
     assert int(re.search(r"(\d+) accepted, 0 duplicates, 0 rejected", first)[1]) >= SYNTHETIC_RUNS
     assert "Training" in first
     assert re.search(r"Runtime: +\d+m", first)
-    assert re.search(r"^align .* (low|medium|high) .* GiB", first, re.M)
+    assert re.search(r"^align .*\n.*\n.* memory .* GiB +(low|medium|high) .* GiB", first, re.M)
     newcomers = first.partition("A second account has never run the synthetic pipeline")[2]
-    print(newcomers)
     assert re.search(r"Runtime: +(\d+h )?\d+m", newcomers)
     assert "Core-hours" in newcomers
     assert "evidence: tool" in newcomers
