@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from tests.asking import stored
+from tests.laws.pipelines import Pipeline, as_dag_file
 from tests.runtime.making import ask, chain, past, train
 from tracehub.estimates.methods.pooling import account_weights
 
@@ -37,6 +39,16 @@ def test_false_runs_with_the_plans_very_metadata_gain_nothing():
     before = ask(plan, shared=live(*honest)).runtime_s.p50
     after = ask(plan, shared=live(*honest, [chain(9000, input_bytes=2e9)] * 200)).runtime_s.p50
     assert after == pytest.approx(before, rel=0.05)
+
+
+@pytest.mark.parametrize("false", [{"samples": 100}, {"samples": 1}, {"time": 0.01}])
+def test_a_flood_does_not_decide_how_much_a_dag_file_runs(false):
+    pipeline = Pipeline(1)
+    honest = [stored(pipeline.run(account), account) for account in (1, 2, 3)]
+    flood = [stored(pipeline.run(4, **false), 4)] * 300
+    before, after = (ask(as_dag_file(pipeline.plan()), shared=runs) for runs in (honest, flood + honest))
+    assert after.runtime_s.p50 == pytest.approx(before.runtime_s.p50, rel=0.1)
+    assert after.core_hours.p50 == pytest.approx(before.core_hours.p50, rel=0.1)
 
 
 def test_a_sole_contributor_is_believed():

@@ -13,6 +13,7 @@ from tracehub.estimates.methods.covariates import SIZE_KEYS
 from tracehub.estimates.methods.inputs import Graph, PastRun, Query
 from tracehub.estimates.methods.observations import largest
 from tracehub.estimates.methods.placement import Placement
+from tracehub.estimates.methods.pooling import of_usual_size
 from tracehub.estimates.methods.resizing import filled_in, resized
 from tracehub.estimates.methods.sizes import is_outline
 from tracehub.estimates.methods.sizing import memory_margins
@@ -173,7 +174,7 @@ def _example(query: Query, tasks: TaskEvidence) -> tuple[PastRun, counterparts.C
     evidence = query.evidence
     candidates = (
         [(run, tasks.counterparts(run, own=True)) for run in evidence.own[:_RUNS_THAT_TELL_THE_SIZE]]
-        or [(run, tasks.counterparts(run, own=False)) for run in evidence.shared[:_RUNS_THAT_TELL_THE_SIZE]]
+        or [(run, tasks.counterparts(run, own=False)) for run in of_usual_size(evidence.shared)]
         or [(run, counterparts.by_tool(query, run)) for run in evidence.with_tools]
     )
     return max(

@@ -46,6 +46,17 @@ def by_account(runs: Iterable[PastRun]) -> dict[int, list[PastRun]]:
     return accounts
 
 
+def of_usual_size(runs: Sequence[PastRun], most: int = 10) -> Sequence[PastRun]:
+    """Runs to take as examples. Of three accounts or more, not the one with the most instances, or the fewest."""
+    newest = [
+        next((run for run in its[:most] if not run.graph.is_test), None) for its in by_account(runs).values()
+    ]
+    real = sorted(
+        filter(None, newest), key=lambda run: sum(task.instances for task in run.graph.workflow.tasks)
+    )
+    return real[1:-1] if len(real) >= QUORUM else runs[:most]
+
+
 def pooled(accounts: Sequence[Distribution]) -> Distribution:
     """One distribution from each account: their median, widened by how much they disagree."""
     if len(accounts) == 1:
