@@ -14,6 +14,7 @@ import yaml
 from tests.docs.examples import NOT_RUN, RUN
 from tests.docs.pages import PAGES, ROOT, block, blocks
 from tests.formats.engine_files import nextflow_row, nextflow_trace
+from tests.plans import per_sample_run
 
 TRACE = nextflow_trace(
     [
@@ -48,6 +49,7 @@ def folder(reader, tmp_path, monkeypatch):
         "trace.txt": TRACE,
         "plan.json": json.dumps(PLAN),
         "jobs": JOBS,
+        "samplesheet.csv": "sample,fastq_1\na,a.fq\nb,b.fq\n",
     }
     for name, text in files.items():
         (tmp_path / name).write_text(text)
@@ -70,6 +72,14 @@ def filled_in(text, hub, reader):
     text = re.sub(r"https://hub\.example\.org|http://127\.0\.0\.1:8000", hub.url, text)
     if "TRACE_ID" in text:
         text = text.replace("TRACE_ID", stored_trace(reader))
+    if "--workflow nf-core/rnaseq" in text:
+        for name in ("a.fq", "b.fq"):
+            with Path(name).open("wb") as reads:
+                reads.truncate(2**30)  # sparse
+        run = per_sample_run(metadata={"workflow": "nf-core/rnaseq", "input_bytes": 8 * 2**30})
+        run["tasks"][1]["tool"] = "QUANTIFY"
+        upload = reader.api.post("uploads/?visibility=private&tool_names=true", json=run).json()
+        reader.finished(f"uploads/{upload['id']}/")
     if "USER_NAME" in text:
         stored_trace(contributor := hub.create_user())
         (listed,) = reader.api.get(f"admin/contributors/?username={contributor.name}").json()["results"]
