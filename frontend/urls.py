@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from frontend.views import changes, clusters, downloads, estimate, home, trace, trace_list, uploads
+from frontend.views import changes, clusters, cost, downloads, estimate, home, trace, trace_list, uploads
 
 urlpatterns = [
     path("", home.home, name="home"),
@@ -21,6 +21,8 @@ urlpatterns = [
     path("estimate/", estimate.estimate, name="estimate"),
     path("estimate/workflow/", estimate.estimate_workflow, name="estimate-workflow"),
     path("estimate/<uuid:pk>/", estimate.estimate_again, name="estimate-again"),
+    path("cost/", cost.cost, name="cost"),
+    path("cost/<uuid:pk>/", cost.cost_again, name="cost-again"),
     path("clusters/", clusters.clusters, name="clusters"),
     path("clusters/<int:number>/", clusters.cluster, name="cluster"),
     path("", include("frontend.accounts.urls")),

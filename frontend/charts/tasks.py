@@ -26,7 +26,7 @@ class Timeline:
 
 
 def timeline(trace: Workflow, labels: Sequence[str], critical: Collection[int]) -> Timeline | None:
-    """`None` where no task has both a start and a runtime. Of very many tasks, the longest are shown."""
+    """`None` where no task has both a start and a runtime."""
     spans = [
         (task.start_offset_s, task.runtime_s, position)
         for position, task in enumerate(trace.tasks)
@@ -35,6 +35,16 @@ def timeline(trace: Workflow, labels: Sequence[str], critical: Collection[int]) 
     if not spans:
         return None
     scale = TimeScale(0, max(start + seconds for start, seconds, _ in spans))
+    return spans_chart(spans, scale, labels, critical)
+
+
+def spans_chart(
+    spans: Sequence[tuple[float, float, int]],
+    scale: TimeScale,
+    labels: Sequence[str],
+    critical: Collection[int],
+) -> Timeline:
+    """A span is a task's start, seconds and position. Of very many, the longest are shown."""
     shown = sorted(sorted(spans, key=lambda span: (span[2] not in critical, -span[1]))[:_MOST_ROWS])
     ticks, height = scale.ticks(), len(shown) * _ROW
     marks = [tag("line", "grid", x1=percent(at), x2=percent(at), y1=0, y2=height) for at, _ in ticks]
@@ -57,7 +67,7 @@ def timeline(trace: Workflow, labels: Sequence[str], critical: Collection[int]) 
         chart(
             "Time since the start", _AXIS, *(tag("text", "", text, x=percent(at), y=14) for at, text in ticks)
         ),
-        chart("When each task ran", height, *marks),
+        chart("Each task from its start to its end", height, *marks),
         len(spans) - len(shown),
     )
 

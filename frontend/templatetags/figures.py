@@ -5,6 +5,7 @@ from django import template
 from tracehub.traces.metadata_keys import WELL_KNOWN
 from tracehub.traces.showing import TraceSummary
 from tracehub.workflow import units
+from tracehub.workflow.cost import format_chance, format_cost
 from tracehub.workflow.metadata_values import SIZE_KEYS, amount, spelled
 from tracehub.workflow.types import Metadata, MetadataValue, Workflow
 
@@ -12,6 +13,8 @@ _KEYS_IN_A_LINE = 4
 
 register = template.Library()
 register.filter("duration", units.format_duration)
+register.filter("cost", format_cost)
+register.filter("chance", format_chance)
 grouped = register.filter("grouped", units.format_number)
 
 

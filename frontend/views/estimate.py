@@ -12,10 +12,12 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 from msgspec.structs import replace
 
+from tracehub.workflow.request import as_request
 from frontend.answers import Answer, ask, ask_by_name
 from frontend.charts.runtimes import histogram
 from frontend.forms.files import NO_FILES, dropped_files
 from frontend.forms.known_workflows import KnownWorkflowForm
+from frontend.charts.schedule import schedule_chart
 from frontend.forms.metadata import sentence
 from frontend.forms.scenario import ScenarioForm, StoreForm
 from frontend.labels import has_pseudonyms, task_labels
@@ -23,6 +25,7 @@ from frontend.members import member_page
 from frontend.task_views import needs_dag, needs_table
 from frontend.throttling import rate_limited
 from frontend.views.downloads import attachment
+from frontend.views.plans import NoPlan, next_run_of, posted_plans, start_page
 from frontend.views.trace import visible_trace
 from tracehub import exports
 from tracehub.accounts.errors import Refused
@@ -36,14 +39,12 @@ from tracehub.estimates.neighbours import CLUSTER_SAMPLE, cluster_runtimes, publ
 from tracehub.traces.changes import workflow_name
 from tracehub.traces.models import Trace
 from tracehub.traces.showing import export_for, summarize
+from tracehub.exports.planning import gains, limit_in_words
 from tracehub.traces.uploads import accept_upload
 from tracehub.workflow.by_name import WorkflowEstimate
 from tracehub.workflow.errors import InvalidWorkflow
-from tracehub.workflow.outcomes import as_plan
-from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow
 
-_PAST_RUNS = 8
 _OWN_DOTS = 30
 _NEUTRAL_LABELS = (
     "This run is another workspace's, so its tasks have neutral labels that no engine would know. "
@@ -68,10 +69,7 @@ def estimate_again(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpR
     trace = visible_trace(member, pk)
     summary = summarize(trace, member)
     context = {"source": summary, "no_config": "" if summary.mine else _NEUTRAL_LABELS}
-    plan = export_for(trace, member)
-    if plan.status == "running":  # the next run starts from nothing
-        plan = as_plan(replace(plan, status="planned"))
-    return _answer(request, member, [plan], request.GET, context)
+    return _answer(request, member, [next_run_of(trace, member)], request.GET, context)
 
 
 @require_safe
@@ -90,27 +88,15 @@ def estimate_workflow(request: HttpRequest, member: Member) -> HttpResponse:
 
 
 def _start(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
-    own = list(Trace.objects.owned_by(member).without_tasks().order_by("-pk")[:_PAST_RUNS])
-    past = own or Trace.objects.visible_to(member).without_tasks().order_by("-pk")[:_PAST_RUNS]
-    context["traces"] = [summarize(trace, member) for trace in past]
     if known := known_workflows(member):
         context["workflow_form"] = KnownWorkflowForm(known)
-    return render(request, "frontend/estimate_start.html", context | {"most_bytes": MAX_FILES_BYTES})
+    return start_page(request, member, "frontend/estimate_start.html", context)
 
 
 @rate_limited("estimate")
 def _from_files(request: HttpRequest, member: Member) -> HttpResponse:
-    problems: list[Problem] = []
     try:
-        if sealed := request.POST.get("plans"):
-            state = unseal_state(member, sealed)
-        elif files := dropped_files(request):
-            state, problems = read_files(member, files)
-            if not state.plans:
-                return _start(request, member, error="No workflow was found.", problems=problems)
-            sealed = seal_state(state)
-        else:
-            return _start(request, member, error=NO_FILES)
+        state, sealed, problems = posted_plans(request, member)
         shown = (
             request.POST.dict() if "plans" in request.POST else {"tool_names": member.workspace.share_names}
         )
@@ -126,6 +112,8 @@ def _from_files(request: HttpRequest, member: Member) -> HttpResponse:
             "problems": problems,
         }
         return _answer(request, member, state.plans, request.POST, context)
+    except NoPlan as refusal:
+        return _start(request, member, error=str(refusal), problems=refusal.problems)
     except (Refused, InvalidWorkflow) as refusal:
         return _start(request, member, error=sentence(refusal))
 
@@ -149,7 +137,8 @@ def _answer(
 ) -> HttpResponse:
     form = ScenarioForm(data, plans[0])
     wanted = data.get("download") if form.is_valid() else None
-    answers = [(asking or partial(ask, member))(form.applied_to(plan)) for plan in plans]
+    asked = [replace(as_request(form.applied_to(plan)), with_timeline=not wanted) for plan in plans]
+    answers = list(map(asking or partial(ask, member), asked))
     answer = answers[0]
     if wanted == "estimate":
         return attachment(msgspec.json.encode(answer.estimate), "estimate.json", "application/json")
@@ -173,6 +162,11 @@ def _answer(
         "evidence": answer.query.evidence,
         "dag": needs_dag(answer.plan, needs, labels),
         "table": needs_table(answer.plan, needs, labels),
+        "limit": limit_in_words(
+            answer.estimate, dict(zip((task.id for task in needs.tasks), labels, strict=True))
+        ),
+        "gains": list(gains(answer.estimate)),
+        "schedule": schedule_chart(answer.estimate, labels),
         "neighbours": answer.neighbours(member),
     }
     return render(request, "frontend/estimate.html", context | _comparison(answer))

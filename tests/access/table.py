@@ -70,6 +70,12 @@ API = [
     ("POST", "estimates/", members(200, 401), run()),
     ("GET", "workflows/", members(200, 401)),
     ("POST", "workflow-estimates/", members(400, 401), {"metadata": {"workflow": "never run"}}),
+    (
+        "POST",
+        "costs/",
+        members(200, 401),
+        {"plan": run(), "machines": [{"machine_type": "m", "price_per_hour": 1}]},
+    ),
     ("POST", "estimate-batches/", members(202, 401), {"plans": [run()]}),
     ("GET", "estimate-batches/{batch}/", workspace(200, 401)),
     ("DELETE", "estimate-batches/{batch}/", workspace(204, 401)),
@@ -123,7 +129,13 @@ PAGES = [
     ("POST", "/traces/change/", workspace(others=302), {"action": "withdraw", "trace": "{shared}"}),
     *(
         ("GET", page.replace("ID", trace), rule)
-        for page in ("/traces/ID/", "/traces/ID/trace.json", "/traces/ID/tasks.csv", "/estimate/ID/")
+        for page in (
+            "/traces/ID/",
+            "/traces/ID/trace.json",
+            "/traces/ID/tasks.csv",
+            "/estimate/ID/",
+            "/cost/ID/",
+        )
         for trace, rule in (
             ("{shared}", members()),
             ("{private}", workspace()),
@@ -135,6 +147,8 @@ PAGES = [
     ("POST", "/traces/{private}/report/", workspace(302), REASON),
     ("GET", "/estimate/", members()),
     ("GET", "/estimate/workflow/", members()),
+    ("GET", "/cost/", members()),
+    ("POST", "/cost/{private}/", workspace(), {"machines": "machine_type,price_per_hour\nm,1"}),
     ("GET", "/clusters/", members()),
     ("GET", "/clusters/{cluster}/", members()),
     ("GET", "/account/", members()),

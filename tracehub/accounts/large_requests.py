@@ -62,13 +62,15 @@ def _wait_for_turn(account: int) -> bool:
 class OneLargeBodyAtATime(APIView):
     """It decides before the body is read: decoding a large one is much of the work."""
 
+    is_always_large = False  # where a small body asks for much work
+
     def dispatch(self, *args: Any, **kwargs: Any) -> Any:
         with contextlib.ExitStack() as self._held:
             return super().dispatch(*args, **kwargs)
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        if _may_be_large(request._request):
+        if self.is_always_large or _may_be_large(request._request):
             self._held.enter_context(one_at_a_time(request.user.pk or 0))
 
 

@@ -110,6 +110,9 @@ Cores = Annotated[
 Memory = Annotated[
     str | None, typer.Option(metavar="SIZE", help="The memory that the run may hold at once, such as 1TB.")
 ]
+PlanOnly = Annotated[
+    bool, typer.Option("--plan-only", help="Neither send nor count what the given runs measured.")
+]
 TraceId = Annotated[str, typer.Argument(metavar="ID")]
 _PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True, "allow_interspersed_args": False}
 
@@ -234,9 +237,7 @@ def estimate(
     max_time: Annotated[
         str | None, typer.Option(metavar="TIME", help="With --as: the longest time, such as 48h.")
     ] = None,
-    plan_only: Annotated[
-        bool, typer.Option("--plan-only", help="Neither send nor count what the given runs measured.")
-    ] = False,
+    plan_only: PlanOnly = False,
     tasks: Annotated[
         bool, typer.Option("--tasks", help="Show tasks, however many workflows there are.")
     ] = False,
@@ -268,6 +269,53 @@ def estimate(
         )
     else:
         estimating.export(reading, key_file, engine.lower(), caps, tool_names=tool_names, plan_only=plan_only)
+
+
+@app.command()
+def cost(
+    paths: Paths,
+    machines: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE",
+            readable=False,
+            help="A table of machine_type, price_per_hour and optionally machine_count, cores and memory.",
+        ),
+    ],
+    deadline: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The time that the run has, such as 8h.")
+    ] = None,
+    inputs: Inputs = None,
+    samples: Samples = None,
+    cores: Cores = None,
+    memory: Memory = None,
+    as_recommended: Annotated[
+        bool,
+        typer.Option("--as-recommended", help="With the requests of the config that `estimate --as` writes."),
+    ] = False,
+    meta: Meta = None,
+    plan_only: PlanOnly = False,
+    tool_names: PlanToolNames = False,
+    key_file: KeyFile = None,
+    as_json: Json = False,
+) -> None:
+    """Find the cheapest machines that meet a deadline."""
+    from tracehub.client.commands import costing, files
+    from tracehub.client.what_if import what_if
+
+    reading = files.read(paths, meta, what_if=files.measured(inputs) | what_if(samples))
+    costing.cost(
+        reading,
+        machines,
+        key_file,
+        deadline=deadline,
+        cores=cores,
+        memory=memory,
+        as_recommended=as_recommended,
+        tool_names=tool_names,
+        plan_only=plan_only,
+        as_json=as_json,
+    )
 
 
 @app.command()

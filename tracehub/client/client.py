@@ -10,6 +10,7 @@ import httpx
 import msgspec
 
 from tracehub.client.connection import Connection
+from tracehub.client.costs import Machines, cost_request
 from tracehub.client.credentials import find_login, read_key
 from tracehub.client.errors import ClientError
 from tracehub.client.estimates import Answer, Asker
@@ -22,6 +23,7 @@ from tracehub.client.streaming import OnProgress
 from tracehub.client.uploads import Uploader, UploadSummary, anonymized_lines
 from tracehub.client.what_if import what_if
 from tracehub.workflow.by_name import KnownWorkflow, WorkflowEstimate, WorkflowRequest
+from tracehub.workflow.cost import CostComparison
 from tracehub.workflow.estimate import Estimate, Refusal
 from tracehub.workflow.pseudonyms import Pseudonymizer
 from tracehub.workflow.request import with_changes
@@ -173,6 +175,34 @@ class Client:
             with_itself(item) if use_outcomes and isinstance(item, Workflow) else item
             for item in Reading.of(inputs)
         )
+
+    def cost(
+        self,
+        plan: Input | Reading,
+        machines: Machines,
+        *,
+        deadline: float | str | None = None,
+        samples: int | None = None,
+        cores: int | None = None,
+        memory: float | str | None = None,
+        as_recommended: bool = False,
+        tool_names: bool = False,
+        use_outcomes: bool = False,
+    ) -> CostComparison:
+        """The plan's runtime and cost on each choice of `machines`: a table's path, or its rows.
+
+        `deadline` is seconds, or a duration with its unit. `cores` and `memory` are the most that the run may hold.
+        """
+        workflow = with_changes(Reading.of(plan).only_workflow(), what_if(samples))
+        request = cost_request(
+            with_itself(workflow) if use_outcomes else workflow,
+            machines,
+            deadline,
+            cores,
+            memory,
+            as_recommended=as_recommended,
+        )
+        return self.asker(tool_names).ask_costs(request)
 
     def asker(self, tool_names: bool) -> Asker:
         """For plans that have been read and checked already."""

@@ -13,10 +13,11 @@ from tracehub.client.connection import Connection
 from tracehub.client.errors import ClientError, HubRefused
 from tracehub.client.replies import Batch
 from tracehub.client.streaming import chunked, overlapped
+from tracehub.workflow.cost import CostComparison, CostRequest
 from tracehub.workflow.estimate import Estimate, Refusal
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.pseudonyms import Pseudonymizer
-from tracehub.workflow.renaming import restore_names
+from tracehub.workflow.renaming import restore_names, restore_names_in_costs
 from tracehub.workflow.request import EstimateRequest, as_workflow
 from tracehub.workflow.runs_at_hand import with_warnings
 from tracehub.workflow.types import Workflow
@@ -51,9 +52,18 @@ class Asker:
         for answers in overlapped(self._answer, (chunk for chunk, _ in chunks), _BATCHES_IN_FLIGHT):
             yield from answers
 
+    def ask_costs(self, request: CostRequest) -> CostComparison:
+        plan = self._as_sent(request.plan)
+        body = msgspec.json.encode(replace(request, plan=plan))
+        comparison = self._connection.request("POST", "costs/", CostComparison, body=body)
+        return with_warnings(restore_names_in_costs(comparison, plan, request.plan), request.plan)
+
     def _question(self, item: Workflow | Refusal) -> _Question:
         if isinstance(item, Refusal):
             return _Question(item, b"")
+        return _Question(item, msgspec.json.encode(self._as_sent(item)))
+
+    def _as_sent(self, item: Workflow) -> Workflow:
         plan = self._anonymized(as_plan(as_workflow(item)))
         if isinstance(item, EstimateRequest):
             past_runs = [self._anonymized(as_workflow(run)) for run in item.past_runs]
@@ -62,8 +72,9 @@ class Asker:
                 past_runs=past_runs,
                 original_metadata=item.original_metadata,
                 ignore_stored_run=item.ignore_stored_run,
+                with_timeline=item.with_timeline,
             )
-        return _Question(item, msgspec.json.encode(plan))
+        return plan
 
     def _anonymized(self, workflow: Workflow) -> Workflow:
         workflow = self._pseudonymizer.anonymize(workflow, keep_tools=True)

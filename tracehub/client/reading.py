@@ -148,6 +148,6 @@ def _checked(item: Mapping[str, Any] | Workflow) -> Workflow | Problem:
 def _decoded(item: Mapping[str, Any]) -> Workflow:
     # Python's encoder keeps a NaN, to be refused; msgspec's would turn it into "unknown".
     document = json.dumps(item).encode()
-    if item.keys() & {"past_runs", "original_metadata", "ignore_stored_run"}:
+    if item.keys() & {"past_runs", "original_metadata", "ignore_stored_run", "with_timeline"}:
         return native.decode_request(document, use_outcomes=False)
     return native.decode(document)

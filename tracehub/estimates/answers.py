@@ -3,20 +3,24 @@
 from collections.abc import Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from tracehub.accounts.models import Workspace
 from tracehub.estimates.evidence.matching import attach_evidence
 from tracehub.estimates.loading import published_models
+from tracehub.estimates.methods.cost import compare_costs
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query
 from tracehub.traces.metadata_keys import synonyms, without_synonyms
 from tracehub.workflow.checks import check
+from tracehub.workflow.cost import CostComparison, CostRequest, check_machines
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.metadata_values import as_numbers
 from tracehub.workflow.outcomes import as_plan
-from tracehub.workflow.renaming import restore_names
+from tracehub.workflow.renaming import rename_tasks, restore_names, restore_names_in_costs
 from tracehub.workflow.request import EstimateRequest
-from tracehub.workflow.types import Workflow
+from tracehub.workflow.types import Requested, Workflow
 
 
 def estimate_plan(*, workspace: Workspace, plan: Workflow) -> Estimate:
@@ -50,11 +54,7 @@ def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Qu
     """`queries` are the `plans`, prepared."""
     if not queries:
         return []
-    if any(query.workflow.metadata for query in queries) and (known := synonyms()):
-        for workflow in (each for query in queries for each in (query.workflow, *query.at_hand)):
-            workflow.metadata = without_synonyms(workflow.metadata, known)
-    for query in queries:
-        query.workflow.metadata = as_numbers(query.workflow.metadata)
+    _unify_metadata(queries)
     attach = partial(attach_evidence, workspace)
     if loaded := published_models():
         estimates = estimate(queries, loaded.models, trained_at=loaded.trained_at, attach_evidence=attach)
@@ -63,3 +63,36 @@ def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Qu
     for each in estimates:
         each.model_version = loaded.version if loaded else None
     return [restore_names(each, plan) for each, plan in zip(estimates, plans, strict=True)]
+
+
+def compare_machines(*, workspace: Workspace, request: CostRequest) -> CostComparison:
+    """Raises `InvalidWorkflow`."""
+    check_machines(request.machines, request.max_cores, request.max_memory)
+    # Other machines mean another run, from its start.
+    plan = replace(request.plan, status="planned")
+    if request.as_recommended:
+        plan = _with_recommended_requests(plan, estimate_plan(workspace=workspace, plan=plan))
+    query = prepare(workspace, plan)
+    _unify_metadata([query])
+    loaded = published_models()
+    comparison = compare_costs(
+        query, request, loaded.models if loaded else None, partial(attach_evidence, workspace)
+    )
+    return restore_names_in_costs(comparison, query.workflow, rename_tasks(plan, plan.task_names or {}))
+
+
+def _with_recommended_requests(plan: EstimateRequest, needs: Estimate) -> EstimateRequest:
+    tasks = []
+    for task, need in zip(plan.tasks, needs.tasks, strict=True):
+        asked = task.requested or Requested()
+        cores, memory = need.cpu.recommended or asked.cpu_cores, need.memory.recommended or asked.memory
+        tasks.append(replace(task, requested=replace(asked, cpu_cores=cores, memory=memory)))
+    return replace(plan, tasks=tasks)
+
+
+def _unify_metadata(queries: Sequence[Query]) -> None:
+    if any(query.workflow.metadata for query in queries) and (known := synonyms()):
+        for workflow in (each for query in queries for each in (query.workflow, *query.at_hand)):
+            workflow.metadata = without_synonyms(workflow.metadata, known)
+    for query in queries:
+        query.workflow.metadata = as_numbers(query.workflow.metadata)

@@ -16,9 +16,10 @@ from tracehub.accounts.models import Scope
 from tracehub.core.bodies import TooLarge, read_body
 from tracehub.core.openapi import struct_schema
 from tracehub.estimates import batches
-from tracehub.estimates.answers import estimate_plan
+from tracehub.estimates.answers import compare_machines, estimate_plan
 from tracehub.estimates.models import EstimateBatch
 from tracehub.formats import native
+from tracehub.workflow.cost import CostComparison, CostRequest
 from tracehub.workflow.estimate import Estimate, Refusal
 from tracehub.workflow.request import EstimateRequest
 
@@ -94,6 +95,23 @@ class EstimateView(_Estimating):
             read_body(request._request, MAX_PLAN_BYTES), use_outcomes=self.uses_outcomes()
         )
         return Response(estimate_plan(workspace=caller(request).workspace, plan=plan))
+
+
+class CostView(_Estimating):
+    """One plan's runtime and cost on each choice of machines. Neither the plan nor the prices are kept."""
+
+    is_always_large = True
+
+    @extend_schema(
+        parameters=[EstimateOptionsSerializer],
+        request={"application/json": struct_schema(CostRequest)},
+        responses={200: struct_schema(CostComparison)},
+    )
+    def post(self, request: Request) -> Response:
+        asked = native.decode_cost_request(
+            read_body(request._request, MAX_PLAN_BYTES), use_outcomes=self.uses_outcomes()
+        )
+        return Response(compare_machines(workspace=caller(request).workspace, request=asked))
 
 
 class BatchViewSet(_Estimating, viewsets.GenericViewSet):

@@ -13,5 +13,6 @@ urlpatterns = [
     path("estimates/", api.EstimateView.as_view(), name="api-estimate"),
     path("workflows/", workflows_api.KnownWorkflowsView.as_view(), name="api-workflows"),
     path("workflow-estimates/", workflows_api.WorkflowEstimateView.as_view(), name="api-workflow-estimate"),
+    path("costs/", api.CostView.as_view(), name="api-cost"),
     *router.urls,
 ]

@@ -14,12 +14,14 @@ from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES, MAX_JSON_DEPTH, MAX_MALFORMED_LINES
 from tracehub.workflow.checks import check_metadata
+from tracehub.workflow.cost import CostRequest
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.request import EstimateRequest, with_own_outcomes
 from tracehub.workflow.types import Workflow
 
 _DECODER = msgspec.json.Decoder(Workflow)
+_COST_DECODER = msgspec.json.Decoder(CostRequest)
 _REQUEST_DECODER = msgspec.json.Decoder(EstimateRequest)
 _has_object_line = re.compile(rb'^[ \t\[]*\{\s*"', re.MULTILINE).search
 _has_schema = re.compile(rb'"schema"\s*:\s*"tracehub/').search
@@ -41,7 +43,16 @@ def decode(document: bytes) -> Workflow:
 
 def decode_request(document: bytes, *, use_outcomes: bool) -> EstimateRequest:
     """As `decode`, for a plan that is sent for an estimate."""
-    request = documents.decode(document.removeprefix(codecs.BOM_UTF8), _REQUEST_DECODER)
+    return _checked(documents.decode(document.removeprefix(codecs.BOM_UTF8), _REQUEST_DECODER), use_outcomes)
+
+
+def decode_cost_request(document: bytes, *, use_outcomes: bool) -> CostRequest:
+    request = documents.decode(document.removeprefix(codecs.BOM_UTF8), _COST_DECODER)
+    request.plan = _checked(request.plan, use_outcomes)
+    return request
+
+
+def _checked(request: EstimateRequest, use_outcomes: bool) -> EstimateRequest:
     try:
         check_metadata(request.original_metadata or {})
     except InvalidWorkflow as fault:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from tracehub.workflow.cost import CostComparison
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.pseudonyms import PSEUDONYM
 from tracehub.workflow.types import Workflow
@@ -33,7 +34,19 @@ def restore_names(estimate: Estimate, plan: Workflow) -> Estimate:
         estimate.limited_by.tasks = [names[task] for task in estimate.limited_by.tasks]
     for span in estimate.timeline.tasks if estimate.timeline else ():
         span.id = names[span.id]
-    estimate.warnings = [
-        PSEUDONYM.sub(lambda found: names.get(found[0], found[0]), each) for each in estimate.warnings
-    ]
+    estimate.warnings = _renamed(estimate.warnings, names)
     return estimate
+
+
+def restore_names_in_costs(
+    comparison: CostComparison, anonymized: Workflow, plan: Workflow
+) -> CostComparison:
+    names = {hidden.id: task.id for hidden, task in zip(anonymized.tasks, plan.tasks, strict=True)}
+    comparison.run_id, comparison.warnings = plan.run_id, _renamed(comparison.warnings, names)
+    for choice in comparison.choices:
+        choice.warnings = _renamed(choice.warnings, names)
+    return comparison
+
+
+def _renamed(texts: list[str], names: Mapping[str, str]) -> list[str]:
+    return [PSEUDONYM.sub(lambda found: names.get(found[0], found[0]), each) for each in texts]

@@ -30,9 +30,11 @@ def with_changes(plan: Workflow, changes: Metadata) -> Workflow:
     """The same workflow's next run, under other metadata."""
     if not changes:
         return plan
-    changed = with_typed(plan, changes)
-    request = changed if isinstance(changed, EstimateRequest) else EstimateRequest.of(changed)
-    return replace(request, original_metadata=as_it_ran(plan).metadata)
+    return replace(as_request(with_typed(plan, changes)), original_metadata=as_it_ran(plan).metadata)
+
+
+def as_request(plan: Workflow) -> EstimateRequest:
+    return plan if isinstance(plan, EstimateRequest) else EstimateRequest.of(plan)
 
 
 def as_workflow(plan: Workflow) -> Workflow:

@@ -3,10 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import TypeVar
 
+from tracehub.workflow.cost import CostComparison
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.request import EstimateRequest, as_it_ran, is_finished_run
 from tracehub.workflow.types import Task, Workflow
+
+_Answer = TypeVar("_Answer", Estimate, CostComparison)
 
 MOST_RUNS = 50
 # Attempts, tasks and edges. Each takes up to some 250 bytes, of the 16 MiB that one request may have.
@@ -28,7 +32,7 @@ def with_itself(plan: Workflow) -> Workflow:
     return PlanAtHand.of(plan, past_runs=own + given, warnings=_warnings(len(own), 1))
 
 
-def with_warnings(estimate: Estimate, plan: Workflow) -> Estimate:
+def with_warnings(estimate: _Answer, plan: Workflow) -> _Answer:
     if isinstance(plan, PlanAtHand) and plan.warnings:
         estimate.warnings = plan.warnings + estimate.warnings
     return estimate

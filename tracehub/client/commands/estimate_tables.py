@@ -8,6 +8,7 @@ from itertools import chain, islice, takewhile
 
 from tracehub.client.commands.display import print_line, print_paragraph, print_table
 from tracehub.client.commands.messages import counted, say
+from tracehub.exports.planning import gains, limit_in_words
 from tracehub.workflow.estimate import Estimate, Quantiles, ResourceEstimate, TaskEstimate, TimeEstimate
 from tracehub.workflow.types import MemoryUnit, Requested, Task, Workflow
 from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory, format_number
@@ -44,12 +45,17 @@ def print_estimates(answers: Iterator[tuple[Workflow, Estimate]], *, all_tasks: 
 
 def print_estimate(plan: Workflow, estimate: Estimate, *, title: str | None = None) -> None:
     print_line(title or run_title(estimate.run_id))
-    for label, text in facts(estimate):
+    prefix = _common_prefix([task.id for task in plan.tasks])
+    for label, text in facts(estimate, prefix):
         print_paragraph(f"  {label + ':':<12}", text)
     if estimate.novel:
         print_line("  This plan is unlike anything that the hub has seen.")
     print_line()
-    prefix = _common_prefix([task.id for task in plan.tasks])
+    if compared := [
+        [label, *(f"{p50} ({p10} to {p90})" for p50, p10, p90 in pair)] for label, pair in gains(estimate)
+    ]:
+        print_table(["", "As requested", "As recommended"], compared, text_columns=3)
+        print_line()
     if prefix:
         print_paragraph("", f"Every task's name starts with {prefix}")
     pairs = zip(plan.tasks, estimate.tasks, strict=True)
@@ -62,10 +68,12 @@ def print_estimate(plan: Workflow, estimate: Estimate, *, title: str | None = No
         print_line()
 
 
-def facts(estimate: Estimate) -> Iterator[tuple[str, str]]:
+def facts(estimate: Estimate, prefix: str = "") -> Iterator[tuple[str, str]]:
     yield "Runtime", _spread(estimate.runtime_s, format_duration) if estimate.runtime_s else "unknown"
     if estimate.remaining_s:
         yield "Remaining", _spread(estimate.remaining_s, format_duration)
+    if limit := limit_in_words(estimate, {task.id: task.id.removeprefix(prefix) for task in estimate.tasks}):
+        yield "Limited by", limit
     for label, total in (("Core-hours", estimate.core_hours), ("GiB-hours", estimate.memory_gib_hours)):
         if total:
             yield label, _spread(total, format_number)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import exp, hypot, inf, log
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -124,6 +125,12 @@ class Distribution:
         """The same in real units, as they are shown."""
         low, middle, high = self.log_quantiles
         return 0.0 if low < _ZERO + _SLACK else shown(low), shown(middle), shown(high)
+
+    def chance_within(self, amount: float) -> float:
+        """Each side of the median is log-normal, so this is 0.9 at p90."""
+        low, middle, high = self.log_quantiles
+        gap = logarithm(amount) - middle
+        return NormalDist().cdf(Z90 * gap / max(high - middle if gap > 0 else middle - low, _SLACK))
 
     def offsets(self, shares: Floats) -> Floats:
         """Quantiles of `instances`."""

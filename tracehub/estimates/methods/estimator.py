@@ -19,6 +19,7 @@ from tracehub.estimates.methods.remaining import elapsed_s, remaining_s
 from tracehub.estimates.methods.sizing import recommend
 from tracehub.estimates.methods.task_answers import Figures, task_answers
 from tracehub.estimates.methods.totals import add_held_hours, add_schedule, reconcile
+from tracehub.estimates.methods.workflow_runtime import Runtime
 from tracehub.workflow.estimate import Estimate, Quantiles
 
 _NO_PREDICTION = RuntimePrediction()
@@ -102,6 +103,16 @@ def _learned_share(query: Query, trained_at: float) -> float:
     return sum(run.pooled_at <= trained_at for run in runs) / len(runs) if runs else 0
 
 
+def whole_runtime(runtime: Runtime, prediction: RuntimePrediction) -> Distribution | None:
+    """What the runs say, and the model as far as they leave it room."""
+    whole = runtime.distribution
+    if (learned := prediction.runtime_s) and (runtime.leeway or not whole):
+        return combined(
+            whole, Distribution.of_quantiles(learned.p10, learned.p50, learned.p90), runtime.leeway
+        )
+    return whole
+
+
 def _add_runtime(
     query: Query,
     result: Estimate,
@@ -118,11 +129,7 @@ def _add_runtime(
         and not is_crowded
     ):
         runtime = runtime._replace(distribution=figures[0].time, leeway=0)
-    whole = runtime.distribution
-    if (learned := prediction.runtime_s) and (runtime.leeway or not whole):
-        whole = combined(
-            whole, Distribution.of_quantiles(learned.p10, learned.p50, learned.p90), runtime.leeway
-        )
+    whole = whole_runtime(runtime, prediction)
     result.runtime_s = Quantiles(*whole.seconds) if whole else None
     result.basis = explanations.runtime_basis(runtime, prediction, result)
     if query.workflow.status == "running":
