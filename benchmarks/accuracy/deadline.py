@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from statistics import fmean, median
 
 from msgspec.structs import replace
@@ -79,8 +79,7 @@ def _choices(
     comparison = compare_machines(workspace=hub.member(user).workspace, request=request)
     # Where none is sure, a user takes the likeliest, which the advice names.
     choice = comparison.recommended or max(comparison.choices, key=lambda each: each.meets_deadline or 0)
-    prices: Callable[[Cluster], float] = lambda cluster: PRICES[cluster[0]] * cluster[1]
-    yield "The dearest cluster", max(times, key=prices), True
+    yield "The dearest cluster", max(times, key=lambda cluster: PRICES[cluster[0]] * cluster[1]), True
     yield "TraceHub", (choice.machine_type, choice.machine_count), choice.recommended
 
 

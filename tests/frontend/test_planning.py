@@ -1,4 +1,5 @@
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 
 from tests.frontend.reading import dropped
 from tests.plans import GIB, per_sample_run
@@ -24,3 +25,44 @@ def test_no_memory_at_all_is_marked_and_the_other_changes_stand(mine, page):
 
     assert "This must be more than 0." in changed.text
     assert "Without your changes" in changed.text
+
+
+TABLE = "machine_type\tprice_per_hour\tcores\tmemory\n<b>large\t1,50\t16\t64\nsmall\t0,1\t4\t8\n"
+
+
+def test_a_dropped_run_leads_on_to_a_chart_of_time_against_cost_with_the_apis_answer(mine, owner, page):
+    assert page.find("button", formaction="/cost/")
+    form = mine.post("/cost/", page.hidden | {"samples": "8"}).hidden | {"machines": TABLE, "deadline": "2h"}
+
+    compared = mine.post("/cost/", form)
+
+    machines = [
+        {"machine_type": "<b>large", "price_per_hour": 1.5, "cores": 16, "memory": 64 * GIB},
+        {"machine_type": "small", "price_per_hour": 0.1, "cores": 4, "memory": 8 * GIB},
+    ]
+    body = {"plan": per_sample_run(), "machines": machines, "deadline_s": 7200}
+    answer = owner.send("POST", "costs/?use_outcomes=true", body).json()
+    assert mine.client.post("/cost/", form | {"download": "costs"}).json() == answer
+    assert answer["advice"] in compared.text
+    assert "align does not fit" in compared.text
+    assert len(compared.find("circle", **{"class": "dot"})) == len(answer["choices"]) - 1
+    assert len(compared.find("circle", **{"class": "chosen"})) == 1
+    assert "<b>large" not in compared.html
+
+
+def test_a_tables_file_is_carried_on_as_text_and_a_fault_in_it_is_marked(mine, owner):
+    (pk,) = owner.upload(per_sample_run())["trace_ids"]
+
+    compared = mine.post(f"/cost/{pk}/", {"table": SimpleUploadedFile("prices.tsv", TABLE.encode())})
+    faulty = mine.post(f"/cost/{pk}/", {"machines": TABLE + "huge\task"})
+
+    assert "small,0.1,,4,8 GiB" in compared.text
+    assert "Take 1 x <b>large" in compared.text
+    assert "Line 4: price_per_hour must be" in faulty.text
+    assert not faulty.find("table", id="choices")
+
+
+def test_the_cost_page_starts_from_files_too(mine):
+    assert mine.get("/cost/").find("input", name="files")
+    assert mine.post("/cost/", dropped({"run.json": per_sample_run()})).find("textarea", name="machines")
+    assert "No workflow was found" in mine.post("/cost/", dropped({"notes.txt": "hello"})).text
