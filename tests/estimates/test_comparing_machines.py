@@ -59,7 +59,7 @@ def test_a_choice_has_the_runtime_of_an_estimate_with_the_same_keys_and_costs_it
     keys |= {"samples": 64, "cluster_cores": 64, "cluster_memory": 256 * GIB}
     estimate = owner.send("POST", "estimates/?use_outcomes=true", LARGER | {"metadata": keys}).json()
     assert choice["runtime_s"] == estimate["runtime_s"]
-    assert choice["runtime_s"]["p50"] == pytest.approx(4.2 * HOUR, rel=0.1)
+    assert 4 * HOUR < choice["runtime_s"]["p50"] < 5.5 * HOUR  # four waves of an hour
     assert choice["cost"] == pytest.approx(4 * 2 * choice["runtime_s"]["p50"] / HOUR, rel=1e-3)
     assert choice["meets_deadline"] is None
 
