@@ -22,6 +22,7 @@ urlpatterns = [
     path("estimate/workflow/", estimate.estimate_workflow, name="estimate-workflow"),
     path("estimate/<uuid:pk>/", estimate.estimate_again, name="estimate-again"),
     path("cost/", cost.cost, name="cost"),
+    path("cost/workflow/", cost.cost_workflow, name="cost-workflow"),
     path("cost/<uuid:pk>/", cost.cost_again, name="cost-again"),
     path("clusters/", clusters.clusters, name="clusters"),
     path("clusters/<int:number>/", clusters.cluster, name="cluster"),

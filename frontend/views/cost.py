@@ -20,6 +20,8 @@ from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import Member
 from tracehub.core.bodies import ReceivedFile
 from tracehub.estimates.answers import compare_machines
+from tracehub.estimates.by_name import compare_for_workflow
+from tracehub.traces.changes import workflow_name
 from tracehub.traces.showing import summarize
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.runs_at_hand import with_warnings
@@ -38,6 +40,18 @@ def cost(request: HttpRequest, member: Member) -> HttpResponse:
 def cost_again(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
     trace = visible_trace(member, pk)
     return _compare(request, member, next_run_of(trace, member), {"source": summarize(trace, member)})
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@member_page
+@rate_limited("estimate")
+def cost_workflow(request: HttpRequest, member: Member) -> HttpResponse:
+    name = workflow_name({"workflow": (request.POST or request.GET).get("workflow", "")})
+    plan = Workflow(metadata={"workflow": name}, tasks=[])
+    try:
+        return _compare(request, member, plan, {"workflow": name}) if name else _start(request, member)
+    except (Refused, InvalidWorkflow) as refusal:
+        return _start(request, member, error=sentence(refusal))
 
 
 def _start(request: HttpRequest, member: Member, **context: Any) -> HttpResponse:
@@ -60,7 +74,12 @@ def _compare(request: HttpRequest, member: Member, plan: Workflow, context: dict
     data = request.POST or {name: value for name, value in request.GET.items() if name != "machines"}
     form = CostForm(data, plan, cast(ReceivedFile | None, request.FILES.get("table")))
     if asked := form.request:
-        comparison = with_warnings(compare_machines(workspace=member.workspace, request=asked), asked.plan)
+        if plan.tasks:
+            comparison = with_warnings(
+                compare_machines(workspace=member.workspace, request=asked), asked.plan
+            )
+        else:
+            comparison = compare_for_workflow(member=member, request=asked)
         if data.get("download"):
             return attachment(msgspec.json.encode(comparison), "costs.json", "application/json")
         notes = comparison.notes

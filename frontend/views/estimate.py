@@ -12,12 +12,10 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 from msgspec.structs import replace
 
-from tracehub.workflow.request import as_request
 from frontend.answers import Answer, ask, ask_by_name
 from frontend.charts.runtimes import histogram
-from frontend.forms.files import NO_FILES, dropped_files
-from frontend.forms.known_workflows import KnownWorkflowForm
 from frontend.charts.schedule import schedule_chart
+from frontend.forms.known_workflows import KnownWorkflowForm
 from frontend.forms.metadata import sentence
 from frontend.forms.scenario import ScenarioForm, StoreForm
 from frontend.labels import has_pseudonyms, task_labels
@@ -33,16 +31,16 @@ from tracehub.accounts.large_requests import RETRY_S, Busy
 from tracehub.accounts.models import Member
 from tracehub.accounts.throttling import too_many_tries
 from tracehub.estimates.by_name import named_workflow
-from tracehub.estimates.form_state import MAX_FILES_BYTES, FormState, read_files, seal_state, unseal_state
+from tracehub.estimates.form_state import FormState
 from tracehub.estimates.known_workflows import known_workflows
 from tracehub.estimates.neighbours import CLUSTER_SAMPLE, cluster_runtimes, published_cluster
-from tracehub.traces.changes import workflow_name
-from tracehub.traces.models import Trace
-from tracehub.traces.showing import export_for, summarize
 from tracehub.exports.planning import gains, limit_in_words
+from tracehub.traces.changes import workflow_name
+from tracehub.traces.showing import summarize
 from tracehub.traces.uploads import accept_upload
 from tracehub.workflow.by_name import WorkflowEstimate
 from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.request import as_request
 from tracehub.workflow.types import Workflow
 
 _OWN_DOTS = 30

@@ -148,6 +148,7 @@ PAGES = [
     ("GET", "/estimate/", members()),
     ("GET", "/estimate/workflow/", members()),
     ("GET", "/cost/", members()),
+    ("GET", "/cost/workflow/", members()),
     ("POST", "/cost/{private}/", workspace(), {"machines": "machine_type,price_per_hour\nm,1"}),
     ("GET", "/clusters/", members()),
     ("GET", "/clusters/{cluster}/", members()),

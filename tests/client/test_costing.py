@@ -56,3 +56,18 @@ def test_an_unreadable_table_or_deadline_is_named(tracehub, files, tmp_path):
     assert "No such file" in refusal(tmp_path / "gone.csv")
     table.write_text(TABLE + "huge;ask us;64;1 TB\n")
     assert "machines.csv, line 5: price_per_hour must be" in refusal(table)
+
+
+def test_a_workflows_name_does_in_place_of_its_files(tracehub, files, write):
+    path = write([per_sample_run("priced", metadata={"workflow": "priced"})], "named.json")
+    tracehub("upload", path, "--wait", "--private")
+    options = "--machines", files[1], "--samples", 16, "--json"
+
+    by_name = tracehub("cost", "--workflow", "priced", *options).records
+
+    assert [row["cost"] for row in by_name] == [
+        row["cost"] for row in tracehub("cost", path, *options).records
+    ]
+    with Client() as client:
+        assert client.cost(None, files[1], name="priced", samples=16).choices[-1].cost == by_name[-1]["cost"]
+    assert "priced" in tracehub("cost", "--workflow", "unheard of", *options, exit_code=1).stderr

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.plans import GIB, per_sample_run
@@ -40,3 +42,10 @@ def test_python_and_the_command_give_one_answer(tracehub, path):
 )
 def test_an_unclear_amount_is_refused(tracehub, write, options, cause):
     assert cause in tracehub("estimate", write([per_sample_run()]), *options, exit_code=1).stderr
+
+
+def test_the_table_says_what_limits_the_run_and_what_the_recommended_requests_gain(tracehub, path):
+    printed = tracehub("estimate", path, "--samples=16", "--cores=64", "--memory=32GB").stdout
+
+    assert "Limited by: memory, held most by align" in printed
+    assert re.search(r"As requested +As recommended.*\nRuntime +8h.*\nCore-hours +64", printed, re.DOTALL)

@@ -66,3 +66,28 @@ def test_the_cost_page_starts_from_files_too(mine):
     assert mine.get("/cost/").find("input", name="files")
     assert mine.post("/cost/", dropped({"run.json": per_sample_run()})).find("textarea", name="machines")
     assert "No workflow was found" in mine.post("/cost/", dropped({"notes.txt": "hello"})).text
+
+
+def test_a_workflow_that_is_asked_about_by_name_has_a_schedule_and_costs_too(mine, owner):
+    owner.upload(per_sample_run(metadata={"workflow": "priced"}))
+    assert "Expected schedule" in mine.get("/estimate/workflow/?workflow=priced&samples=16").text
+
+    form = mine.get("/cost/workflow/?workflow=priced").hidden | {"machines": TABLE}
+
+    assert "Take 1 x <b>large" in mine.post("/cost/workflow/", form).text
+
+
+def test_the_page_says_what_limits_the_run_and_what_the_config_gains_and_draws_the_schedule(mine, page):
+    changed = mine.post("/estimate/", page.hidden | {"samples": "16", "cluster_cores": "8"})
+
+    assert "Limited by cores, held most by align." in changed.text
+    assert "As requested As recommended Runtime 8h" in changed.text
+    assert "The cluster: 8" in changed.text
+    assert len(changed.find("rect", **{"class": "bar critical"})) == 1
+    assert changed.find("rect", **{"class": "held"})
+
+
+def test_the_schedule_of_a_huge_run_is_no_larger_to_draw(mine, page):
+    changed = mine.post("/estimate/", page.hidden | {"samples": "1000000", "cluster_cores": "4000"})
+
+    assert 0 < len(changed.find("rect", **{"class": "held"})) <= 240

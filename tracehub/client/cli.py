@@ -113,6 +113,16 @@ Memory = Annotated[
 PlanOnly = Annotated[
     bool, typer.Option("--plan-only", help="Neither send nor count what the given runs measured.")
 ]
+PlanPaths = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[PATH]...", readable=False, help="A file or a run's folder, in any supported format."
+    ),
+]
+WorkflowName = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The workflow's name. With no PATH, the hub supplies the plan."),
+]
 TraceId = Annotated[str, typer.Argument(metavar="ID")]
 _PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True, "allow_interspersed_args": False}
 
@@ -207,18 +217,16 @@ def names(
     naming.names(share, as_json=as_json)
 
 
+def _named(paths: list[Path] | None, workflow: str | None) -> dict[str, Any]:
+    if not paths and workflow is None:
+        raise typer.BadParameter("give a PATH, before any --input, or --workflow NAME")
+    return {} if workflow is None else {"workflow": workflow}
+
+
 @app.command()
 def estimate(
-    paths: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            metavar="[PATH]...", readable=False, help="A file or a run's folder, in any supported format."
-        ),
-    ] = None,
-    workflow: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The workflow's name. With no PATH, the hub supplies the plan."),
-    ] = None,
+    paths: PlanPaths = None,
+    workflow: WorkflowName = None,
     inputs: Inputs = None,
     samples: Samples = None,
     cores: Cores = None,
@@ -253,13 +261,9 @@ def estimate(
         raise ClientError("--max-cpus, --max-memory and --max-time cap a config: add --as ENGINE")
     if engine is not None and as_json:
         raise ClientError("choose one of --as and --json")
-    changes = files.measured(inputs) | what_if(samples, cores, memory)
-    if workflow is not None:
-        changes["workflow"] = workflow
+    changes = _named(paths, workflow) | files.measured(inputs) | what_if(samples, cores, memory)
     caps = estimating.parse_caps(max_cpus, max_memory, max_time)
     if not paths:
-        if workflow is None:
-            raise typer.BadParameter("give a PATH, before any --input, or --workflow NAME")
         estimating.by_name(files.described(meta, changes), engine and engine.lower(), caps, as_json=as_json)
         return
     reading = files.read(paths, meta, what_if=changes)
@@ -273,7 +277,6 @@ def estimate(
 
 @app.command()
 def cost(
-    paths: Paths,
     machines: Annotated[
         Path,
         typer.Option(
@@ -282,6 +285,8 @@ def cost(
             help="A table of machine_type, price_per_hour and optionally machine_count, cores and memory.",
         ),
     ],
+    paths: PlanPaths = None,
+    workflow: WorkflowName = None,
     deadline: Annotated[
         str | None, typer.Option(metavar="TIME", help="The time that the run has, such as 8h.")
     ] = None,
@@ -302,10 +307,15 @@ def cost(
     """Find the cheapest machines that meet a deadline."""
     from tracehub.client.commands import costing, files
     from tracehub.client.what_if import what_if
+    from tracehub.workflow.types import Workflow
 
-    reading = files.read(paths, meta, what_if=files.measured(inputs) | what_if(samples))
+    changes = _named(paths, workflow) | files.measured(inputs) | what_if(samples)
+    if paths:
+        plan = costing.chosen_plan(files.read(paths, meta, what_if=changes), plan_only=plan_only)
+    else:
+        plan = Workflow(metadata=files.described(meta, changes), tasks=[])
     costing.cost(
-        reading,
+        plan,
         machines,
         key_file,
         deadline=deadline,
@@ -313,7 +323,6 @@ def cost(
         memory=memory,
         as_recommended=as_recommended,
         tool_names=tool_names,
-        plan_only=plan_only,
         as_json=as_json,
     )
 

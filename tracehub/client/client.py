@@ -178,9 +178,10 @@ class Client:
 
     def cost(
         self,
-        plan: Input | Reading,
+        plan: Input | Reading | None,
         machines: Machines,
         *,
+        name: str | None = None,
         deadline: float | str | None = None,
         samples: int | None = None,
         cores: int | None = None,
@@ -191,9 +192,11 @@ class Client:
     ) -> CostComparison:
         """The plan's runtime and cost on each choice of `machines`: a table's path, or its rows.
 
+        With no plan, the stored runs of the workflow of this `name` supply one.
         `deadline` is seconds, or a duration with its unit. `cores` and `memory` are the most that the run may hold.
         """
-        workflow = with_changes(Reading.of(plan).only_workflow(), what_if(samples))
+        given = Workflow(tasks=[]) if plan is None else Reading.of(plan).only_workflow()
+        workflow = with_changes(given, what_if(samples) | ({"workflow": name} if name else {}))
         request = cost_request(
             with_itself(workflow) if use_outcomes else workflow,
             machines,

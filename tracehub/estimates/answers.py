@@ -65,8 +65,10 @@ def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Qu
     return [restore_names(each, plan) for each, plan in zip(estimates, plans, strict=True)]
 
 
-def compare_machines(*, workspace: Workspace, request: CostRequest) -> CostComparison:
-    """Raises `InvalidWorkflow`."""
+def compare_machines(
+    *, workspace: Workspace, request: CostRequest, shown: Workflow | None = None
+) -> CostComparison:
+    """`shown` is the plan under the task names to answer with. Raises `InvalidWorkflow`."""
     check_machines(request.machines, request.max_cores, request.max_memory)
     # Other machines mean another run, from its start.
     plan = replace(request.plan, status="planned")
@@ -78,7 +80,9 @@ def compare_machines(*, workspace: Workspace, request: CostRequest) -> CostCompa
     comparison = compare_costs(
         query, request, loaded.models if loaded else None, partial(attach_evidence, workspace)
     )
-    return restore_names_in_costs(comparison, query.workflow, rename_tasks(plan, plan.task_names or {}))
+    return restore_names_in_costs(
+        comparison, query.workflow, shown or rename_tasks(plan, plan.task_names or {})
+    )
 
 
 def _with_recommended_requests(plan: EstimateRequest, needs: Estimate) -> EstimateRequest:

@@ -17,6 +17,7 @@ from tracehub.core.bodies import TooLarge, read_body
 from tracehub.core.openapi import struct_schema
 from tracehub.estimates import batches
 from tracehub.estimates.answers import compare_machines, estimate_plan
+from tracehub.estimates.by_name import compare_for_workflow
 from tracehub.estimates.models import EstimateBatch
 from tracehub.formats import native
 from tracehub.workflow.cost import CostComparison, CostRequest
@@ -111,6 +112,8 @@ class CostView(_Estimating):
         asked = native.decode_cost_request(
             read_body(request._request, MAX_PLAN_BYTES), use_outcomes=self.uses_outcomes()
         )
+        if not asked.plan.tasks:
+            return Response(compare_for_workflow(member=caller(request), request=asked))
         return Response(compare_machines(workspace=caller(request).workspace, request=asked))
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from tracehub.accounts.large_requests import LARGE_TASKS, one_at_a_time
 from tracehub.accounts.models import Member
-from tracehub.estimates.answers import answer, prepare
+from tracehub.estimates.answers import answer, compare_machines, prepare
 from tracehub.estimates.known_workflows import candidates, unknown
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.methods.pooling import QUORUM
@@ -19,9 +19,10 @@ from tracehub.estimates.pool_plans import PoolPlan, one_for_each_account, read_p
 from tracehub.traces.changes import workflow_name
 from tracehub.workflow.by_name import WorkflowEstimate, WorkflowRequest
 from tracehub.workflow.checks import check_metadata
+from tracehub.workflow.cost import CostComparison, CostRequest
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.estimate import Estimate
-from tracehub.workflow.request import EstimateRequest, as_workflow, with_changes
+from tracehub.workflow.request import EstimateRequest, as_request, as_workflow, with_changes
 from tracehub.workflow.types import Metadata, Workflow
 from tracehub.workflow.units import format_bytes
 
@@ -36,15 +37,22 @@ def estimate_workflow(*, member: Member, request: WorkflowRequest) -> WorkflowEs
         return workflow.estimate(request)[0]
 
 
+def compare_for_workflow(*, member: Member, request: CostRequest) -> CostComparison:
+    """For a plan that has only metadata. The caller has taken its turn. Raises as `estimate_workflow` does."""
+    check_metadata(request.plan.metadata)
+    with named_workflow(member, workflow_name(request.plan.metadata), has_turn=True) as workflow:
+        return workflow.compare(request)
+
+
 @contextmanager
-def named_workflow(member: Member, name: str) -> Iterator["NamedWorkflow"]:
+def named_workflow(member: Member, name: str, *, has_turn: bool = False) -> Iterator["NamedWorkflow"]:
     """`name` is a `workflow_name`. Raises as `estimate_workflow` does."""
     if not name:
         raise InvalidWorkflow("must name a workflow", field="metadata.workflow")
     check_metadata({"workflow": name})
     runs = worth_reading(member, candidates(member, [name]))
     is_large = any(run.task_count >= LARGE_TASKS for run in runs)
-    with one_at_a_time(member.user_id) if is_large else nullcontext():
+    with one_at_a_time(member.user_id) if is_large and not has_turn else nullcontext():
         if not (plans := list(read_plans(member, runs))):
             raise unknown(member, name)
         yield NamedWorkflow(member, plans)
@@ -85,6 +93,17 @@ class NamedWorkflow:
         main.top_level_tools = sorted(self._top_level)
         main.warnings = [*self._about_the_plan(given), *main.warnings]
         return main, query
+
+    def compare(self, request: CostRequest) -> CostComparison:
+        given = request.plan.metadata | {"workflow": self.main.plan.metadata["workflow"]}
+        plan = as_request(with_changes(self.main.plan, given))
+        comparison = compare_machines(
+            workspace=self._workspace,
+            request=replace(request, plan=plan),
+            shown=self.main.named(as_workflow(plan)),
+        )
+        comparison.warnings = [*self._about_the_plan(given), *comparison.warnings]
+        return comparison
 
     def _answers(
         self, sources: Sequence[PoolPlan], given: Metadata, *, with_timeline: bool = False

@@ -31,7 +31,7 @@ class Machine(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 
 
 class CostRequest(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """None of it is stored."""
+    """None of it is stored. A plan with no tasks names a workflow, whose stored runs supply them."""
 
     plan: EstimateRequest
     machines: Annotated[list[Machine], Meta(min_length=1, max_length=MAX_CHOICES)]

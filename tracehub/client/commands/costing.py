@@ -12,11 +12,23 @@ from tracehub.client.reading import Reading
 from tracehub.exports import choose_plans
 from tracehub.workflow.cost import Choice, CostComparison, format_chance, format_cost
 from tracehub.workflow.runs_at_hand import RunsAtHand
+from tracehub.workflow.types import Workflow
 from tracehub.workflow.units import UNKNOWN, format_duration
 
 
+def chosen_plan(reading: Reading, *, plan_only: bool) -> Workflow:
+    given = list(reading.workflows())
+    conclude(reading)
+    plan = RunsAtHand(() if plan_only else given).beside(choose_plans(given)[0])
+    if len(given) > 1:
+        say(
+            f"Note: of {len(given):,} workflows, the fullest and newest is the plan: {run_title(plan.run_id)}."
+        )
+    return plan
+
+
 def cost(
-    reading: Reading,
+    plan: Workflow,
     machines: Path,
     key_file: Path | None,
     *,
@@ -25,16 +37,8 @@ def cost(
     memory: str | None,
     as_recommended: bool,
     tool_names: bool,
-    plan_only: bool,
     as_json: bool,
 ) -> None:
-    given = list(reading.workflows())
-    conclude(reading)
-    plan = RunsAtHand(() if plan_only else given).beside(choose_plans(given)[0])
-    if len(given) > 1:
-        say(
-            f"Note: of {len(given):,} workflows, the fullest and newest is the plan: {run_title(plan.run_id)}."
-        )
     request = cost_request(plan, machines, deadline, cores, memory, as_recommended=as_recommended)
     with Client(key_file=key_file) as client:
         comparison = client.asker(tool_names).ask_costs(request)
