@@ -117,3 +117,12 @@ def test_many_large_runs_are_read_in_no_more_queries_than_a_few(owner):
         return len(queries)
 
     assert queries_after(2) == queries_after(20)
+
+
+@pytest.mark.parametrize("values", [("quick", "thorough"), (1, 2)])
+def test_a_setting_that_changes_only_the_whole_runtime_counts(owner, values):
+    for value, seconds in zip(values, (400, 4000), strict=True):
+        owner.upload(*runs(3, seconds, value, metadata={"mode": value}))
+    assert [p50(owner, run(metadata={"mode": value})) for value in values] == pytest.approx(
+        [400, 4000], rel=0.05
+    )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import fsum
 from typing import NamedTuple
 
+from tracehub.estimates.methods.inputs import PastRun
 from tracehub.estimates.methods.sizes import is_number
 from tracehub.workflow.types import Metadata, Workflow
 
@@ -73,6 +74,14 @@ def input_covariates(workflow: Workflow) -> Metadata:
         ALL_INPUTS: 0 if "input_bytes" in workflow.metadata else fsum(map(fsum, columns)),
     }
     return {key: amount for key, amount in amounts.items() if amount}
+
+
+def with_the_same_settings(runs: list[PastRun], plan: Metadata) -> list[PastRun]:
+    """Those that share the plan's free metadata, as far as two or more do."""
+    for key in sorted(plan.keys() - {*SIZE_KEYS, *CAPACITY_KEYS}):
+        same = [run for run in runs if run.metadata.get(key) == plan[key]]
+        runs = same if len(same) > 1 else runs
+    return runs
 
 
 class Comparison(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 
 from tracehub.estimates.methods.calibration import Calibration, around, dag_for
 from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS, P10, P50, P90, Cluster
+from tracehub.estimates.methods.covariates import with_the_same_settings
 from tracehub.estimates.methods.distribution import Distribution, Floats, amount_of, logarithm
 from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query
 from tracehub.estimates.methods.pooling import QUORUM, by_account, combined, pooled
@@ -78,7 +79,7 @@ class RuntimeEvidence:
         return alike or ({} if newest[0].graph.is_test and is_beyond_tests(plan, newest) else accounts)
 
     def _whole_runs(self, runs: list[PastRun], plan: Graph, own: bool) -> RuntimeForecast:
-        key = WholeRuns, own, runs[0], len(runs)
+        key = WholeRuns, own, *runs
         return self._evidence.derived(key, lambda: WholeRuns(self._plan, runs, own=own)).forecast(plan)
 
     def _from_whole_runs(self, plan: Graph, own: list[PastRun]) -> Runtime:
@@ -111,9 +112,10 @@ class RuntimeEvidence:
         dag = self._dag(next(iter(accounts.values())), bool(own))
         schedule, most = work.schedule(dag, times), max(_CALIBRATED_RUNS // len(accounts), 1)
         said, clusters, used = [], [], set[str]()
-        for runs in accounts.values():
+        for its_runs in accounts.values():
+            runs = with_the_same_settings(its_runs, plan.workflow.metadata)
             calibration = self._evidence.derived(
-                (Calibration, runs[0], len(runs)),
+                (Calibration, *runs),
                 lambda runs=runs: Calibration(self._plan, dag, self._tasks, runs, own=bool(own), most=most),  # type: ignore[misc]
             )
             metadata = self._without_carried_over(plan.workflow.metadata, runs)
