@@ -99,6 +99,13 @@ def test_a_rule_may_be_named_total():
     }
 
 
+@pytest.mark.parametrize(("seconds", "peak"), [("90.5", "2,048"), ("90,5", "2.048"), ("90,5", "2048,00")])
+def test_a_benchmarks_peak_keeps_its_thousands_after_a_spreadsheet(seconds, peak):
+    table = f"s\th:m:s\tmax_rss\tcpu_time\trule_name\n{seconds}\t0:01:30\t{peak}\t80\tsort\n"
+    measured = read_files({"sort.tsv": table}).tasks["sort"].measured
+    assert (measured.runtime_s, measured.memory_peak) == ([90.5], [2 * GIB])
+
+
 def test_an_efficiency_report_alone_is_a_run_in_which_an_mpi_job_has_no_peak():
     tasks = read_files({"report.csv": EFFICIENCY}).tasks
     measured = tasks["sort"].measured

@@ -82,6 +82,10 @@ def _cell(row: dict[str, Any], column: str, line: int, file: File) -> float | No
     value = amount(row.get(column))
     if value is None and row.get(column) not in _UNMEASURED:
         raise UnreadableFile(f"the benchmark's {column} is not a plain number", f"line {line}", file.name)
+    # Only `s` has more than two decimals. Where a spreadsheet has put commas in, three digits are a group.
+    text = row.get(column)
+    if value and column != "s" and isinstance(text, str) and "," in text + str(row["s"]):
+        return tables.count(text)
     return value
 
 
