@@ -133,7 +133,7 @@ def _require_known(engine: str) -> None:
         raise ClientError(f"--as takes one of {', '.join(exports.ENGINES)}, not {engine!r}")
 
 
-def _print_config(engine: str, answered: list[tuple[Workflow, Estimate]], caps: exports.Caps) -> None:
+def _print_config(engine: str, answered: Iterable[tuple[Workflow, Estimate]], caps: exports.Caps) -> None:
     try:
         sys.stdout.buffer.write(exports.render_all(engine, answered, caps).text.encode())
     except exports.ExportError as error:
