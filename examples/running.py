@@ -46,9 +46,18 @@ def run_snakemake(
     *options: str,
     snakefile: Path = HERE / "snakemake" / "Snakefile",
     environment: Mapping[str, str] = os.environ,
+    cores: int = 2,
 ) -> str:
     """Runs on the texts in `workdir/data`, and returns what Snakemake printed."""
-    command = ["snakemake", "--snakefile", str(snakefile), "--cores", "2", "--benchmark-extended", *options]
+    command = [
+        "snakemake",
+        "--snakefile",
+        str(snakefile),
+        "--cores",
+        str(cores),
+        "--benchmark-extended",
+        *options,
+    ]
     return _run(command, workdir, environment)
 
 

@@ -22,7 +22,11 @@ def replayed(run: Workflow, machines: int) -> Workflow:
     for task in run.tasks:
         for number in range(count := len(seconds[task.id])):
             counts = {parent: len(seconds[parent]) for parent in task.parents}
-            needed = [(name, at) for name, its in counts.items() for at in ([number] if its == count else range(its))]
+            needed = [
+                (name, at)
+                for name, its in counts.items()
+                for at in ([number] if its == count else range(its))
+            ]
             unmet[task.id, number] = len(needed)
             for parent in needed:
                 children[parent].append((task.id, number))

@@ -89,6 +89,7 @@ def _estimate(
     used = outlook.used if outlook.runtime.distribution else outlook.used | prediction.metadata_used
     result.warnings = [
         *explanations.about_the_size(outlook.plan, outlook.forecasts, untimed),
+        *[explanations.EVERY_TASK_REPEATS] * outlook.repeats_every_task,
         *explanations.unused_metadata(query, used),
         *explanations.unsuitable_values(query.evidence),
         *explanations.about_the_schedule(query, outlook.runtime, outlook.placement),

@@ -31,6 +31,10 @@ _OBSTACLES: Mapping[Obstacle | None, str] = {
     "killed": "an attempt was killed at an unknown memory limit",
     "few accounts": "too few other accounts agree on the need",
 }
+EVERY_TASK_REPEATS = (
+    "A run of one sample does not show which tasks run once for all samples, so every task is taken to repeat for"
+    " each, and the hours may be too many. Upload a run of two or more."
+)
 _ADVICE = {
     "input_bytes": "no matching run has a size. Upload runs with theirs",
     "samples": "no matching run shows what follows the samples",

@@ -1,6 +1,8 @@
 """All that the matching runs say about a plan before it starts. It is kept, as a running workflow asks often."""
 
+import dataclasses
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from hashlib import blake2b
 from typing import NamedTuple, TypeVar
 
@@ -10,14 +12,14 @@ from msgspec.structs import replace
 from tracehub.estimates.methods import counterparts, explanations
 from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS
 from tracehub.estimates.methods.covariates import SIZE_KEYS
-from tracehub.estimates.methods.inputs import Graph, PastRun, Query
+from tracehub.estimates.methods.inputs import Graph, Query
 from tracehub.estimates.methods.observations import largest
 from tracehub.estimates.methods.placement import Placement
 from tracehub.estimates.methods.pooling import of_usual_size
-from tracehub.estimates.methods.resizing import filled_in, resized
+from tracehub.estimates.methods.resizing import Example, Resized, filled_in, resized
 from tracehub.estimates.methods.sizes import is_outline
 from tracehub.estimates.methods.sizing import memory_margins
-from tracehub.estimates.methods.tasks import NO_FORECAST, TaskEvidence, TaskForecast
+from tracehub.estimates.methods.tasks import NO_FORECAST, TaskEvidence, TaskForecast, hindered
 from tracehub.estimates.methods.workflow_runtime import Runtime, RuntimeEvidence
 from tracehub.estimates.methods.workload import Workload
 from tracehub.workflow.outcomes import as_plan
@@ -35,6 +37,7 @@ class Outlook(NamedTuple):
     expected_tasks: int  # a DAG file also lists those that will not run
     used: frozenset[str] = frozenset()
     largest_grant: Requested | None = None
+    repeats_every_task: bool = False
     runtime: Runtime = Runtime()
     placement: Placement | None = None
 
@@ -122,19 +125,30 @@ def _before_it_starts(query: Query) -> Query:
 
 def _of_the_tasks(query: Query, asked: Query, by_schedule: bool) -> Outlook:
     evidence, tasks = query.evidence, task_evidence(query)
-    plan = resized(asked, (evidence.own or evidence.shared)[:_RUNS_THAT_TELL_THE_SIZE])
-    used = (
-        {"input_bytes", "samples"}
-        if plan is not asked and plan.workflow.tasks != asked.workflow.tasks
-        else set()
-    )
-    expected = len(plan.workflow.tasks)
-    if by_schedule and is_outline(plan.workflow) and (found := _example(query, tasks)):
-        if any(task.instances > 1 for task in found[0].graph.workflow.tasks):
-            plan = filled_in(plan, *found)
-            used.add("samples")
-        expected = sum(map(bool, found[1])) if found[0] in (*evidence.own, *evidence.shared) else expected
+    example, expected = partial(_example, query, tasks), len(asked.workflow.tasks)
+    plan, is_guessed = Resized(asked)
+    if not is_outline(asked.workflow):
+        plan, is_guessed = resized(
+            asked, (evidence.own or evidence.shared)[:_RUNS_THAT_TELL_THE_SIZE], example
+        )
+    elif by_schedule and (found := example()):
+        if (filled := filled_in(asked, found)).plan.workflow.tasks != asked.workflow.tasks:
+            plan, is_guessed = filled
+        expected = (
+            sum(map(bool, found.places)) if found.run in (*evidence.own, *evidence.shared) else expected
+        )
+    used = set[str]()
+    if plan is not asked and plan.workflow.tasks != asked.workflow.tasks:
+        used = {"samples"} if is_outline(asked.workflow) else set(SIZE_KEYS)
     forecasts = tasks.forecasts(plan)
+    if is_guessed:
+        # Any of the tasks may gather all samples instead, and then needs more.
+        forecasts = [
+            dataclasses.replace(
+                each, time=hindered(each.time, "larger"), memory=hindered(each.memory, "larger")
+            )
+            for each in forecasts
+        ]
     for forecast in forecasts:
         used.update(*[each.used for each in (forecast.time, forecast.memory) if each])
     grants = [each.own.granted for each in forecasts if each.own]
@@ -145,6 +159,7 @@ def _of_the_tasks(query: Query, asked: Query, by_schedule: bool) -> Outlook:
         expected,
         frozenset(used),
         largest(grants) if grants else None,
+        is_guessed,
     )
 
 
@@ -169,16 +184,21 @@ def _on_its_cluster(query: Query, asked: Query, outlook: Outlook, by_schedule: b
     return outlook._replace(used=outlook.used | runtime.used | shared, runtime=runtime, placement=placement)
 
 
-def _example(query: Query, tasks: TaskEvidence) -> tuple[PastRun, counterparts.Counterparts] | None:
-    """The run that shows best how often each task of a bare DAG file runs."""
+def _example(query: Query, tasks: TaskEvidence) -> Example | None:
     evidence = query.evidence
     candidates = (
         [(run, tasks.counterparts(run, own=True)) for run in evidence.own[:_RUNS_THAT_TELL_THE_SIZE]]
         or [(run, tasks.counterparts(run, own=False)) for run in of_usual_size(evidence.shared)]
         or [(run, counterparts.by_tool(query, run)) for run in evidence.with_tools]
     )
-    return max(
-        candidates,
-        key=lambda each: (not each[0].graph.is_test, each[0].runtime_s is not None, sum(map(bool, each[1]))),
-        default=None,
-    )
+
+    def merit(example: Example) -> tuple[int, ...]:
+        run = example.run
+        return (
+            not run.graph.is_test,
+            run.graph.size.samples > 1,
+            run.runtime_s is not None,
+            sum(map(bool, example.places)),
+        )
+
+    return max(map(Example._make, candidates), key=merit, default=None)

@@ -23,10 +23,19 @@ _STEPS = 120
 class Placement:
     def __init__(self, work: Workload, schedule: Schedule, cluster: Cluster, metadata: Metadata) -> None:
         self.work, self.cluster, self._schedule, self._metadata = work, cluster, schedule, metadata
-        self._setting = setting = cluster.setting(work, metadata)
-        self._runtime = schedule.runtime(setting)
-        self._unlimited = schedule.runtime(Setting(latency=setting.latency, paces=setting.paces))
         self._gain: tuple[Sequence[Requested], float] = (), 1
+
+    @cached_property
+    def _setting(self) -> Setting:
+        return self.cluster.setting(self.work, self._metadata)
+
+    @cached_property
+    def _runtime(self) -> float:
+        return self._schedule.runtime(self._setting)
+
+    @cached_property
+    def _unlimited(self) -> float:
+        return self._schedule.runtime(Setting(latency=self._setting.latency, paces=self._setting.paces))
 
     @property
     def has_room_to_spare(self) -> bool:

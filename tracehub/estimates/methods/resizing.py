@@ -1,13 +1,14 @@
 """A plan at the size that its metadata states: instance counts and inputs follow `samples` and `input_bytes`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import fsum
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tracehub.estimates.methods.counterparts import Counterparts
 from tracehub.estimates.methods.inputs import Graph, PastRun, Query
-from tracehub.estimates.methods.sizes import Role, RunSize, counted_samples, is_outline
+from tracehub.estimates.methods.sizes import Role, RunSize, counted_samples
 from tracehub.workflow.limits import MAX_INSTANCES
 from tracehub.workflow.metadata_values import amount
 from tracehub.workflow.types import Task, Workflow
@@ -16,14 +17,43 @@ _MOST_LISTED_INPUTS = 4096  # where a task's inputs are repeated for more sample
 _DISAGREEMENT = 3
 
 
-def resized(query: Query, runs: Sequence[PastRun]) -> Graph:
+class Example(NamedTuple):
+    """The run that shows best how often each of a plan's tasks runs."""
+
+    run: PastRun
+    places: Counterparts
+
+    @property
+    def roles(self) -> list[Role] | None:
+        """By the plan's tasks. With one sample every task runs once, whatever it does."""
+        graph = self.run.graph
+        return (
+            [graph.roles[found[0]] if found else "gather" for found in self.places]
+            if graph.size.samples > 1
+            else None
+        )
+
+
+class Resized(NamedTuple):
+    plan: Graph
+    is_guessed: bool = False  # no run shows which tasks repeat for each sample, so all are taken to
+
+
+def resized(query: Query, runs: Sequence[PastRun], example: Callable[[], Example | None]) -> Resized:
     """`runs` are the newest of the plan's workflow, which show what size its tasks were listed for."""
     plan = query.workflow
     stated_bytes, stated_samples = (amount(plan.metadata, key) for key in ("input_bytes", "samples"))
-    if not (stated_bytes or stated_samples) or is_outline(plan):
-        return query
+    if not (stated_bytes or stated_samples):
+        return Resized(query)
     before = _listed_for(query, runs)
     samples = stated_samples or before.samples
+    roles, is_guessed = None, False
+    if samples > 1 and (before.samples == 1 or counted_samples(plan) == 1) and (found := example()):
+        roles = found.roles
+        if roles and "sample" in roles and before.samples > 1:
+            before = RunSize(None, 1)
+        elif not roles and before.samples == 1 and _has_steps_for_samples(plan):
+            roles, is_guessed = list[Role](["sample"]) * len(plan.tasks), True
     # More samples are samples of the same size, unless the input is stated anew.
     unchanged = stated_bytes == before.input_bytes
     after = RunSize(
@@ -33,32 +63,40 @@ def resized(query: Query, runs: Sequence[PastRun]) -> Graph:
     if stated_bytes and samples == before.samples > copied_from:
         before = after = RunSize(stated_bytes * samples / copied_from, samples)
     if after == query.size and before in (after, (None, samples)):
-        return query
-    listed = _at_size(query, before, plan.tasks)
+        return Resized(query)
+    roles = roles or _at_size(query, before, plan.tasks).roles
     tasks = [
         task if task.has_outcome else _resized(task, role, before, after)
-        for task, role in zip(plan.tasks, listed.roles, strict=True)
+        for task, role in zip(plan.tasks, roles, strict=True)
     ]
     graph = _at_size(query, after, tasks)
-    graph.roles = listed.roles
-    return graph
+    graph.roles = roles
+    return Resized(graph, is_guessed)
 
 
-def filled_in(plan: Graph, run: PastRun, places: Counterparts) -> Graph:
+def filled_in(plan: Graph, example: Example) -> Resized:
     """A bare DAG file, with as many instances as the run had for each sample."""
-    size, past = run.graph.size, run.graph.workflow.tasks
+    size, past = example.run.graph.size, example.run.graph.workflow.tasks
     samples = amount(plan.workflow.metadata, "samples") or size.samples
-    tasks, roles = [], list[Role]()
-    for task, found in zip(plan.workflow.tasks, places, strict=True):
-        roles.append(run.graph.roles[found[0]] if found else "gather")
+    is_guessed = samples > size.samples == 1 and _has_steps_for_samples(plan.workflow)
+    roles = example.roles or list[Role](["sample" if is_guessed else "gather"]) * len(example.places)
+    tasks = []
+    for task, found, role in zip(plan.workflow.tasks, example.places, roles, strict=True):
         count = past[found[0]].instances if found else 1
         tasks.append(
-            replace(task, instances=_scaled(count, samples / size.samples if roles[-1] == "sample" else 1))
+            replace(task, instances=_scaled(count, samples / size.samples if role == "sample" else 1))
         )
     stated_bytes = plan.size.input_bytes
+    if stated_bytes and stated_bytes == size.input_bytes:
+        stated_bytes *= samples / size.samples
     graph = _at_size(plan, RunSize(stated_bytes, samples), tasks)
     graph.roles = roles
-    return graph
+    return Resized(graph, is_guessed)
+
+
+def _has_steps_for_samples(plan: Workflow) -> bool:
+    """A lone job, or a Spark stage, takes more input without running more often."""
+    return len(plan.tasks) > 1 and plan.engine not in ("spark", "slurm")
 
 
 def _listed_for(query: Query, runs: Sequence[PastRun]) -> RunSize:
@@ -76,9 +114,13 @@ def _listed_for(query: Query, runs: Sequence[PastRun]) -> RunSize:
     elif same_counts:
         samples = same_counts[0].samples
     else:
+        # Instances may be parts of samples, unless the runs had one for each.
+        are_samples = runs and all(
+            counted_samples(run.graph.workflow) == run.metadata.get("samples") for run in runs
+        )
         fits = (
             counted == 1
-            or stated.samples <= counted
+            or (stated.samples <= counted and not are_samples)
             or any(task.instances == stated.samples for task in plan.tasks)
         )
         samples = stated.samples if fits else counted

@@ -134,7 +134,7 @@ class TaskEvidence:
         if own := self._forecaster(self._own, index, plan.workflow.metadata, own=True):
             obstacle = self._own_obstacle(own.history, plan)
             for quantity in quantities:
-                found[quantity] = _hindered(getattr(own, quantity)(plan, index), obstacle)
+                found[quantity] = hindered(getattr(own, quantity)(plan, index), obstacle)
         # Of a real-sized plan, a stranger's real run says more than a test run of one's own.
         is_toy = own and not own.is_real and is_beyond_tests(plan, [run for run, _ in own.history.runs])
         wanted = [quantity for quantity in quantities if is_toy or not found[quantity]]
@@ -218,7 +218,7 @@ def _did_other_work(run: Metadata, plan: Metadata) -> bool:
     )
 
 
-def _hindered(forecast: Forecast | None, obstacle: Obstacle | None) -> Forecast | None:
+def hindered(forecast: Forecast | None, obstacle: Obstacle | None) -> Forecast | None:
     if forecast is None or obstacle is None or forecast.tail.obstacle:
         return forecast
     return forecast._replace(tail=forecast.tail._replace(obstacle=obstacle))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tracehub.estimates.methods.calibration import Calibration, around, dag_for
 from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS, P10, P50, P90, Cluster
-from tracehub.estimates.methods.covariates import with_the_same_settings
+from tracehub.estimates.methods.covariates import CAPACITY_KEYS, SIZE_KEYS, with_the_same_settings
 from tracehub.estimates.methods.distribution import Distribution, Floats, amount_of, logarithm
 from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query
 from tracehub.estimates.methods.pooling import QUORUM, by_account, combined, pooled
@@ -84,14 +84,21 @@ class RuntimeEvidence:
 
     def _from_whole_runs(self, plan: Graph, own: list[PastRun]) -> Runtime:
         # Own runs that match by name are the same work. Those that only share the plan may not be.
-        accounts = {} if own and self._evidence.by_name else self._shared(plan)
+        # Evidence that is weighed by how sure it is could give more time on more machines, so a plan that states
+        # its size or its cluster hears only the nearest.
+        is_sized = any(key in plan.workflow.metadata for key in (*SIZE_KEYS, *CAPACITY_KEYS))
+        is_alone = is_sized or self._evidence.by_name
+        accounts = {} if own and is_alone else self._shared(plan)
         said = [self._whole_runs(runs, plan, own=False) for runs in accounts.values()]
         shared_runs = sum(map(len, accounts.values()))
-        distribution = pooled([each.distribution for each in said]) if said else None
         used = frozenset[str]().union(*[each.used for each in said])
+        if said and is_sized:
+            logs = _across_accounts([each.distribution.log_quantiles for each in said])
+            return Runtime(_distribution(logs), used, 0, shared_runs, 0)
+        distribution = pooled([each.distribution for each in said]) if said else None
         if own:
             mine = self._whole_runs(own, plan, own=True)
-            leeway = 0 if self._evidence.by_name else _leeway(len(own))
+            leeway = 0 if is_alone else _leeway(len(own))
             return Runtime(
                 combined(mine.distribution, distribution, leeway), mine.used, len(own), shared_runs, leeway
             )
@@ -129,8 +136,7 @@ class RuntimeEvidence:
                     used |= regressed.used
             said.append(logs)
             clusters.append((calibration.clusters[0], metadata))
-        # The quartiles show how much accounts disagree and, unlike a spread, rise with each account's figure.
-        logs = np.quantile(said, [0.25, 0.5, 0.75], axis=0).diagonal() if len(said) > 1 else said[0]
+        logs = _across_accounts(said)
         if not own and any(runs[0].fingerprint != plan.fingerprint.plan for runs in accounts.values()):
             logs = around(logs.tolist(), *[_BETWEEN_CLUSTERS / len(accounts) ** 0.5] * 2)
         count = sum(map(len, accounts.values()))
@@ -216,6 +222,15 @@ def _alike(runs: list[PastRun], plan: Graph) -> list[PastRun]:
 
 def _leeway(runs: int) -> float:
     return _LEEWAY[min(runs, QUORUM) - 1]
+
+
+def _across_accounts(logs: Sequence[Sequence[float] | Floats]) -> Floats:
+    """Quartiles show how much accounts disagree and, unlike a spread, rise with each account's figure."""
+    return (
+        np.quantile(np.array(logs), [0.25, 0.5, 0.75], axis=0).diagonal()
+        if len(logs) > 1
+        else np.array(logs[0])
+    )
 
 
 def _distribution(logs: Floats) -> Distribution:

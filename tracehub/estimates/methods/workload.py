@@ -34,8 +34,12 @@ class Workload:
         """Made once. A task with no time does not run."""
         if self._schedule is None:
             loads = []
-            for task, role, time in zip(self.plan.workflow.tasks, self.plan.roles, times, strict=True):
+            rows = zip(self.plan.workflow.tasks, self.plan.roles, times, self.forecasts, strict=True)
+            for task, role, time, forecast in rows:
                 seconds = time.sample(min(task.instances, _MOST_SAMPLED)) if time else _NONE
+                if time and forecast.time:
+                    # A small instance's fixed costs must not be carried over to the largest, which the run waits for.
+                    seconds = seconds.clip(max=max(forecast.time.tail.recorded, time.seconds[2]))
                 loads.append(Load(task.instances if time else 0, seconds, role == "sample"))
             self._schedule = Schedule(dag, loads)
         return self._schedule

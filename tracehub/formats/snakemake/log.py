@@ -33,6 +33,7 @@ _GAVE_UP = (
 _runs_nothing = re.compile(
     r" (?:--touch|-[Ffpkr]{0,5}t[Ffpkr]{0,5}|(?:--executor[= ]|-e )(?:touch|dryrun)|--immediate-submit|--is)(?: |$)"
 ).search
+_CORES = re.compile(r" (?:--cores[= ]|-[Ffnpkr]{0,6}c ?)([1-9]\d{0,8})(?: |$)")
 _VERSION = re.compile(r"Snakemake version: (\d{1,3})\.")
 # Lines by which a log that does not state its version shows it. The highest found is right, or near.
 _VERSION_MARKS = {
@@ -74,6 +75,8 @@ def parse_log(lines: Iterable[str]) -> Log:
     _infer_ends(parser.log)
     if parser.shown_version:
         parser.log.facts.setdefault("snakemake_version", parser.shown_version)
+    if parser.log.dry and parser.commanded_cores:
+        parser.log.facts.setdefault("cluster_cores", parser.commanded_cores)
     # On a cluster, these cores are only those of the machine that submits.
     if any(job.queued for job in parser.log.jobs):
         parser.log.facts.pop("cluster_cores", None)
@@ -107,6 +110,7 @@ class _Parser:
         self._failure: Outcome = "failed"
         self._total: int | None = None
         self.shown_version = 0
+        self.commanded_cores = 0
 
     def take(self, raw: str) -> None:
         line = raw.strip()
@@ -235,6 +239,8 @@ class _Parser:
                 line.startswith("Shutting down") and not log.complete
             )
             log.ran_nothing |= line.startswith("Command: ") and bool(_runs_nothing(line))
+            if line.startswith("Command: ") and (found := _CORES.search(line)):
+                self.commanded_cores = int(found[1])
             log.up_to_date |= line.startswith("Nothing to be done")
             log.has_checkpoints |= line.startswith("DAG of jobs will be updated")
 
