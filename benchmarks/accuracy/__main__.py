@@ -9,7 +9,17 @@ from benchmarks.accuracy.hub import Hub, read
 from tests.real_data import DATA
 
 # Each is a module with `run(hub) -> list[Figure]`. The last two withdraw traces.
-PROTOCOLS = ("runtime", "enrichment", "deadline", "next_task", "sizing", "structure", "growth", "newcomer")
+PROTOCOLS = (
+    "runtime",
+    "enrichment",
+    "deadline",
+    "next_task",
+    "sizing",
+    "structure",
+    "schedule",
+    "growth",
+    "newcomer",
+)
 _ASK_THE_HISTORIES = {"runtime", "enrichment", "next_task", "sizing"}
 HISTORIES = {
     "contributor": [

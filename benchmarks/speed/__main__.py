@@ -9,6 +9,7 @@ SECTIONS = (
     "readers",
     "encoder",
     "transformer",
+    "schedule",
     "pages",
     "ingest",
     "workers",

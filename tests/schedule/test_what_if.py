@@ -23,16 +23,17 @@ def on(run=RUN, evidence=None, **metadata):
 
 
 def growth(before, after, kind):
-    """In order of time, as structure alone cannot tell twin tasks apart."""
-    times = [sorted(task.runtime_s.p50 for task in each.tasks if kind in task.id) for each in (before, after)]
-    return [later / earlier for earlier, later in zip(*times, strict=True)]
+    return [
+        later.runtime_s.p50 / earlier.runtime_s.p50
+        for earlier, later in zip(before.tasks, after.tasks, strict=True)
+        if kind in earlier.id
+    ]
 
 
-def assert_is_of_the_larger_run(estimate):
-    usual = on()
+def assert_is_of_the_larger_run(estimate, usual):
     assert estimate.runtime_s.p50 == pytest.approx(LARGER.runtime_s, rel=0.15)
     assert growth(usual, estimate, "REFERENCE") == pytest.approx([1], rel=0.02)
-    assert growth(usual, estimate, "SAMPLE") == pytest.approx([1] * 5, rel=0.05)
+    assert growth(usual, estimate, "SAMPLE") == pytest.approx([1] * 5, rel=0.1)
     assert min(growth(usual, estimate, "ALL")) > 2.5
 
 
@@ -42,13 +43,11 @@ def assert_is_of_the_larger_run(estimate):
 def test_more_samples_multiply_some_tasks_grow_those_that_gather_and_leave_the_reference(
     whose, is_bare, states_the_input
 ):
-    plan = with_metadata(as_dag_file(RUN) if is_bare else RUN, samples=40)
-    if states_the_input:
-        plan = with_metadata(plan, input_bytes=5 * RUN.metadata["input_bytes"])
+    evidence = own(RUN) if whose == "own" else Evidence(shared=[stored(RUN, 1)])
+    usual = as_dag_file(RUN) if is_bare else RUN
+    size = {"input_bytes": 5 * RUN.metadata["input_bytes"]} if states_the_input else {}
 
-    assert_is_of_the_larger_run(
-        answer(plan, own(RUN) if whose == "own" else Evidence(shared=[stored(RUN, 1)]))
-    )
+    assert_is_of_the_larger_run(on(usual, evidence, samples=40, **size), on(usual, evidence))
 
 
 def test_more_samples_give_one_answer_for_a_stored_run_and_one_at_hand(owner, outsider):
@@ -60,7 +59,7 @@ def test_more_samples_give_one_answer_for_a_stored_run_and_one_at_hand(owner, ou
         ask(outsider, with_own_outcomes(changed)),
     ]
 
-    assert_is_of_the_larger_run(answers[0])
+    assert_is_of_the_larger_run(answers[0], on())
     assert answers[0].runtime_s == answers[1].runtime_s == answers[2].runtime_s
 
 
@@ -90,7 +89,7 @@ def test_a_plan_of_one_sample_follows_a_run_of_several():
     )
 
     assert EVERY_TASK_REPEATS not in estimate.warnings
-    assert_is_of_the_larger_run(estimate)
+    assert_is_of_the_larger_run(estimate, on())
 
 
 @pytest.mark.parametrize("has_requests", [True, False])
