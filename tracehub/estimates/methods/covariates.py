@@ -16,7 +16,15 @@ CAPACITY_KEYS = ("machine_count", "cluster_cores", "cluster_memory", "machine_co
 # Runs with another value of these did other work.
 REFERENCE_KEYS = ("genome", "organism", "species", "reference")
 # They name the workflow, or tell a config how to be written.
-DESCRIPTIVE_KEYS = ("workflow", "memory_per_core", "cpus_per_task", "snakemake_version", "process_count")
+DESCRIPTIVE_KEYS = (
+    "workflow",
+    "memory_per_core",
+    "cpus_per_task",
+    "snakemake_version",
+    "process_count",
+    "memory_in_mib",
+    "partial_peaks",
+)
 _MOST_KEYS = 16
 
 

@@ -177,6 +177,10 @@ def about_the_size(plan: Graph, forecasts: Sequence[TaskForecast], untimed: Sequ
         yield "This plan is test-sized, and so are its figures. For a real run, give its input_bytes and samples."
     elif tested:
         yield "Some figures come from test-sized runs, which say little about real input. Upload a real run."
+    if not plan.size.input_bytes and any(
+        "time" in each.borrowed and each.evidence == "tool" for each in forecasts
+    ):
+        yield "The plan gives no size, so its figures are for runs like the shared ones. Give input_bytes and samples."
     if untimed:
         yield f"No time is known for {_listed(untimed, len(forecasts))}, so the totals may be short."
 

@@ -199,7 +199,7 @@ class Forecaster:
         else:
             fit = self._fit(series, measure, known, exponents, prior, tune)
             curve = fit.scaling.curve(metadata)
-            tail, beyond = self._tail(series, fit, curve, measure, planned)
+            tail, beyond = self._tail(series, fit, curve, measure, planned, plan.is_test)
         tail = self._minding_the_plan(tail, plan, index, measure)
         if not series.highest and not any(series.succeeded):
             return Forecast(None, tail._replace(obstacle="unfinished"))
@@ -261,7 +261,13 @@ class Forecaster:
         )
 
     def _tail(
-        self, series: Series, fit: _Fit, curve: Curve, measure: tuple[str, Role] | None, planned: Floats
+        self,
+        series: Series,
+        fit: _Fit,
+        curve: Curve,
+        measure: tuple[str, Role] | None,
+        planned: Floats,
+        is_test: bool,
     ) -> tuple[Tail, float]:
         """Also the plan's size over the largest seen."""
         counted = self._counted(series)
@@ -282,8 +288,9 @@ class Forecaster:
         if self.own and fit.scaling.shows_size and curve.exponents[1] > _STEEP:
             # Such a need is usually a base plus a share of the input, which outgrows the fitted power law.
             expected = np.where(planned > sizes[-1], upper, expected)
-        # Another lab's larger run may owe its need to its genome rather than its input, so it is not scaled down.
-        tail = past.tail(expected, upper, may_skip=not series.open_kills, may_shrink=self.own)
+        # Another lab's larger run may owe its need to its genome, and a test's config may serve a real run.
+        may_shrink = self.own and not is_test
+        tail = past.tail(expected, upper, may_skip=not series.open_kills, may_shrink=may_shrink)
         beyond = amount_of(planned.max() - sizes[-1])
         like = _LIKE_SIZE_ON_A_KNOWN_SLOPE if fit.scaling.shows_size else _LIKE_SIZE
         obstacle: Obstacle | None = (

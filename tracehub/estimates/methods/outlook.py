@@ -118,6 +118,9 @@ def _before_it_starts(query: Query) -> Query:
     """Without its evidence, which would otherwise keep itself alive."""
     plan = query.workflow
     planned = as_plan(replace(plan, status="planned")) if plan.status == "running" else plan
+    if plan.test_profile and not query.is_test:
+        # A test profile caps the requests, so those of the real run are unknown.
+        planned = replace(planned, tasks=[replace(task, requested=None) for task in planned.tasks])
     bare = Query(planned, original_metadata=query.original_metadata)
     bare.dag, bare.fingerprint = query.dag, query.fingerprint
     return bare
@@ -151,7 +154,7 @@ def _of_the_tasks(query: Query, asked: Query, by_schedule: bool) -> Outlook:
         ]
     for forecast in forecasts:
         used.update(*[each.used for each in (forecast.time, forecast.memory) if each])
-    grants = [each.own.granted for each in forecasts if each.own]
+    grants = [each.own.granted for each in forecasts if each.own and "memory" not in each.borrowed]
     return Outlook(
         Workload(plan, forecasts),
         memory_margins(forecasts),

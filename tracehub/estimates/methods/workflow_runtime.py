@@ -52,6 +52,9 @@ class RuntimeEvidence:
         own = _at_a_like_scale(
             [run for run in self._evidence.own if run.runtime_s is not None], plan, self._by_size
         )
+        if self._by_size and own and all(run.graph.is_test for run in own) and is_beyond_tests(plan, own):
+            # Where other labs have run the tools on real input, that says more.
+            own = [] if any("time" in each.borrowed for each in work.forecasts) else own
         shared = (
             [run for run in self._evidence.shared if run.runtime_s is not None]
             if by_schedule and not own
