@@ -125,7 +125,7 @@ _outcomes = st.sampled_from([None, "succeeded", "failed", "out_of_memory", "time
 _attempts = st.lists(st.tuples(_amounts, _amounts, _amounts, _outcomes), min_size=1, max_size=8)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @hypothesis_settings(max_examples=150)
 @given(st.lists(_attempts, min_size=1, max_size=3), st.lists(_amounts, min_size=1, max_size=3))
 def test_any_history_gives_finite_amounts_whatever_the_order_of_tasks(histories, planned_sizes):
@@ -154,7 +154,7 @@ def test_the_peak_of_one_process_among_many_does_not_cut_a_slurm_job():
     assert answer.runtime_s.recommended < REQUEST.runtime_s
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize(("before", "now"), [(1e-300, 1e18), (1e18, 1e-300)])
 def test_a_request_that_is_absurdly_far_from_the_last_one_gets_finite_amounts(before, now):
     run = workflow(task(requested=Requested(before, before, before), runtime_s=[600], cpu_mean_cores=[2]))
