@@ -57,7 +57,7 @@ class User(AbstractUser):
     def may_administer(self) -> bool:
         return self.is_staff and self.may_use_hub
 
-    def check_password(self, raw_password: str) -> bool:
+    def check_password(self, raw_password: str | None) -> bool:
         return super().check_password(raw_password) and not self.is_imported
 
     # There is one kind of staff, in the admin as in the API, so Django's finer permissions go unused.

@@ -117,7 +117,9 @@ class NamedWorkflow:
         for source, plan, query in zip(sources, plans, queries, strict=True):
             tasks = [
                 replace(task, instances=sized.instances, input_bytes=sized.input_bytes)
-                for task, sized in zip(plan.tasks, resized(query, []).workflow.tasks, strict=True)
+                for task, sized in zip(
+                    plan.tasks, resized(query, [], lambda: None).plan.workflow.tasks, strict=True
+                )
             ]
             shown.append(source.named(replace(as_workflow(plan), tasks=tasks)))
         estimates = answer(self._workspace, shown, queries)

@@ -3,6 +3,7 @@
 import re
 import tempfile
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from django.contrib.auth.hashers import make_password
 from django.db import transaction
@@ -90,7 +91,7 @@ def _store(listed: ListedRun, runs: list[Workflow]) -> bool:
         PublishedRun(
             contributor=member.user, trace_id=pk, lab=listed.lab, digest=listed.digest, sources=sources
         )
-        for pk in stored.trace_ids or [None]
+        for pk in stored.trace_ids or list[Any]([None])
     )
     if stored.accepted:
         audit.record(None, "import run", listed)

@@ -119,7 +119,7 @@ def inferred_parents(run: Workflow) -> dict[int, int]:
     )
     parents = {}
     for index, start, flows in zip(indices, starts, per_sample, strict=True):
-        ends: np.ndarray = np.where(flows * per_sample, first_ends, last_ends)
+        ends = np.asarray(np.where(flows * per_sample, first_ends, last_ends))
         ends[(ends > start + 1) | (starts >= start)] = -inf
         if ends.max() > -inf:
             parents[index] = indices[ends.argmax()]

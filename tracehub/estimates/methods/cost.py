@@ -165,9 +165,10 @@ class _Chooser:
         """An instance must fit one machine. Only a lone job may spread over them all."""
         outlook, request = self._runtimes.outlook, self._request
         plan, spread = outlook.plan.workflow, count if self._runtimes.is_one_job else 1
-        cores = [task.requested and task.requested.cpu_cores for task in plan.tasks]
+        cores = [task.requested.cpu_cores if task.requested else None for task in plan.tasks]
         memory = [
-            (task.requested and task.requested.memory) or (forecast.memory and forecast.memory.tail.recorded)
+            (task.requested.memory if task.requested else None)
+            or (forecast.memory.tail.recorded if forecast.memory else None)
             for task, forecast in zip(plan.tasks, outlook.forecasts, strict=True)
         ]
         for needs, each, most, spell in (

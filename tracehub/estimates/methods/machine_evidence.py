@@ -10,7 +10,7 @@ from tracehub.estimates.methods.covariates import DESCRIPTIVE_KEYS, SIZE_KEYS
 from tracehub.estimates.methods.machine_runtimes import MachineRuntime
 from tracehub.estimates.methods.sizes import amount, is_number
 from tracehub.workflow.cost import Machine
-from tracehub.workflow.types import Metadata
+from tracehub.workflow.types import Metadata, MetadataValue
 
 # Those that each choice sets anew.
 MACHINE_KEYS = (
@@ -95,7 +95,7 @@ class MachineEvidence:
             yield Caveat(Support.NONE, text)
 
 
-def _is_proportional(values: dict[tuple, object]) -> bool:
+def _is_proportional(values: dict[tuple, MetadataValue]) -> bool:
     """To the count, within each type."""
     shares = defaultdict(list)
     for (machine_type, count), value in values.items():

@@ -75,7 +75,7 @@ def outlook_for(query: Query, *, by_schedule: bool) -> Outlook:
         )
         return _on_its_cluster(query, asked, tasks_alone, by_schedule)
 
-    outlooks = query.evidence.derived(Outlook, dict)
+    outlooks: dict[Hashable, Outlook] = query.evidence.derived(Outlook, dict)
     return _remembered(outlooks, (key, *plan.metadata.items()), work_out)
 
 

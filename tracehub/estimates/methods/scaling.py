@@ -7,7 +7,7 @@ a direction. Beyond them a power law goes on, within its bounds. So more input i
 from collections.abc import Sequence
 from functools import lru_cache
 from math import log
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -267,16 +267,14 @@ def _monotone(surface: Floats, errors: Floats, directions: list[int]) -> Floats:
     """The surest points stay as they are, and each further one gives way to those before it."""
     if all((np.diff(surface, axis=axis) * way >= 0).all() for axis, way in enumerate(directions, 1)):
         return surface
-    higher: tuple[Any, ...]
-    lower: tuple[Any, ...]
     floors, ceilings = np.full(surface.shape, -np.inf), np.full(surface.shape, np.inf)
     sides = {1: (_after, _before), -1: (_before, _after), 0: (_at, _at)}
     for point in zip(*np.unravel_index(errors.argsort(axis=None), errors.shape), strict=True):
         higher, lower = (
-            (..., *[sides[way][side](at) for way, at in zip(directions, point, strict=True)])
+            (slice(None), *[sides[way][side](at) for way, at in zip(directions, point, strict=True)])
             for side in (0, 1)
         )
-        here: tuple[Any, ...] = ..., *map(_at, point)
+        here = slice(None), *map(_at, point)
         levels = np.minimum(np.maximum(surface[here], floors[here]), ceilings[here])
         np.maximum(floors[higher], levels, out=floors[higher])
         np.minimum(ceilings[lower], levels, out=ceilings[lower])

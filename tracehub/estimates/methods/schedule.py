@@ -141,7 +141,7 @@ class Schedule:
 
         What cannot fit takes all there is.
         """
-        count, needs = len(self.loads), []
+        count, needs = len(self.loads), list[tuple[float, ...]]()
         for demand, pace in zip(
             setting.demands or [Resources(0, 0)] * count, setting.paces or [1] * count, strict=True
         ):

@@ -249,8 +249,8 @@ def _of_accounts(
     said: list[tuple[Source, Forecast]], quantity: Quantity, plan: Graph, index: int
 ) -> Forecast:
     sources, forecasts = zip(*said, strict=True)
-    asked = plan.workflow.tasks[index].requested
-    request = asked and {"time": asked.runtime_s, "cores": asked.cpu_cores, "memory": asked.memory}[quantity]
+    asked = plan.workflow.tasks[index].requested or _NO_REQUEST
+    request = {"time": asked.runtime_s, "cores": asked.cpu_cores, "memory": asked.memory}[quantity]
     reach = _reach(said, request)
     distribution = pooled(
         [

@@ -237,7 +237,8 @@ def _across_accounts(logs: Sequence[Sequence[float] | Floats]) -> Floats:
 
 
 def _distribution(logs: Floats) -> Distribution:
-    return Distribution.of_quantiles(*map(amount_of, logs.tolist()))
+    p10, p50, p90 = map(amount_of, logs.tolist())
+    return Distribution.of_quantiles(p10, p50, p90)
 
 
 def _blended(scheduled: Floats, error: float, regressed: RuntimeForecast) -> Floats:
