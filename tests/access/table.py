@@ -179,7 +179,7 @@ ADMIN_MODELS = [
     *(f"estimates/{name}" for name in ("cluster", "clusterlabel", "clusterplan", "estimatebatch")),
     *(f"estimates/{name}" for name in ("refresh", "snapshot")),
     *(f"traces/{name}" for name in ("metadatakey", "poolchange", "taskname", "tooluse", "trace")),
-    *(f"traces/{name}" for name in ("upload", "withdrawal")),
+    *(f"traces/{name}" for name in ("publishedrun", "upload", "withdrawal")),
 ]
 
 ADMIN = [

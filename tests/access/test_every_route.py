@@ -20,7 +20,7 @@ from tracehub.accounts.workspaces import invite
 from tracehub.core.models import FileChunk
 from tracehub.curation.models import Inspection
 from tracehub.estimates.models import Cluster
-from tracehub.traces.models import Withdrawal
+from tracehub.traces.models import PublishedRun, Withdrawal
 
 SECRET = "confidential"
 
@@ -69,6 +69,7 @@ def things(people):
     FileChunk.objects.create(name="a file", position=0, data=b"")
     Withdrawal.objects.create(trace_id=uuid.uuid4())
     Inspection.objects.create()
+    PublishedRun.objects.create(contributor=staff.user, lab="north", sources=[])
     found = {
         "shared": shared,
         "quarantined": quarantined,

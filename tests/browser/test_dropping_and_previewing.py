@@ -23,7 +23,7 @@ def test_drops_add_up_and_the_preview_follows_each_choice(hub, open_window, run_
     page.get_by_role("button", name="Preview").click()
     expect(page.locator("h1")).to_contain_text("3 runs recognized")
 
-    labels, tools = page.locator("#shared-form .label"), page.get_by_label("Also share the tools' names")
+    labels, tools = page.locator("#shared-form .label"), page.get_by_label("Also share the tools'")
     tools.check()
     expect(labels).to_have_text(["t1 TRIM", "t2 ALIGN", "t3 COUNT", "t4 SUMMARIZE"])
     expect(labels.first).to_be_visible()

@@ -9,7 +9,7 @@ from tracehub.core.models import FileChunk, Heartbeat, RateWindow, RevisionToken
 from tracehub.curation.admin.base import RecordAdmin
 from tracehub.curation.models import Finding, Inspection, Notice, NoticeReading, shared_traces
 from tracehub.estimates.models import ClusterLabel, ClusterPlan
-from tracehub.traces.models import PoolChange, TaskName, ToolUse, Trace, Visibility, Withdrawal
+from tracehub.traces.models import PoolChange, PublishedRun, TaskName, ToolUse, Trace, Visibility, Withdrawal
 
 
 class LedgerAdmin(RecordAdmin):
@@ -56,6 +56,7 @@ admin.site.register(
     visible=~Exists(Trace.objects.filter(pk=OuterRef("trace_id"), visibility=Visibility.PRIVATE)),
 )
 admin.site.register(PoolChange, LedgerAdmin, list_display=["created_at", "traces"])
+admin.site.register(PublishedRun, LedgerAdmin, list_display=["lab", "trace_id", "sources"])
 admin.site.register(ClusterLabel, LedgerAdmin, list_display=["text"])
 admin.site.register(ClusterPlan, LedgerAdmin, list_display=["fingerprint", "cluster_id"])
 admin.site.register(Heartbeat, LedgerAdmin, list_display=["queue", "seen_at"])
