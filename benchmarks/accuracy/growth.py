@@ -9,35 +9,41 @@ import numpy as np
 from benchmarks.accuracy.figures import Figure
 from benchmarks.accuracy.hub import Hub, read
 from benchmarks.accuracy.runtime_baselines import runtimes
-from benchmarks.accuracy.runtime_scores import answered_by, interval_metrics, quantiles
+from benchmarks.accuracy.runtime_scores import as_array, interval_metrics
 from tests.real_data import DATA
+from tracehub.workflow.estimate import Quantiles
 from tracehub.workflow.types import Workflow
 
 _ERROR = "Median relative error (%)"
 _TARGETS = {_ERROR: "at most 21", "p10-p90 holds (%)": "70 to 90"}
+_NO_ANSWER = Quantiles(np.nan, np.nan, np.nan)
 
 
 def run(hub: Hub) -> list[Figure]:
-    """The hub's snapshot has seen every size, so it is not asked. Each fold is the history of a new account."""
-    hub.withdraw("wfformat")
+    """Each fold is the history of a new account, alone on the hub."""
     predictions, actual = defaultdict(list), []
     for fold, (history, test) in enumerate(_folds()):
         user = f"growth-{fold}"
+        hub.withdraw_all()
         hub.upload(history, user=user)
+        hub.refresh()
         actual.append(runtimes(test))
         predictions["Runs of the nearest size"].append(_nearest_size(history, test))
         predictions["Power law"].append(_power_law(history, test))
-        stranger = answered_by(None, hub.queries(test, user="newcomer"))
-        predictions["TraceHub, asked by another account"].append(quantiles(stranger))
-        predictions["TraceHub"].append(quantiles(answered_by(None, hub.queries(test, user=user))))
-        hub.withdraw(user)
+        for method, asker in (("TraceHub, asked by another account", "newcomer"), ("TraceHub", user)):
+            answers = [each.runtime_s or _NO_ANSWER for each in hub.estimate(test, user=asker)]
+            predictions[method].append(as_array(answers))
     seconds, figures = np.concatenate(actual), []
     for method, parts in predictions.items():
         predicted = np.concatenate(parts)
         middle = predicted[:, 1] if predicted.ndim == 2 else predicted
-        metrics = {_ERROR: 100 * np.median(np.abs(middle / seconds - 1))}
+        answered = ~np.isnan(middle)
+        metrics = {
+            "Answered (%)": 100 * answered.mean(),
+            _ERROR: 100 * np.nanmedian(np.abs(middle / seconds - 1)),
+        }
         if predicted.ndim == 2:
-            metrics |= interval_metrics(predicted, seconds)
+            metrics |= interval_metrics(predicted[answered], seconds[answered])
         protocol = f"Growth: wfformat, {len(seconds)} runs"
         figures += [
             Figure(protocol, method, name, value, _TARGETS.get(name, "")) for name, value in metrics.items()

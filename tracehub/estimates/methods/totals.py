@@ -46,7 +46,9 @@ def reconcile(plan: Graph, estimate: Estimate, yielding: Sequence[bool]) -> None
         chain = plan.dag.longest([time.p50 or 0 for time in times])
     if chain > whole.p50:
         whole.p50 = rounded(chain) if rounded(chain) >= chain else rounded(chain * _ROUNDING)
-    whole.p10, whole.p90 = max(whole.p10, rounded(chain / _BELOW_THE_CHAIN)), max(whole.p90, whole.p50)
+    if not any(yielding):
+        whole.p10 = max(whole.p10, rounded(chain / _BELOW_THE_CHAIN))
+    whole.p90 = max(whole.p90, whole.p50)
     for time, yields in zip(times, yielding, strict=True):
         if time.p10 is None or time.p90 is None:
             continue
