@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from msgspec import msgpack
 
 from tracehub.core.revision import current_revision
 from tracehub.estimates.evidence.tools import KnownTools
 from tracehub.estimates.methods.inputs import Evidence
+from tracehub.estimates.methods.observations import teaches_tasks
 from tracehub.estimates.methods.pooling import by_account
 from tracehub.workflow.types import Workflow
 
@@ -33,7 +35,9 @@ class EvidenceCache:
         if not evidence:
             return
         others = () if evidence.own else by_account([*evidence.shared, *evidence.with_tools])
-        size = len(msgpack.encode(plan)) + _BYTES_OF_A_HISTORY * len(plan.tasks) * max(len(others), 1)
+        runs = chain(evidence.own, evidence.own_partial, evidence.shared, evidence.with_tools)
+        histories = len(plan.tasks) * max(len(others), 1) * any(teaches_tasks(run, plan) for run in runs)
+        size = len(msgpack.encode(plan)) + _BYTES_OF_A_HISTORY * histories
         if size <= MAX_BYTES:
             self.evidence[identity] = evidence
             self.meter.packed_bytes += size

@@ -55,6 +55,11 @@ def usage_of(task: Task, workflow: Workflow) -> Usage:
     return Usage(*[sorted([value for value in column if value is not None]) for column in columns])
 
 
+def teaches_tasks(run: PastRun, plan: Workflow) -> bool:
+    """Told without unpacking it. Where memory is in bytes, a task's span alone is a time."""
+    return run.measured or plan.memory_unit == "bytes"
+
+
 def _attempts(task: Task, workflow: Workflow) -> _Attempts:
     measured, asked = task.measured or Measured(), task.requested or _NO_REQUEST
     # A cluster trace's spans include waiting for parents, so there they are no instance's time.

@@ -15,7 +15,14 @@ from tracehub.estimates.methods.covariates import REFERENCE_KEYS
 from tracehub.estimates.methods.distribution import Obstacle, Tail
 from tracehub.estimates.methods.forecasts import Forecast, Forecaster
 from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun
-from tracehub.estimates.methods.observations import History, Occurrence, largest, newest, newest_and_largest
+from tracehub.estimates.methods.observations import (
+    History,
+    Occurrence,
+    largest,
+    newest,
+    newest_and_largest,
+    teaches_tasks,
+)
 from tracehub.estimates.methods.pooling import QUORUM, agree, by_account, pooled, pooled_bound
 from tracehub.estimates.methods.sizes import is_outline
 from tracehub.workflow.estimate import EvidenceKind
@@ -83,10 +90,9 @@ class TaskEvidence:
         self._plan, self._evidence, self._tails_only = plan, evidence, tails_only
         self._counterparts: dict[PastRun, Counterparts] = {}
         self._forecasters: dict[Hashable, Forecaster | None] = {}
-        spans_count = plan.workflow.memory_unit == "bytes"
-        self._timed: Callable[[Iterable[PastRun]], list[PastRun]] = lambda runs: [
-            run for run in runs if run.measured or spans_count
-        ]
+
+    def _timed(self, runs: Iterable[PastRun]) -> list[PastRun]:
+        return [run for run in runs if teaches_tasks(run, self._plan.workflow)]
 
     def counterparts(self, run: PastRun, *, own: bool) -> Counterparts:
         if run not in self._counterparts:
