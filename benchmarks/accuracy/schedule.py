@@ -1,8 +1,6 @@
 """The schedule: on whole runs before calibration, and from one run to the same work on another cluster."""
 
 import csv
-import gzip
-import json
 import re
 import tempfile
 from collections import defaultdict
@@ -20,6 +18,7 @@ from examples.running import is_installed
 from tests.engines.sleeping import runs_by_cores
 from tests.real_data import DATA
 from tracehub.estimates.methods.capacity import demands_of, held_at_once, inferred_parents
+from tracehub.estimates.methods.cluster import stated_capacity
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.methods.schedule import UNLIMITED, Load, Resources, Schedule, Setting
 from tracehub.workflow.dag import build_dag
@@ -72,9 +71,7 @@ def _whole_runs() -> Iterator[tuple[str, Workflow, Resources | None]]:
             yield source, workflow, held_at_once(workflow, demands_of(workflow))
     for file in sorted((DATA / "wfformat").glob("*/*")):
         (workflow,) = read(file)
-        machines = json.loads(gzip.decompress(file.read_bytes()))["workflow"]["execution"]["machines"]
-        cores = sum(machine["cpu"]["coreCount"] for machine in machines)
-        yield f"wfformat, {workflow.engine}", workflow, UNLIMITED._replace(cores=cores)
+        yield f"wfformat, {workflow.engine}", workflow, stated_capacity(workflow.metadata)
 
 
 def _scheduled(workflow: Workflow, capacity: Resources | None) -> float:

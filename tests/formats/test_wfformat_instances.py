@@ -92,3 +92,10 @@ def test_every_published_instance_agrees_with_its_file():
     assert all(
         len(ids[application]) == 1 for application in ("1000genome", "blast", "epigenomics", "montage")
     )
+
+
+@pytest.mark.parametrize(("second", "expected"), [({"cpu": {"coreCount": 48}}, 36), ({}, None)])
+def test_a_machines_cores_are_known_where_every_machine_states_them(second, expected):
+    machines = [{"nodeName": "a", "cpu": {"coreCount": 24}}, {"nodeName": "b", **second}]
+
+    assert read(wfformat(TASKS, SIZES, machines=machines)).only.metadata.get("machine_cores") == expected

@@ -58,11 +58,19 @@ class _Executed(_Part):
     machines: list[str] = []
 
 
+class _Cpu(_Part):
+    core_count: float | None = None
+
+
+class _Machine(_Part):
+    cpu: _Cpu | None = None
+
+
 class _Execution(_Part):
     makespan_in_seconds: float | None = None
     executed_at: str = ""
     tasks: list[_Executed] = []
-    machines: list[_Part] = []
+    machines: list[_Machine] = []
 
 
 class _Workflow(_Part):
@@ -207,6 +215,8 @@ def _metadata(
     made = {file for task in specification.tasks for file in task.output_files}
     machines = len(execution.machines) or len({name for task in execution.tasks for name in task.machines})
     facts = {"input_bytes": _total([sizes.get(file) for file in used - made]), "machine_count": machines}
+    cores = [machine.cpu.core_count or 0 if machine.cpu else 0 for machine in execution.machines]
+    facts["machine_cores"] = sum(cores) / len(cores) if min(cores, default=0) >= 1 else None
     return {key: int(value) for key, value in facts.items() if value}
 
 

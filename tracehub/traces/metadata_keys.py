@@ -21,6 +21,8 @@ WELL_KNOWN = {
         ("samples", Kind.NUMBER, "How many samples the input had."),
         ("machine_type", Kind.TEXT, "The kind of machine, such as c5.2xlarge."),
         ("machine_count", Kind.NUMBER, "How many machines the run had."),
+        ("machine_cores", Kind.NUMBER, "How many cores one machine had."),
+        ("machine_memory", Kind.NUMBER, "How much memory one machine had, in bytes."),
         ("cluster_cores", Kind.NUMBER, "How many cores the run could use at once."),
         ("cluster_memory", Kind.NUMBER, "How much memory it could use at once, in bytes."),
     )

@@ -9,8 +9,8 @@ from tracehub.workflow.limits import MAX_NUMBER
 from tracehub.workflow.types import Metadata, MetadataValue
 from tracehub.workflow.units import parse_bytes
 
-COUNT_KEYS = frozenset({"samples", "machine_count", "cluster_cores"})
-SIZE_KEYS = frozenset({"input_bytes", "cluster_memory"})
+COUNT_KEYS = frozenset({"samples", "machine_count", "cluster_cores", "machine_cores"})
+SIZE_KEYS = frozenset({"input_bytes", "cluster_memory", "machine_memory"})
 AMOUNT_KEYS = COUNT_KEYS | SIZE_KEYS
 TEXT_KEYS = frozenset({"workflow", "machine_type"})
 
@@ -55,7 +55,7 @@ def amount_fault(key: str, value: Any) -> str | None:
         return fault
     if key in COUNT_KEYS and (value < 1 or value % 1):
         return "must be a whole number, 1 or more"
-    return "must be more than 0" if key == "cluster_memory" and not value else None
+    return "must be more than 0" if key.endswith("_memory") and not value else None
 
 
 def amount(metadata: Metadata, key: str) -> float | None:

@@ -15,8 +15,8 @@ import numpy as np
 from tracehub.estimates.methods.distribution import Floats
 from tracehub.workflow.dag import Dag
 
-# A task with more instances than this runs in so many batches.
-_MOST_BATCHES, _LEAST_BATCHES, _BATCHES_OF_A_RUN = 48, 4, 4000
+# A task with more instances runs in batches: as many as keep the whole run within its number.
+_BATCHES_OF_A_TASK, _BATCHES_OF_A_RUN = (128, 96, 64, 48, 32, 24, 16, 8, 4), 1500
 _BATCHES_AT_ONCE = 12  # a batch is narrow enough that so many fit the capacity
 _REMEMBERED = 4  # settings
 
@@ -70,7 +70,9 @@ class Schedule:
 
     def __init__(self, dag: Dag, loads: Sequence[Load]) -> None:
         self.dag, self.loads = dag, loads
-        most = min(max(_BATCHES_OF_A_RUN // len(loads), _LEAST_BATCHES), _MOST_BATCHES)
+        for most in _BATCHES_OF_A_TASK:
+            if sum([min(load.instances, most) for load in loads]) <= _BATCHES_OF_A_RUN:
+                break
         steps: list[_Step] = []
         joins: dict[int, int] = {}
         spans: dict[int, range] = {}
@@ -120,10 +122,11 @@ class Schedule:
                 width, pace, cores, memory, width_by_cores, width_by_memory = needs[task]
                 seconds = seconds * pace + latency
                 if instances > 1:
-                    seconds *= instances / min(instances, width)
+                    if instances > width:
+                        seconds *= instances / width
                     # What it holds of one resource must not grow with the capacity of the other.
-                    cores *= min(instances, width_by_cores)
-                    memory *= min(instances, width_by_memory)
+                    cores *= instances if instances < width_by_cores else width_by_cores
+                    memory *= instances if instances < width_by_memory else width_by_memory
                 if cores and (moment := _take(free_cores, cores)) > start:
                     start = moment
                 if memory and (moment := _take(free_memory, memory)) > start:

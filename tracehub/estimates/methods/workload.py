@@ -15,6 +15,7 @@ from tracehub.workflow.dag import Dag
 from tracehub.workflow.types import Requested
 
 _MOST_SAMPLED = 2048  # of a task's instances
+_NEGLIGIBLE = 0.05  # a half-width. Within it one schedule serves all three quantiles.
 _NONE = np.empty(0)
 
 
@@ -49,9 +50,9 @@ class Workload:
         """Factors on the tasks' times, for p10, p50 and p90 of how they follow the plan's size and settings."""
         widths = [each.time.extrapolation if each.time else (0, 0) for each in self.forecasts]
         return [
-            tuple(exp(-below) for below, _ in widths),
+            tuple(exp(-max(below - _NEGLIGIBLE, 0)) for below, _ in widths),
             (1.0,) * len(widths),
-            tuple(exp(min(above, 40)) for _, above in widths),
+            tuple(exp(min(max(above - _NEGLIGIBLE, 0), 40)) for _, above in widths),
         ]
 
     @cached_property
