@@ -194,3 +194,10 @@ def test_the_timeline_comes_on_request_under_the_plans_names(owner):
     assert max(timeline.cores) == timeline.cluster_cores == 32
     held = sum(timeline.cores) * timeline.step_s / 3600
     assert held == pytest.approx(estimate.as_requested.core_hours.p50, rel=0.1)
+
+
+def test_more_cores_than_the_machines_hold_are_not_ignored_in_silence():
+    estimate = on(LARGER, machine_cores=16, cluster_cores=500)
+
+    assert estimate.runtime_s == on(LARGER, machine_cores=16).runtime_s
+    assert any(each.startswith("cluster_cores was not used") for each in estimate.warnings)

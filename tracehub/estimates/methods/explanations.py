@@ -135,6 +135,11 @@ def about_the_schedule(plan: Graph, runtime: Runtime, placement: Placement | Non
     ]
     if changed and placement.has_room_to_spare:
         yield f"A larger {' or '.join(changed)} gains nothing: the longest chain of tasks limits this run."
+    for key, total, held in zip(
+        CLUSTER_KEYS, stated(metadata, CLUSTER_KEYS), stated_capacity(metadata), strict=True
+    ):
+        if held < total < inf and key in runtime.metadata:
+            yield f"{key} was not used: the machines hold less. Give a larger machine_count."
     if not runtime.own_runs and stated_capacity(metadata).cores == inf:
         where = (
             "a cluster like the other accounts'"
