@@ -39,7 +39,7 @@ def time_against_cost(comparison: CostComparison) -> CostChart | None:
     dearest = _DEAREST * next((point.cost for point in priced if point.cost), 0)
     points = [point for point in priced if point.cost <= dearest][:_MOST_POINTS]
     deadline = comparison.deadline_s
-    times = [seconds for point in points for seconds in (point.runtime.p10, point.runtime.p90)]
+    times = [points[0].runtime.p10, points[0].runtime.p90, *(point.runtime.p50 for point in points)]
     scale, levels = (
         TimeScale.around([*times, *filter(None, [deadline])]),
         _levels(max(point.cost for point in points)),

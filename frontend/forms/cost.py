@@ -69,7 +69,12 @@ class CostForm(ScenarioForm):
     def clean(self) -> None:
         given = self.cleaned_data
         try:
-            check_machines(given.get("machines", []), given.get("cluster_cores"), given.get("cluster_memory"))
+            check_machines(
+                given.get("machines", []),
+                given.get("cluster_cores"),
+                given.get("cluster_memory"),
+                len(self.plan.tasks),
+            )
         except InvalidWorkflow as fault:
             self.add_error("machines", sentence(fault.cause))
         super().clean()

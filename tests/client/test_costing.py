@@ -39,7 +39,7 @@ def test_the_command_and_python_give_a_row_for_each_choice_from_one_request(trac
 def test_the_table_names_the_task_that_does_not_fit_and_says_what_to_take(tracehub, files):
     printed = tracehub("cost", files[0], "--machines", files[1], "--deadline", "8h").stdout
 
-    assert "[1] align does not fit" in printed
+    assert "[1] align cannot fit" in printed
     assert "* Take 1 x large, the cheapest that is 90% sure to finish within 8h" in printed
     assert (
         "No choice is 90% sure" in tracehub("cost", files[0], "--machines", files[1], "--deadline=9m").stdout

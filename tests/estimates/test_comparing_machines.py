@@ -95,7 +95,9 @@ def test_a_machine_that_a_task_does_not_fit_is_passed_over_until_its_request_is_
     answer = compare(per_sample_run(), *machines, deadline_s=99 * HOUR)
 
     assert taken(answer) == [("node", 2)]
-    assert answer["choices"][0]["warnings"] == ["align does not fit: it asks for 16 GiB, and can get 12 GiB."]
+    assert answer["choices"][0]["warnings"] == [
+        "align cannot fit a machine of 12 GiB as requested, but can as recommended."
+    ]
     assert answer["choices"][0]["meets_deadline"] == 0
     assert taken(compare(per_sample_run(), *machines, as_recommended=True)) == [("small", 8)]
 

@@ -22,7 +22,7 @@ def read(text):
     [
         HEADER + "big,1.536,32,128 GB\n",
         HEADER + "big,$1.536,32.0,128\n\n,,,\nbig,1.536,32,128G\n",
-        HEADER + f"big,1.536 USD/h,32,{128 * GIB}\n# from the list of May\n",
+        HEADER + f"big,1.536 USD/h,32,{128 * GIB}\n# from the list of May\nTotal,1.536,32,128\n",
         "\ufeffOur prices;;;\r\nMachine Type;Price per hour (€);vCPUs;Memory (GiB)\r\nbig;1,536 €;32;128,0\r\n",
         "memory_mb\tnote\tcores\tmachine_type\tprice_per_hour\tmachine_count\n131072\tnew\t32\tbig\t1.536\tn/a\n",
     ],
@@ -33,6 +33,11 @@ def test_a_table_reads_the_same_however_it_was_saved(text):
 
 def test_other_prices_show_that_a_comma_marks_decimals():
     assert [each.price_per_hour for each in read(HEADER + 'a,"1,536"\nb,"0,34"')] == [1.536, 0.34]
+    assert (
+        read(HEADER + 'a,"0,34",4,2.048')
+        == read(HEADER + 'a,0.34,4,"2,048"')
+        == read(HEADER + "a,0.34,4,2TB")
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,7 +80,7 @@ def test_what_is_no_table_of_machines_is_refused(text, cause):
 _COUNTS = st.none() | st.integers(1, 10**6)
 _MACHINES = st.builds(
     Machine,
-    st.from_regex(r'[a-z=]([a-z0-9.,;"]{0,8}x)?', fullmatch=True).filter(lambda name: name != "na"),
+    st.from_regex(r'[a-z=]([a-z0-9.,;"]{0,8}x)?', fullmatch=True),
     st.floats(0, 1e9),
     _COUNTS,
     _COUNTS,

@@ -44,7 +44,7 @@ def test_a_dropped_run_leads_on_to_a_chart_of_time_against_cost_with_the_apis_an
     answer = owner.send("POST", "costs/?use_outcomes=true", body).json()
     assert mine.client.post("/cost/", form | {"download": "costs"}).json() == answer
     assert answer["advice"] in compared.text
-    assert "align does not fit" in compared.text
+    assert "align cannot fit" in compared.text
     assert len(compared.find("circle", **{"class": "dot"})) == len(answer["choices"]) - 1
     assert len(compared.find("circle", **{"class": "chosen"})) == 1
     assert "<b>large" not in compared.html

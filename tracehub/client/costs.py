@@ -47,7 +47,7 @@ def cost_request(
         as_recommended,
     )
     try:
-        check_machines(rows, request.max_cores, request.max_memory)
+        check_machines(rows, request.max_cores, request.max_memory, len(plan.tasks))
     except InvalidWorkflow as fault:
         raise ClientError(f"the machines: {fault.cause}") from None
     return request

@@ -69,7 +69,7 @@ def compare_machines(
     *, workspace: Workspace, request: CostRequest, shown: Workflow | None = None
 ) -> CostComparison:
     """`shown` is the plan under the task names to answer with. Raises `InvalidWorkflow`."""
-    check_machines(request.machines, request.max_cores, request.max_memory)
+    check_machines(request.machines, request.max_cores, request.max_memory, len(request.plan.tasks))
     # Other machines mean another run, from its start.
     plan = replace(request.plan, status="planned")
     if request.as_recommended:

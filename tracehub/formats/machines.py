@@ -33,6 +33,7 @@ _PER_HOUR = re.compile(r"\s*(?:/|per )\s*(?:h|hr|hour)$", re.I)
 _CURRENCY = re.compile(r"[A-Z]{0,3}|kr|zł|Kč|Fr")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _SIZE = re.compile(r"(.*?)\s*([a-z]*)", re.I)
+_NO_MACHINE = re.compile(r"#.*|```|(?:(?:grand )?totals?|sum|average|mean):?", re.I)
 _UNKNOWN = ("", "-", "n/a", "#n/a", "na", "nan", "null", "none")
 _MOST_GIB, _LEAST_BYTES = 2**15, 64 * MIB
 
@@ -49,9 +50,9 @@ def read_machines(source: Source) -> list[Machine]:
     rows = _rows(file, header, names)
     memory_unit = units[names.index("memory")] if "memory" in names else ""
     prices = [row.get("price_per_hour", "") for _, row in rows]
-    decimal_comma = header.separator == ";" or any(
-        re.search(r"\b0,\d|,(\d\d?|\d{4,})\b", each) for each in prices
-    )
+    # The prices show which mark is the decimal one. Semicolons stand between cells where a comma is.
+    sign = "," if header.separator == ";" else r"\b0,\d|,(\d\d?|\d{4,})\b"
+    decimal_comma = any(re.search(sign, each) for each in prices)
     machines, currencies = [], set()
     for line, row in rows:
         with _at(line, "price_per_hour"):
@@ -59,7 +60,7 @@ def read_machines(source: Source) -> list[Machine]:
             currencies |= {currency} - {""}
             if len(currencies) > 1:
                 raise _Fault("is in another currency than the rows above")
-        machines.append(_machine(line, row, price, memory_unit))
+        machines.append(_machine(line, row, price, memory_unit, decimal_comma))
     if file.damage or not machines:
         raise UnreadableFile(file.damage or "lists no machine")
     return list(dict.fromkeys(machines))
@@ -100,7 +101,7 @@ def _heading(text: str) -> tuple[str, str]:
 def _rows(file: File, header: tables.Header, names: tuple[str, ...]) -> list[tuple[int, dict[str, str]]]:
     rows = []
     for line, cells in tables.rows(file, header):
-        if cells[0].startswith("#"):
+        if _NO_MACHINE.fullmatch(cells[0]):
             continue
         if any(cells[len(names) :]):
             cause = "has more cells than the header: put a number with a comma in quotes"
@@ -112,7 +113,7 @@ def _rows(file: File, header: tables.Header, names: tuple[str, ...]) -> list[tup
     return rows
 
 
-def _machine(line: int, row: dict[str, str], price: float, memory_unit: str) -> Machine:
+def _machine(line: int, row: dict[str, str], price: float, memory_unit: str, decimal_comma: bool) -> Machine:
     with _at(line, "machine_type"):
         name = " ".join(row.get("machine_type", "").split())
         if not (0 < len(name) <= MAX_METADATA_TEXT_LENGTH and name.isprintable()):
@@ -122,7 +123,7 @@ def _machine(line: int, row: dict[str, str], price: float, memory_unit: str) -> 
         with _at(line, column):
             counts[column] = _count(row[column]) if column in row else None
     with _at(line, "memory"):
-        memory = _memory(row["memory"], memory_unit) if "memory" in row else None
+        memory = _memory(row["memory"], memory_unit, decimal_comma) if "memory" in row else None
     return Machine(name, price, counts["machine_count"], counts["cores"], memory)
 
 
@@ -137,24 +138,28 @@ def _price(text: str, decimal_comma: bool) -> tuple[float, str]:
         raise _Fault("must be one machine's price for an hour, such as 0.34 or $0.34")
     if not decimal_comma and _THOUSANDS_OR_DECIMALS.fullmatch(found["number"]):
         raise _Fault("has a comma that may mark decimals or thousands: write 1.234 or 1234")
-    if (price := tables.number(found["number"].strip())) > MAX_NUMBER:
+    if (price := _number(found["number"].strip(), decimal_comma)) > MAX_NUMBER:
         raise _Fault("is too large")
     return price, currency
 
 
+def _number(text: str, decimal_comma: bool) -> float:
+    return tables.count(text) if ("." if decimal_comma else ",") in text else tables.number(text)
+
+
 def _count(text: str) -> int:
-    count = tables.number(text.replace(",", "") if _THOUSANDS_OR_DECIMALS.fullmatch(text) else text)
+    count = tables.count(text)
     if not 1 <= count <= MAX_COUNT or count % 1:
         raise _Fault(f"must be a whole number from 1 to {MAX_COUNT:,}")
     return int(count)
 
 
-def _memory(text: str, column_unit: str) -> float:
+def _memory(text: str, column_unit: str, decimal_comma: bool) -> float:
     """A bare number is GiB, as price lists give it, or bytes. No machine has an amount that could be either."""
     found = _SIZE.fullmatch(text)
     assert found
     digits, unit = found[1], found[2] or column_unit
-    amount = tables.number(digits.replace(",", "") if _THOUSANDS_OR_DECIMALS.fullmatch(digits) else digits)
+    amount = _number(digits, decimal_comma)
     if not unit and _MOST_GIB < amount < _LEAST_BYTES:
         raise _Fault("needs a unit, such as 64 GB")
     try:

@@ -12,6 +12,7 @@ from tracehub.workflow.request import EstimateRequest
 from tracehub.workflow.units import UNKNOWN
 
 MAX_CHOICES = 1_000
+_MAX_SCHEDULED_TASKS = 1_500_000  # over all choices
 COUNTS_TRIED = 16  # at most, for a machine with no count
 MAX_COUNT = 1_000_000  # of machines, and of one machine's cores
 SURE = 0.9
@@ -73,12 +74,13 @@ class CostComparison(Struct, kw_only=True, gc=False):
         return {text: number for number, text in enumerate(texts, 1)}
 
 
-def check_machines(machines: Sequence[Machine], max_cores: int | None, max_memory: float | None) -> None:
+def check_machines(
+    machines: Sequence[Machine], max_cores: int | None, max_memory: float | None, tasks: int
+) -> None:
     """Raises `InvalidWorkflow`."""
-    if sum(1 if machine.machine_count else COUNTS_TRIED for machine in machines) > MAX_CHOICES:
-        cause = (
-            f"more than the limit of {MAX_CHOICES:,} choices; a row with no machine_count is {COUNTS_TRIED}"
-        )
+    allowed = min(MAX_CHOICES, _MAX_SCHEDULED_TASKS // max(tasks, 1))
+    if sum(1 if machine.machine_count else COUNTS_TRIED for machine in machines) > allowed:
+        cause = f"more than this plan's limit of {allowed:,} choices; a row with no machine_count is {COUNTS_TRIED}"
         raise InvalidWorkflow(cause, field="machines")
     for column, most in (("cores", max_cores), ("memory", max_memory)):
         if most and not all(getattr(machine, column) for machine in machines):

@@ -46,14 +46,15 @@ def print_estimates(answers: Iterator[tuple[Workflow, Estimate]], *, all_tasks: 
 def print_estimate(plan: Workflow, estimate: Estimate, *, title: str | None = None) -> None:
     print_line(title or run_title(estimate.run_id))
     prefix = _common_prefix([task.id for task in plan.tasks])
-    for label, text in facts(estimate, prefix):
+    compared = [
+        [label, *(f"{p50} ({p10} to {p90})" for p50, p10, p90 in pair)] for label, pair in gains(estimate)
+    ]
+    for label, text in facts(estimate, prefix, with_totals=not compared):
         print_paragraph(f"  {label + ':':<12}", text)
     if estimate.novel:
         print_line("  This plan is unlike anything that the hub has seen.")
     print_line()
-    if compared := [
-        [label, *(f"{p50} ({p10} to {p90})" for p50, p10, p90 in pair)] for label, pair in gains(estimate)
-    ]:
+    if compared:
         print_table(["", "As requested", "As recommended"], compared, text_columns=3)
         print_line()
     if prefix:
@@ -68,14 +69,14 @@ def print_estimate(plan: Workflow, estimate: Estimate, *, title: str | None = No
         print_line()
 
 
-def facts(estimate: Estimate, prefix: str = "") -> Iterator[tuple[str, str]]:
+def facts(estimate: Estimate, prefix: str = "", *, with_totals: bool = True) -> Iterator[tuple[str, str]]:
     yield "Runtime", _spread(estimate.runtime_s, format_duration) if estimate.runtime_s else "unknown"
     if estimate.remaining_s:
         yield "Remaining", _spread(estimate.remaining_s, format_duration)
     if limit := limit_in_words(estimate, {task.id: task.id.removeprefix(prefix) for task in estimate.tasks}):
         yield "Limited by", limit
     for label, total in (("Core-hours", estimate.core_hours), ("GiB-hours", estimate.memory_gib_hours)):
-        if total:
+        if total and with_totals:
             yield label, _spread(total, format_number)
     if any(task.finished for task in estimate.tasks):
         yield "Next tasks", ", ".join(estimate.next_tasks) or "none"

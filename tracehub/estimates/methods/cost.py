@@ -1,15 +1,19 @@
 """A plan's runtime, cost and chance of meeting a deadline on each choice of machines, and which to take."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import ceil, inf
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from tracehub.estimates.methods import explanations
+from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS
 from tracehub.estimates.methods.distribution import rounded
-from tracehub.estimates.methods.inputs import Query
-from tracehub.estimates.methods.machine_evidence import MACHINE_KEYS, MachineEvidence, Support
-from tracehub.estimates.methods.machine_runtimes import MachineRuntime, MachineRuntimes
+from tracehub.estimates.methods.estimator import estimate
+from tracehub.estimates.methods.inputs import Graph, Query
+from tracehub.estimates.methods.machine_evidence import CHOSEN_KEYS, MachineEvidence, Support
+from tracehub.estimates.methods.machine_runtimes import MachineRuntimes
 from tracehub.estimates.methods.predictions import Predictor, RuntimePrediction
 from tracehub.estimates.methods.sizes import amount
 from tracehub.workflow.cost import (
@@ -26,7 +30,7 @@ from tracehub.workflow.cost import (
 from tracehub.workflow.estimate import Estimate, Quantiles
 from tracehub.workflow.metadata import without_keys
 from tracehub.workflow.types import Metadata
-from tracehub.workflow.units import format_bytes, format_cores, format_duration
+from tracehub.workflow.units import format_duration
 
 _HOUR = 3600
 _DOUBLINGS = 10
@@ -51,9 +55,10 @@ def compare_costs(
     stated, runs = query.workflow.metadata, query.evidence.own or query.evidence.shared
     evidence = MachineEvidence([run.metadata for run in runs])
     stale = [key for key in stated if evidence.follows_from_machines(key)]
-    query.workflow = without_keys(query.workflow, [*stale, *MACHINE_KEYS])
+    query.workflow = without_keys(query.workflow, [*stale, *CHOSEN_KEYS])
     runtimes = MachineRuntimes(query, predictor, prediction)
-    chooser = _Chooser(request, runtimes, evidence, int(amount(stated, "machine_count") or 1))
+    (needs,) = estimate([query], predictor)
+    chooser = _Chooser(request, runtimes, evidence, needs, int(amount(stated, "machine_count") or 1))
     options = [option for machine in request.machines for option in chooser.options(machine)]
     outlook = runtimes.outlook
     untimed = [
@@ -69,9 +74,7 @@ def compare_costs(
     return CostComparison(
         deadline_s=request.deadline_s,
         advice=_recommend(options, request.deadline_s),
-        basis=explanations.runtime_basis(
-            outlook.runtime, prediction, Estimate(novel=prediction.novel and not runs, tasks=[])
-        ),
+        basis=needs.basis,
         warnings=warnings,
         choices=[option.choice for option in options],
     )
@@ -79,14 +82,16 @@ def compare_costs(
 
 class _Chooser:
     def __init__(
-        self, request: CostRequest, runtimes: MachineRuntimes, evidence: MachineEvidence, usual_count: int
+        self,
+        request: CostRequest,
+        runtimes: MachineRuntimes,
+        evidence: MachineEvidence,
+        needs: Estimate,
+        usual_count: int,
     ) -> None:
-        self._request, self._runtimes, self._evidence, self._usual_count = (
-            request,
-            runtimes,
-            evidence,
-            usual_count,
-        )
+        self._request, self._runtimes, self._evidence = request, runtimes, evidence
+        self._needs, self._usual_count = needs, usual_count
+        self._known_misfits: dict[tuple, list[str]] = {}
 
     def options(self, machine: Machine) -> list[_Option]:
         if machine.machine_count:
@@ -133,10 +138,11 @@ class _Chooser:
             Choice(machine_type=machine.machine_type, machine_count=count),
             self._request.deadline_s,
         )
-        if misfits := list(self._misfits(machine, count)):
+        metadata = self._metadata(machine, count)
+        if misfits := self._misfits(metadata):
             choice.fits, choice.warnings, choice.meets_deadline = False, misfits, deadline and 0.0
             return _Option(choice)
-        answer: MachineRuntime = self._runtimes.on(self._metadata(machine, count))
+        answer = self._runtimes.on(metadata)
         if answer.distribution is None:
             return _Option(choice)
         choice.runtime_s = Quantiles(*answer.distribution.seconds)
@@ -161,27 +167,21 @@ class _Chooser:
             metadata["cluster_memory"] = min(count * machine.memory, self._request.max_memory or inf)
         return metadata
 
-    def _misfits(self, machine: Machine, count: int) -> Iterator[str]:
+    def _misfits(self, metadata: Metadata) -> list[str]:
         """An instance must fit one machine. Only a lone job may spread over them all."""
-        outlook, request = self._runtimes.outlook, self._request
-        plan, spread = outlook.plan.workflow, count if self._runtimes.is_one_job else 1
-        cores = [task.requested.cpu_cores if task.requested else None for task in plan.tasks]
-        memory = [
-            (task.requested.memory if task.requested else None)
-            or (forecast.memory.tail.recorded if forecast.memory else None)
-            for task, forecast in zip(plan.tasks, outlook.forecasts, strict=True)
-        ]
-        for needs, each, most, spell in (
-            (cores, machine.cores, request.max_cores, lambda cores: f"{format_cores(cores)} cores"),
-            (memory if plan.memory_unit == "bytes" else [], machine.memory, request.max_memory, format_bytes),
-        ):
-            room = min((each or inf) * spread, most or inf)
-            if too_large := [
-                (need, task.id) for need, task in zip(needs, plan.tasks, strict=False) if need and need > room
-            ]:
-                need, name = max(too_large, key=lambda pair: pair[0])
-                others = f" Nor do {len(too_large) - 1:,} more." if len(too_large) > 1 else ""
-                yield f"{name} does not fit: it asks for {spell(need)}, and can get {spell(room)}.{others}"
+        room = {}
+        for of_cluster, of_machine in zip(CLUSTER_KEYS, MACHINE_KEYS, strict=True):
+            cluster, machine = amount(metadata, of_cluster), amount(metadata, of_machine)
+            if cluster and machine:
+                room |= (
+                    {of_cluster: cluster}
+                    if cluster < machine or self._runtimes.is_one_job
+                    else {of_machine: machine}
+                )
+        if (key := tuple(room.items())) not in self._known_misfits:
+            plan = Graph(replace(self._runtimes.outlook.plan.workflow, metadata=dict(key)))
+            self._known_misfits[key] = list(explanations.unfit_tasks(plan, self._needs))
+        return self._known_misfits[key]
 
 
 def _recommend(options: Sequence[_Option], deadline: float | None) -> str:

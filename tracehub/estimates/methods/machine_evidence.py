@@ -6,6 +6,7 @@ from enum import IntEnum
 from math import isclose
 from typing import NamedTuple
 
+from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS
 from tracehub.estimates.methods.covariates import DESCRIPTIVE_KEYS, SIZE_KEYS
 from tracehub.estimates.methods.machine_runtimes import MachineRuntime
 from tracehub.estimates.methods.sizes import amount, is_number
@@ -13,14 +14,7 @@ from tracehub.workflow.cost import Machine
 from tracehub.workflow.types import Metadata, MetadataValue
 
 # Those that each choice sets anew.
-MACHINE_KEYS = (
-    "machine_type",
-    "machine_count",
-    "machine_cores",
-    "machine_memory",
-    "cluster_cores",
-    "cluster_memory",
-)
+CHOSEN_KEYS = ("machine_type", "machine_count", *MACHINE_KEYS, *CLUSTER_KEYS)
 
 
 class Support(IntEnum):
@@ -51,7 +45,7 @@ class MachineEvidence:
 
     def follows_from_machines(self, key: str) -> bool:
         """Whether the runs had one value for each type and count, and not by chance. Total slots are such a key."""
-        if key in (*MACHINE_KEYS, *SIZE_KEYS, *DESCRIPTIVE_KEYS):
+        if key in (*CHOSEN_KEYS, *SIZE_KEYS, *DESCRIPTIVE_KEYS):
             return False
         runs = {
             cluster: having
