@@ -40,6 +40,7 @@ NOT_RUN = {
     ("engines.md", "onComplete"): "run by tests/engines/test_nextflow_recipe.py",
     ("engines.md", "make engines"): "overwrites the demo's traces; tests/engines runs the same two programs",
     ("models.md", '"gathers"'): "one line of a larger expression",
+    ("planning.md", "Limited by"): "a sample of output",
     ("native-format.md", "runs.jsonl, line"): "a sample of output",
     (
         "operation.md",

@@ -117,7 +117,7 @@ def test_the_tables_show_warnings_evidence_kept_requests_and_totals(owner, trace
     assert len(warnings) >= 2
     for words in (*warnings, "evidence: own", "evidence: none", "64 GiB kept", "Core-hours", "GiB-hours"):
         assert words in " ".join(table.split())
-    for words in (*warnings, "your runs", "no evidence", "64 GiB kept", "core-hours", "GiB-hours"):
+    for words in (*warnings, "your runs", "no evidence", "64 GiB kept", "Core-hours", "GiB-hours"):
         assert words in page
 
 
