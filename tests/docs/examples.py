@@ -17,7 +17,7 @@ RUN = {
     ("sizing.md", "tracehub report results"): r"Wasted .*withName: 'RNASEQ:ALIGN'",
     ("sizing.md", "SACCT_FORMAT"): r"scaled to an input 4.0 times.*#SBATCH --time=\d",
     ("sizing.md", "exports.render"): r"withName: 'RNASEQ:ALIGN'.*\d GiB-hours wasted",
-    ("planning.md", "tracehub estimate"): r"Limited by: .*As requested +As recommended",
+    ("planning.md", "tracehub estimate"): r"Runtime: .*Limited by: cores.*Core-hours",
     ("planning.md", "tracehub cost"): r"Take \d+ x \S+, the cheapest that is 90% sure to finish within 3d",
     ("planning.md", "client.cost"): r"^Take \d+ x general",
     ("teams.md", "tracehub login"): r"in the workspace .*Upload done",

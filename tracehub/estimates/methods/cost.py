@@ -169,7 +169,7 @@ class _Chooser:
 
     def _misfits(self, metadata: Metadata) -> list[str]:
         """An instance must fit one machine. Only a lone job may spread over them all."""
-        room = {}
+        room: dict[str, float] = {}
         for of_cluster, of_machine in zip(CLUSTER_KEYS, MACHINE_KEYS, strict=True):
             cluster, machine = amount(metadata, of_cluster), amount(metadata, of_machine)
             if cluster and machine:
