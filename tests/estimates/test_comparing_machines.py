@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.people import refresh
 from tests.plans import GIB, per_sample_run, run
 from tracehub.estimates.methods.distribution import Distribution
 from tracehub.workflow.cost import SURE, format_chance
@@ -33,6 +34,7 @@ def job(machine_type, count, size):
     """Synthetic: its work spreads over the machines, and `fast` ones do it twice as quickly."""
     seconds = 300 + size * 3600 / count / (2 if machine_type == "fast" else 1)
     metadata = {
+        "workflow": "spread",
         "machine_type": machine_type,
         "machine_count": count,
         "slots": 8 * count,
@@ -158,3 +160,15 @@ def test_a_deadline_is_sure_from_p90_on_and_reads_so(p50, below, above, deadline
     assert chances == pytest.approx([0.1, 0.5, 0.9], abs=1e-4)
     chance = round(runtime.chance_within(deadline), 4)
     assert (int(format_chance(chance).strip("<>%")) >= 90) == (chance >= SURE)
+
+
+def test_another_account_chooses_from_the_pools_runs_once_a_snapshot_is_trained(outsider, jobs):
+    refresh()
+    plan = jobs | {"run_id": None}
+    machines = [{"machine_type": kind, "price_per_hour": 1} for kind in ("slow", "fast")]
+
+    answer = outsider.send(
+        "POST", "costs/", {"plan": plan, "machines": machines, "deadline_s": 9 * HOUR}
+    ).json()
+
+    assert taken(answer) == [("fast", 2)]
