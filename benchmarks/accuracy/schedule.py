@@ -87,7 +87,7 @@ def _scheduled(workflow: Workflow, capacity: Resources | None) -> float:
 
 def _on_other_clusters() -> Iterator[tuple[str, str, Iterable[list[Workflow]]]]:
     """Each family has runs of the same work."""
-    repeats = defaultdict(list)
+    repeats: dict[str, list[Workflow]] = defaultdict(list)
     for file in sorted((DATA / "wfformat").glob("*/*")):
         repeats[re.sub(r"-\d+\.json.*", "", file.name)] += read(file)
     yield "wfformat, repeats on another number of machines", "machine_count", repeats.values()

@@ -201,3 +201,12 @@ def test_more_cores_than_the_machines_hold_are_not_ignored_in_silence():
 
     assert estimate.runtime_s == on(LARGER, machine_cores=16).runtime_s
     assert any(each.startswith("cluster_cores was not used") for each in estimate.warnings)
+
+
+def test_with_no_requests_the_memory_in_use_must_fit_and_no_gain_is_claimed():
+    run = with_tasks(LARGER, requested=None)
+    usual, tight = on(run), on(run, cluster_memory=13 * GIB)
+
+    assert usual.as_recommended.runtime_s == usual.runtime_s
+    assert tight.limited_by.resource == "memory"
+    assert tight.runtime_s.p50 > 1.3 * usual.runtime_s.p50

@@ -57,7 +57,12 @@ class Cluster(NamedTuple):
     def held(self, work: Workload, requests: Sequence[Requested | None] = ()) -> tuple[Resources, ...]:
         """By an instance of each task."""
         requests = requests or [task.requested for task in work.plan.workflow.tasks]
-        return tuple(map(held_by, requests, self.demands))
+        demands = tuple(map(held_by, requests, self.demands))
+        if self.capacity.memory < inf:
+            return demands
+        # With no request, what an instance uses must still fit.
+        pairs = zip(demands, work.used_memory, strict=True)
+        return tuple(each if each.memory else Resources(each.cores, used) for each, used in pairs)
 
     def keys_used(self, plan: Metadata) -> set[str]:
         follows_machines = "machine_count" in self.metadata and min(self.capacity) < inf

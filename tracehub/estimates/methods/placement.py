@@ -59,10 +59,12 @@ class Placement:
         return ("cores", _largest(cores)) if cores.sum() >= memory.sum() else ("memory", _largest(memory))
 
     def gain(self, requests: Sequence[Requested]) -> float:
-        """The runtime with these requests, as a multiple of that with the plan's."""
+        """The runtime with these requests, as a multiple of that with the plan's. Unknown ones are not replaced."""
         known, gain = self._gain
         if known != requests:
-            setting = self.cluster.setting(self.work, self._metadata, P50, requests)
+            pairs = zip(requests, self.work.knows_requests, strict=True)
+            changed = [request if is_known else None for request, is_known in pairs]
+            setting = self.cluster.setting(self.work, self._metadata, P50, changed)
             gain = self._schedule.runtime(setting) / self._runtime if self._runtime else 1
             self._gain = requests, gain
         return gain

@@ -66,6 +66,21 @@ class Workload:
         ]
 
     @cached_property
+    def used_memory(self) -> list[float]:
+        in_bytes = self.plan.workflow.memory_unit == "bytes"
+        peaks = [each.memory and each.memory.distribution for each in self.forecasts]
+        return [peak.expected if peak and in_bytes else 0 for peak in peaks]
+
+    @cached_property
+    def knows_requests(self) -> list[bool]:
+        """For each task, whether the plan or a run says what it asks for."""
+        pairs = zip(self.plan.workflow.tasks, map(_requested_in_runs, self.forecasts), strict=True)
+        return [
+            any(each and (each.cpu_cores or each.memory) for each in (task.requested, ran))
+            for task, ran in pairs
+        ]
+
+    @cached_property
     def demands(self) -> tuple[Resources, ...]:
         """The plan's requests or, where it has none, those of the runs."""
         return tuple(
