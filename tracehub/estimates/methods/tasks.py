@@ -38,6 +38,7 @@ _ACCOUNTS_TO_LOWER_BY_TOOL = 2
 _FURTHEST_FROM_A_TEST = 30
 # One other account alone can put a task's need at most this far above its request.
 _LONE_REACH = 4
+_CAUTIOUS_ACCOUNTS, _MOST_CAUTION = 2, 2  # the second is a factor over the expected memory
 _WINDOW_BY_PLAN = 0.25  # of the usual one: such runs may be different jobs, and are often thousands
 _NO_REQUEST = Requested()
 
@@ -276,7 +277,7 @@ def _of_accounts(
     )
     between = 0 if same_plan else _BETWEEN_LABS[quantity]
     distribution = distribution.widened(between, between)
-    bound = min(pooled_bound([each.tail.highest for each in forecasts]), reach)
+    bound = min(pooled_bound(_needs(forecasts, quantity)), reach)
     # Of two accounts, one that claims too little must not hide that the other needed more.
     recorded = min(median_high(each.tail.recorded for each in forecasts), reach)
     obstacle = _shared_obstacle(said, plan)
@@ -290,6 +291,19 @@ def _of_accounts(
     extrapolation = np.median([each.extrapolation for each in forecasts], axis=0).tolist()
     used = frozenset[str]().union(*[each.used for each in forecasts])
     return Forecast(distribution, tail, used, min(each.beyond for each in forecasts), tuple(extrapolation))
+
+
+def _needs(forecasts: Sequence[Forecast], quantity: Quantity) -> list[float]:
+    """Each account's. Caution about a larger input is left to the two whose runs came nearest to it."""
+    needs = []
+    for rank, (_, tail, *_) in enumerate(sorted(forecasts, key=lambda each: each.beyond)):
+        most = 1 if rank >= _CAUTIOUS_ACCOUNTS else _MOST_CAUTION if quantity == "memory" else inf
+        needs.append(
+            min(tail.highest, max(most * tail.recorded, tail.past.item(-1)))
+            if tail.recorded
+            else tail.highest
+        )
+    return needs
 
 
 def _reach(said: list[tuple[Source, Forecast]], request: float | None) -> float:

@@ -131,7 +131,7 @@ class RuntimeEvidence:
             metadata = self._without_carried_over(plan.workflow.metadata, runs)
             logs = calibration.forecast(work, schedule, metadata)
             used.update(*[cluster.keys_used(metadata) for cluster in calibration.clusters])
-            if calibration.error is not None and not calibration.saw_a_queue:
+            if calibration.error is not None and (not calibration.saw_a_queue or _span_clusters(runs)):
                 regressed = self._whole_runs(runs, plan, bool(own))
                 # It must not water down a capacity that it knows nothing of.
                 if regressed.used.issuperset(metadata.keys() & {*CLUSTER_KEYS, *MACHINE_KEYS}):
@@ -241,9 +241,15 @@ def _distribution(logs: Floats) -> Distribution:
     return Distribution.of_quantiles(p10, p50, p90)
 
 
+def _span_clusters(runs: Sequence[PastRun]) -> bool:
+    """Whether there are enough, on enough machine counts, for a regression to know what a capacity does."""
+    return len(runs) > 2 * _CALIBRATED_RUNS and len({run.metadata.get("machine_count") for run in runs}) > 2
+
+
 def _blended(scheduled: Floats, error: float, regressed: RuntimeForecast) -> Floats:
     """Where a schedule misses the runs by more than a regression on their metadata does, that takes its weight."""
     if regressed.error is None:
         return scheduled
     ratio = (max(error, _LEAST_ERROR) / max(regressed.error, _LEAST_ERROR)) ** 4
+    ratio *= max(regressed.distribution.runs / _CALIBRATED_RUNS, 1)  # it has learned from so many more runs
     return (scheduled + ratio * np.array(regressed.distribution.log_quantiles)) / (1 + ratio)
