@@ -46,7 +46,13 @@ def by_structure(plan: Graph, run: PastRun) -> Counterparts:
         # A recurring plan usually lists its tasks the same way, which spares working out the run's fingerprint.
         same = spelling(run.graph.workflow) == spelling(plan.workflow)
         return _by_key(plan.fingerprint.tasks, (plan if same else run.graph).fingerprint.tasks)
-    return by_tool(plan, run) if _name_tools(plan, run) else compare(plan, run.graph).candidates
+    if _name_tools(plan, run):
+        return by_tool(plan, run)
+    tasks, places = plan.workflow.tasks, compare(plan, run.graph).candidates
+    if sum(bool(task.tool) for task in tasks) < len(run.graph.workflow.tasks):
+        return places
+    # The tools that others have named fill the whole run, so one that nobody has named is new.
+    return [found if task.tool else () for task, found in zip(tasks, places, strict=True)]
 
 
 def is_same_pipeline(plan: Graph, run: PastRun) -> bool:

@@ -261,7 +261,7 @@ def _of_accounts(
     reach = _reach(said, request)
     distribution = pooled(
         [
-            found.shifted(min(log(reach / found.expected), 0))
+            found.within(reach, whole_interval=quantity == "time")
             for each in forecasts
             if (found := each.distribution)
         ]
