@@ -103,7 +103,8 @@ class Comparison(NamedTuple):
 class RunCovariates:
     def __init__(self, runs: Sequence[Metadata]) -> None:
         self.runs = runs
-        self._values = {key: {run.get(key) for run in runs} for key in set[str]().union(*runs)}
+        distinct = {id(run): run for run in runs}.values()
+        self._values = {key: {run.get(key) for run in distinct} for key in set[str]().union(*distinct)}
 
     def is_far_below(self, plan: Metadata, factor: float) -> bool:
         """In a free number, which may be the user's own measure of size."""

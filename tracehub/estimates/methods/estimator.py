@@ -5,6 +5,7 @@ stored runs -> observations -> a distribution for each task -> a schedule -> the
                                           +-> requests
 """
 
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from math import inf
 
@@ -100,8 +101,12 @@ def _estimate(
 
 
 def _learned_share(query: Query, trained_at: float) -> float:
-    runs = [run for run in query.evidence.own or query.evidence.shared if run.measured]
-    return sum(run.pooled_at <= trained_at for run in runs) / len(runs) if runs else 0
+    evidence = query.evidence
+    moments = evidence.derived(
+        _learned_share,
+        lambda: sorted(run.pooled_at for run in evidence.own or evidence.shared if run.measured),
+    )
+    return bisect(moments, trained_at) / len(moments) if moments else 0
 
 
 def whole_runtime(runtime: Runtime, prediction: RuntimePrediction) -> Distribution | None:

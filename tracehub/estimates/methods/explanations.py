@@ -118,7 +118,8 @@ def unused_metadata(plan: Graph, used: frozenset[str]) -> Iterator[str]:
 
 def unsuitable_values(evidence: Evidence) -> Iterator[str]:
     keys = evidence.derived(
-        "unsuitable", lambda: set[str]().union(*(unsuitable_keys(run.metadata) for run in evidence.own))
+        "unsuitable",
+        lambda: set[str]().union(*(unsuitable_keys(run.metadata) for run in evidence.own if run.metadata)),
     )
     for key in sorted(keys):
         yield f"In some of your runs {key} is no valid amount, and counts as unknown. Set it again with Enrich."

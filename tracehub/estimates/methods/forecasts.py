@@ -149,6 +149,8 @@ class Forecaster:
 
     def _sizes(self, series: Series, plan: Graph, index: int) -> _Sizes:
         task = plan.workflow.tasks[index]
+        if self._tails_only and not (task.input_bytes or plan.size.input_bytes):
+            return _Sizes(None, _NO_SIZE)  # its runs have the plan's very counts
         role = self.role or plan.roles[index]
         if task.input_bytes and any(task.input_bytes) and any(series.sizes):
             largest = max(filter(None, [*series.sizes, *task.input_bytes]))

@@ -134,6 +134,8 @@ class TaskEvidence:
 
     def forecasts(self, plan: Graph, quantities: Sequence[Quantity] = QUANTITIES) -> list[TaskForecast]:
         """`plan` lists the same tasks as the one that this was made for."""
+        if not (self.own_runs or self._by_tool or self._shared_accounts):
+            return [NO_FORECAST] * len(plan.workflow.tasks)
         return [self._forecast(plan, index, quantities) for index in range(len(plan.workflow.tasks))]
 
     def _forecast(self, plan: Graph, index: int, quantities: Sequence[Quantity]) -> TaskForecast:

@@ -40,7 +40,10 @@ class WholeRuns:
             if run.fingerprint not in by_plan and len(by_plan) <= _MOST_PLANS:
                 by_plan[run.fingerprint] = plan_covariates(run.graph.workflow)
         runs = [run for run in runs if run.fingerprint in by_plan]
-        covariates = [run.metadata | by_plan[run.fingerprint] for run in runs]
+        covariates = [
+            run.metadata | by_plan[run.fingerprint] if run.metadata else by_plan[run.fingerprint]
+            for run in runs
+        ]
         if any(task.input_bytes for task in plan.workflow.tasks):
             runs = runs[:_MOST_PLANS]
             covariates = [
