@@ -8,7 +8,7 @@ from tracehub.estimates.by_name import NamedWorkflow
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.neighbours import nearest_runs
 from tracehub.traces.models import Trace
-from tracehub.traces.showing import TraceSummary, summarize
+from tracehub.traces.serializers import TraceSummary, summarize
 from tracehub.workflow.by_name import WorkflowRequest
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.metadata import typed_metadata
@@ -18,7 +18,7 @@ from tracehub.workflow.runs_at_hand import with_warnings
 from tracehub.workflow.types import Workflow
 
 
-class Answer(NamedTuple):
+class PageAnswer(NamedTuple):
     """`plan` and `estimate` go by real task names, where the plan came with them."""
 
     plan: Workflow
@@ -38,15 +38,15 @@ class Answer(NamedTuple):
         ]
 
 
-def ask(member: Member, plan: Workflow, *, apart_from: Trace | None = None) -> Answer:
+def ask(member: Member, plan: Workflow, *, apart_from: Trace | None = None) -> PageAnswer:
     query = prepare(member.workspace, plan)
     query.ignored_run = apart_from.run_key if apart_from else None
     named = rename_tasks(plan, plan.task_names or {})
-    return Answer(named, with_warnings(answer(member.workspace, [named], [query])[0], plan), query)
+    return PageAnswer(named, with_warnings(answer(member.workspace, [named], [query])[0], plan), query)
 
 
-def ask_by_name(workflow: NamedWorkflow, plan: Workflow) -> Answer:
+def ask_by_name(workflow: NamedWorkflow, plan: Workflow) -> PageAnswer:
     """`plan` is the workflow's `blank_plan`, with what the asker typed."""
     request = WorkflowRequest(typed_metadata(plan), EstimateRequest.of(plan).with_timeline)
     estimate, query = workflow.estimate(request)
-    return Answer(estimate.plan, estimate, query)
+    return PageAnswer(estimate.plan, estimate, query)

@@ -13,8 +13,8 @@ from tracehub.traces.beginnings import without_false_ends
 from tracehub.traces.ingest import anonymized_batches
 from tracehub.traces.models import Trace, Upload, Visibility
 from tracehub.traces.same_runs import under_known_keys
+from tracehub.traces.serializers import shared_form
 from tracehub.traces.shared_names import taken_back
-from tracehub.traces.showing import shared_form
 from tracehub.traces.standings import Standing, State, standings, stored_traces
 from tracehub.workflow.metadata import without_keys
 from tracehub.workflow.renaming import rename_tasks
@@ -28,7 +28,7 @@ _EXAMPLES = 10
 _LETTERS = 20_000
 
 
-class Row(NamedTuple):
+class PreviewRow(NamedTuple):
     key: str
     run: Workflow
     standing: Standing
@@ -70,7 +70,7 @@ def preview_of(upload: Upload, *, with_names: bool) -> dict[str, Any]:
     stored = stored_traces(Trace.objects.without_tasks(), upload.workspace, runs)
     standing = standings(upload.workspace, runs, stored)
     unnamed = taken_back(upload.workspace, standing.keys())
-    rows = [Row(key, run, standing[key], key in unnamed) for key, run in dict(runs).items()]
+    rows = [PreviewRow(key, run, standing[key], key in unnamed) for key, run in dict(runs).items()]
     wanted = [row for row in rows if row.is_wanted]
     example = max((row.run for row in (wanted or rows)[:_EXAMPLES]), key=lambda run: len(run.tasks))
     states = Counter(row.standing.state for row in rows)

@@ -14,10 +14,10 @@ from encoders.graph_encoder.embedding import network_inputs
 from encoders.graph_encoder.loss import additive_triplet_loss
 from encoders.graph_encoder.model import Standardize
 from encoders.graph_encoder.targets import quantile_labels, vote
-from encoders.graph_encoder.train import Batch, Examples, random_batches
+from encoders.graph_encoder.train import Examples, GraphBatch, random_batches
 from tracehub.estimates.learned.plans import PackedPlans
 from tracehub.estimates.methods.inputs import TrainingRun
-from tracehub.estimates.training.history import History, HistoryBuilder
+from tracehub.estimates.training.history import HistoryBuilder, TrainingRuns
 
 RADIUS = 10**-3.5
 EPOCHS = 3
@@ -47,21 +47,21 @@ class TraceEC(nn.Module):
         return torch.cat([self.eval()(**inputs) for inputs in tensors]).numpy()
 
 
-def history_of(runs: Iterable[TrainingRun]) -> History:
+def history_of(runs: Iterable[TrainingRun]) -> TrainingRuns:
     builder = HistoryBuilder(PackedPlans())
     for run in runs:
         builder.add(run)
     return builder.build()
 
 
-def published_examples(history: History) -> Examples:
+def published_examples(history: TrainingRuns) -> Examples:
     """The runtime chooses the targets, and is not one of them."""
     data = history.training_set()
     labels = quantile_labels(data.features.plans.select(vote(data.features.plans, data.medians)))
     return Examples(data.features, labels, data.medians, np.ones(len(data.medians)))
 
 
-def train_published(features: Features, batches: Sequence[Batch]) -> TraceEC:
+def train_published(features: Features, batches: Sequence[GraphBatch]) -> TraceEC:
     with seeded(0, CPU):
         network = TraceEC(features)
         optimizer = torch.optim.Adam(network.parameters(), weight_decay=1e-4, fused=True)
@@ -72,7 +72,7 @@ def train_published(features: Features, batches: Sequence[Batch]) -> TraceEC:
     return network
 
 
-def trace_ec(history: History) -> TraceEC:
+def trace_ec(history: TrainingRuns) -> TraceEC:
     examples = published_examples(history)
     return train_published(examples.features, random_batches(examples, EPOCHS, CPU))
 

@@ -20,7 +20,7 @@ from tests.real_data import DATA
 from tracehub.estimates.methods.capacity import demands_of, held_at_once, inferred_parents
 from tracehub.estimates.methods.cluster import stated_capacity
 from tracehub.estimates.methods.inputs import Graph
-from tracehub.estimates.methods.schedule import UNLIMITED, Load, Resources, Schedule, Setting
+from tracehub.estimates.methods.schedule import UNLIMITED, Load, Provision, Resources, Schedule
 from tracehub.workflow.dag import build_dag
 from tracehub.workflow.metadata import with_typed
 from tracehub.workflow.outcomes import as_plan
@@ -82,7 +82,7 @@ def _scheduled(workflow: Workflow, capacity: Resources | None) -> float:
     for task, role in zip(tasks, Graph(workflow).roles, strict=True):
         seconds = [each for each in (task.measured and task.measured.runtime_s) or () if each is not None]
         loads.append(Load(len(seconds), np.sort(seconds)[::-1], role == "sample"))
-    return Schedule(build_dag(tasks), loads).runtime(Setting(capacity or UNLIMITED, demands_of(workflow)))
+    return Schedule(build_dag(tasks), loads).runtime(Provision(capacity or UNLIMITED, demands_of(workflow)))
 
 
 def _on_other_clusters() -> Iterator[tuple[str, str, Iterable[list[Workflow]]]]:

@@ -19,7 +19,7 @@ from encoders.graph_encoder.targets import vote
 from encoders.graph_encoder.train import export_encoder, new_encoder, random_batches, train
 from tracehub import formats
 from tracehub.estimates.methods.inputs import TrainingRun
-from tracehub.estimates.training.history import History
+from tracehub.estimates.training.history import TrainingRuns
 from tracehub.estimates.training.regressor import EPOCHS, LEARNING_RATE, examples_of
 from tracehub.workflow.types import Workflow
 
@@ -61,7 +61,7 @@ def _jobs(paths: Sequence[Path]) -> Iterator[TrainingRun]:
             yield TrainingRun(job)
 
 
-def _our_points(training: History, test: History) -> np.ndarray:
+def _our_points(training: TrainingRuns, test: TrainingRuns) -> np.ndarray:
     data = training.training_set()
     examples = examples_of(data, vote(data.features.plans, data.medians))
     encoder = new_encoder(examples)

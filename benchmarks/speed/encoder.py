@@ -22,8 +22,8 @@ from encoders.graph_encoder.model import GraphEncoder, Standardize
 from encoders.graph_encoder.targets import vote
 from encoders.graph_encoder.train import (
     BATCH_PLANS,
-    Batch,
     Examples,
+    GraphBatch,
     export_encoder,
     new_encoder,
     random_batches,
@@ -32,7 +32,7 @@ from encoders.graph_encoder.train import (
 from tracehub.demo.simulator import simulate
 from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.training.dataset import validation_split
-from tracehub.estimates.training.history import History
+from tracehub.estimates.training.history import TrainingRuns
 from tracehub.estimates.training.regressor import EPOCHS, LEARNING_RATE, examples_of
 
 _JOBS = 12_000
@@ -62,20 +62,20 @@ def run() -> Iterator[dict]:
         yield _beside_two_cores(history, device, torch.cuda.get_device_name(device))
 
 
-def _examples(history: History) -> Examples:
+def _examples(history: TrainingRuns) -> Examples:
     data = history.training_set()
     return examples_of(data, vote(data.features.plans, data.medians))
 
 
-def _train(encoder: GraphEncoder, batches: list[Batch]) -> None:
+def _train(encoder: GraphEncoder, batches: list[GraphBatch]) -> None:
     train(encoder, batches, LEARNING_RATE, lambda done: None)
 
 
-def _graphs(batches: list[Batch]) -> int:
+def _graphs(batches: list[GraphBatch]) -> int:
     return sum(len(batch.log_runtimes) for batch in batches)
 
 
-def _beside_two_cores(history: History, device: torch.device, name: str) -> dict:
+def _beside_two_cores(history: TrainingRuns, device: torch.device, name: str) -> dict:
     """A refresh's own epochs by the wall clock, and the network's error on the newest runs."""
     held_out = validation_split(history.runs.workspaces, history.runs.starts, history.runs.configurations)
     examples, later = _examples(history.where(~held_out)), history.where(held_out)

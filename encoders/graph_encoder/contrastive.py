@@ -11,7 +11,7 @@ from encoders.device import training_device
 from encoders.features import describe_bare
 from encoders.graph_encoder.alignment import Parents
 from encoders.graph_encoder.model import GraphEncoder
-from encoders.graph_encoder.train import Batch, Examples, new_encoder, train
+from encoders.graph_encoder.train import Examples, GraphBatch, new_encoder, train
 
 _STEPS_FOR_A_DAG, _MOST_STEPS = 3, 300  # with more, a few DAGs are learned by heart
 _VARIATIONS = 16  # of each DAG
@@ -25,10 +25,10 @@ def train_on_variations(dags: Sequence[Parents], steps: int | None = None) -> Gr
     labels = np.arange(len(dags)).repeat(_VARIATIONS)
     examples = Examples(features, labels[None], np.full(len(labels), np.nan), np.ones(len(labels)))
 
-    def batch() -> Batch:
+    def batch() -> GraphBatch:
         chosen = random.permutation(len(dags))[:_DAGS_IN_A_BATCH].repeat(_VARIATIONS_IN_A_BATCH)
         drawn = chosen * _VARIATIONS + random.integers(_VARIATIONS, size=len(chosen))
-        return Batch.of(examples, drawn, training_device())
+        return GraphBatch.of(examples, drawn, training_device())
 
     encoder = new_encoder(examples)
     if steps := min(_STEPS_FOR_A_DAG * len(dags), _MOST_STEPS) if steps is None else steps:

@@ -35,13 +35,13 @@ class Examples:
     weights: np.ndarray  # how often each is drawn
 
 
-class Batch(NamedTuple):
+class GraphBatch(NamedTuple):
     inputs: dict[str, Tensor]
     labels: Tensor
     log_runtimes: Tensor
 
     @classmethod
-    def of(cls, examples: Examples, drawn: np.ndarray, device: torch.device) -> "Batch":
+    def of(cls, examples: Examples, drawn: np.ndarray, device: torch.device) -> "GraphBatch":
         drawn = drawn[: max(2, examples.features.graphs.sizes[drawn].cumsum().searchsorted(_BATCH_TASKS))]
         inputs = network_inputs(examples.features.take(drawn))
         return cls(
@@ -59,7 +59,7 @@ def new_encoder(examples: Examples) -> GraphEncoder:
     return encoder
 
 
-def random_batches(examples: Examples, epochs: float, device: torch.device | None = None) -> list[Batch]:
+def random_batches(examples: Examples, epochs: float, device: torch.device | None = None) -> list[GraphBatch]:
     """One for each step. A long training repeats them."""
     count, random = len(examples.features), np.random.default_rng(0)
     steps = int(epochs * np.clip(count / BATCH_PLANS, 2, _EPOCH_BATCHES)) + 1
@@ -67,13 +67,13 @@ def random_batches(examples: Examples, epochs: float, device: torch.device | Non
         count, (min(steps, _MOST_BATCHES), BATCH_PLANS), p=examples.weights / examples.weights.sum()
     )
     distinct: Iterator[np.ndarray] = (row[np.sort(np.unique(row, return_index=True)[1])] for row in draws)
-    batches = [Batch.of(examples, drawn, device or training_device()) for drawn in distinct]
+    batches = [GraphBatch.of(examples, drawn, device or training_device()) for drawn in distinct]
     affordable = _EPOCH_TASKS * epochs / np.mean([len(batch.inputs["tasks"]) for batch in batches])
     return [batches[step % len(batches)] for step in range(min(steps, int(affordable) + 1))]
 
 
 def train(
-    encoder: GraphEncoder, batches: Sequence[Batch], rate: float, progress: Callable[[float], None]
+    encoder: GraphEncoder, batches: Sequence[GraphBatch], rate: float, progress: Callable[[float], None]
 ) -> list[float]:
     """Returns the loss at even intervals. The learning rate rises to `rate` and falls again."""
     encoder.to(batches[0].labels.device).train()

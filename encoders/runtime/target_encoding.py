@@ -1,6 +1,6 @@
 """Target encoding: how long the plans ran that share a key with this one, such as its shape or one task.
 
-Keys are hashes, so a look-up costs next to the same however many plans are stored.
+PlanKeys are hashes, so a look-up costs next to the same however many plans are stored.
 """
 
 from dataclasses import asdict, dataclass
@@ -64,12 +64,12 @@ _TO_KEYS = _combiner([*_FEATURES, *_ROUNDINGS, *_LABELS], _PLAN_KEYS | _TASK_KEY
 
 
 @dataclass
-class Keys:
+class PlanKeys:
     plans: np.ndarray  # [plans, plan keys]
     tasks: np.ndarray  # [tasks, task keys]
 
     @classmethod
-    def of(cls, features: Features) -> "Keys":
+    def of(cls, features: Features) -> "PlanKeys":
         if len(pieces := features.graphs.pieces()) > 1:
             parts = [cls.of(features.take(piece)) for piece in pieces]
             return cls(np.vstack([part.plans for part in parts]), np.vstack([part.tasks for part in parts]))
@@ -97,7 +97,7 @@ class TargetEncoder:
     statistics: np.ndarray  # [keys + 1, 3]: runs, mean and deviation; the last row is for unknown keys
 
     def transform(self, features: Features) -> Columns:
-        keys = Keys.of(features)
+        keys = PlanKeys.of(features)
         return _summarize(self.statistics, find(self.keys, keys.plans), find(self.keys, keys.tasks), features)
 
     def state_dict(self) -> StateDict:
@@ -111,7 +111,7 @@ class KeyIndex:
     """
 
     def __init__(self, features: Features) -> None:
-        self._features, keys = features, Keys.of(features)
+        self._features, keys = features, PlanKeys.of(features)
         self._distinct, slots = np.unique(np.append(keys.plans, keys.tasks), return_inverse=True)
         self._plan_slots = slots[: keys.plans.size].reshape(keys.plans.shape).astype(np.int32)
         self._task_slots = slots[keys.plans.size :].reshape(keys.tasks.shape).astype(np.int32)

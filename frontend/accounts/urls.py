@@ -1,7 +1,7 @@
 from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
-from frontend.accounts import account, entering, joining, tokens, workspaces
+from frontend.accounts import account, joining, sign_in_views, tokens, workspaces
 from tracehub.accounts.throttling import throttled
 
 _one_workspace = [
@@ -15,22 +15,22 @@ _one_workspace = [
 ]
 
 urlpatterns = [
-    path("sign-in/", throttled(entering.SignIn.as_view()), name="sign-in"),
-    path("sign-up/", throttled(entering.SignUp.as_view()), name="sign-up"),
+    path("sign-in/", throttled(sign_in_views.SignIn.as_view()), name="sign-in"),
+    path("sign-up/", throttled(sign_in_views.SignUp.as_view()), name="sign-up"),
     path("sign-out/", LogoutView.as_view(next_page="sign-in"), name="sign-out"),
     path(
         "forgot-password/",
-        throttled(entering.AskForReset.as_view(), rate="reset", account_field="email"),
+        throttled(sign_in_views.AskForReset.as_view(), rate="reset", account_field="email"),
         name="password_reset",
     ),
     # The log's formatter knows these two paths, and hides their secrets.
-    path("reset/<uidb64>/<token>/", entering.Reset.as_view(), name="password_reset_confirm"),
+    path("reset/<uidb64>/<token>/", sign_in_views.Reset.as_view(), name="password_reset_confirm"),
     path("join/<slug:secret>/", joining.join, name="join"),
     path("account/", account.account, name="account"),
     path("account/email/", throttled(account.change_email, account_field=None), name="email-change"),
     path(
         "account/password/",
-        throttled(entering.ChangePassword.as_view(), account_field=None),
+        throttled(sign_in_views.ChangePassword.as_view(), account_field=None),
         name="password_change",
     ),
     path("account/delete/", throttled(account.delete, account_field=None), name="account-delete"),

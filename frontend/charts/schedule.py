@@ -10,7 +10,7 @@ from django.utils.safestring import SafeString
 
 from frontend.charts.scales import TimeScale
 from frontend.charts.svg import chart, percent, tag, tooltip
-from frontend.charts.tasks import Timeline, spans_chart
+from frontend.charts.tasks import TaskSpansChart, spans_chart
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.units import format_cores, format_duration, format_memory
 
@@ -25,7 +25,7 @@ class Held(NamedTuple):
 
 
 class ScheduleChart(NamedTuple):
-    tasks: Timeline
+    tasks: TaskSpansChart
     held: list[Held]
 
 

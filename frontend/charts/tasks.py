@@ -18,14 +18,14 @@ _OVER = 1.1  # of a request; less than this is noise
 
 
 @dataclass
-class Timeline:
+class TaskSpansChart:
     labels: list[str]
     axis: SafeString
     bars: SafeString
     left_out: int
 
 
-def timeline(trace: Workflow, labels: Sequence[str], critical: Collection[int]) -> Timeline | None:
+def timeline(trace: Workflow, labels: Sequence[str], critical: Collection[int]) -> TaskSpansChart | None:
     """`None` where no task has both a start and a runtime."""
     spans = [
         (task.start_offset_s, task.runtime_s, position)
@@ -43,7 +43,7 @@ def spans_chart(
     scale: TimeScale,
     labels: Sequence[str],
     critical: Collection[int],
-) -> Timeline:
+) -> TaskSpansChart:
     """A span is a task's start, seconds and position. Of very many, the longest are shown."""
     shown = sorted(sorted(spans, key=lambda span: (span[2] not in critical, -span[1]))[:_MOST_ROWS])
     ticks, height = scale.ticks(), len(shown) * _ROW
@@ -62,7 +62,7 @@ def spans_chart(
                 rx=2,
             )
         )
-    return Timeline(
+    return TaskSpansChart(
         [labels[position] for _, _, position in shown],
         chart(
             "Time since the start", _AXIS, *(tag("text", "", text, x=percent(at), y=14) for at, text in ticks)

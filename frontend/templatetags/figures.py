@@ -3,7 +3,7 @@
 from django import template
 
 from tracehub.traces.metadata_keys import WELL_KNOWN
-from tracehub.traces.showing import TraceSummary
+from tracehub.traces.serializers import TraceSummary
 from tracehub.workflow import units
 from tracehub.workflow.cost import format_chance, format_cost
 from tracehub.workflow.metadata_values import SIZE_KEYS, amount, spelled

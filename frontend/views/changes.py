@@ -17,8 +17,8 @@ from frontend.members import member_page
 from tracehub.accounts.models import Member
 from tracehub.traces import changes
 from tracehub.traces.models import Trace, Visibility
+from tracehub.traces.serializers import named_tools, summarize
 from tracehub.traces.shared_names import take_back_names
-from tracehub.traces.showing import named_tools, summarize
 from tracehub.workflow.errors import InvalidWorkflow
 
 _OUTCOMES = {

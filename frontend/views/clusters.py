@@ -16,7 +16,7 @@ from tracehub.estimates.cluster_runs import cluster_traces, with_live_figures
 from tracehub.estimates.models import Cluster
 from tracehub.estimates.snapshots import published_snapshot
 from tracehub.exports.critical_path import critical_path
-from tracehub.traces.showing import summarize, workflow_for
+from tracehub.traces.serializers import summarize, workflow_for
 
 _MAPPED = 400
 _PAGE_SIZE = 30

@@ -22,7 +22,7 @@ from tracehub.core.bodies import ReceivedFile
 from tracehub.estimates.answers import compare_machines
 from tracehub.estimates.by_name import compare_for_workflow
 from tracehub.traces.changes import workflow_name
-from tracehub.traces.showing import summarize
+from tracehub.traces.serializers import summarize
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.runs_at_hand import with_warnings
 from tracehub.workflow.types import Workflow

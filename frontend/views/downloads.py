@@ -15,7 +15,7 @@ from tracehub.accounts.models import Member
 from tracehub.exports.spreadsheet import csv_lines
 from tracehub.traces.listing import each_trace
 from tracehub.traces.models import TraceQuerySet
-from tracehub.traces.showing import TraceSummary, export_for, summarize
+from tracehub.traces.serializers import TraceSummary, export_for, summarize
 
 _COLUMNS = ("id", "mine", "visibility", "engine", "status", "started_at", "runtime_s", "tasks", "plan")
 _METADATA_COLUMNS = ("workflow", "input_bytes", "machine_type", "machine_count")

@@ -12,7 +12,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods, require_safe
 from msgspec.structs import replace
 
-from frontend.answers import Answer, ask, ask_by_name
+from frontend.answers import PageAnswer, ask, ask_by_name
 from frontend.charts.runtimes import histogram
 from frontend.charts.schedule import schedule_chart
 from frontend.forms.known_workflows import KnownWorkflowForm
@@ -36,7 +36,7 @@ from tracehub.estimates.known_workflows import known_workflows
 from tracehub.estimates.neighbours import CLUSTER_SAMPLE, cluster_runtimes, published_cluster
 from tracehub.exports.planning import gains, limit_in_words
 from tracehub.traces.changes import workflow_name
-from tracehub.traces.showing import summarize
+from tracehub.traces.serializers import summarize
 from tracehub.traces.uploads import accept_upload
 from tracehub.workflow.by_name import WorkflowEstimate
 from tracehub.workflow.errors import InvalidWorkflow
@@ -131,7 +131,7 @@ def _answer(
     plans: Sequence[Workflow],
     data: Any,
     context: dict[str, Any],
-    asking: Callable[[Workflow], Answer] | None = None,
+    asking: Callable[[Workflow], PageAnswer] | None = None,
 ) -> HttpResponse:
     form = ScenarioForm(data, plans[0])
     wanted = data.get("download") if form.is_valid() else None
@@ -170,7 +170,7 @@ def _answer(
     return render(request, "frontend/estimate.html", context | _comparison(answer))
 
 
-def _why_no_config(answers: list[Answer], form: ScenarioForm) -> str:
+def _why_no_config(answers: list[PageAnswer], form: ScenarioForm) -> str:
     if not form.engines:
         in_bytes = form.plan.memory_unit == "bytes"
         return f"There is no config for {form.plan.engine}{'' if in_bytes else ' with memory in percent'}."
@@ -179,7 +179,7 @@ def _why_no_config(answers: list[Answer], form: ScenarioForm) -> str:
     return _PSEUDONYMS if any(has_pseudonyms(answer.plan) for answer in answers) else ""
 
 
-def _comparison(answer: Answer) -> dict[str, Any]:
+def _comparison(answer: PageAnswer) -> dict[str, Any]:
     """The range against the runs of the plan's cluster or, outside any, against those that match it."""
     estimate, evidence = answer.estimate, answer.query.evidence
     cluster = published_cluster(estimate.cluster.id) if estimate.cluster and estimate.cluster.member else None

@@ -9,7 +9,7 @@ from tracehub.accounts.models import Member, User
 from tracehub.curation.notices import unread_count
 from tracehub.estimates.snapshots import published_snapshot
 from tracehub.traces.models import Trace
-from tracehub.traces.showing import summarize
+from tracehub.traces.serializers import summarize
 
 _RECENT = 6
 _ENGINES = 8

@@ -11,7 +11,7 @@ from frontend.forms.files import NO_FILES, dropped_files
 from tracehub.accounts.models import Member
 from tracehub.estimates.form_state import MAX_FILES_BYTES, FormState, read_files, seal_state, unseal_state
 from tracehub.traces.models import Trace
-from tracehub.traces.showing import export_for, summarize
+from tracehub.traces.serializers import export_for, summarize
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow

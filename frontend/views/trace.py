@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
-from frontend.answers import Answer, ask
+from frontend.answers import PageAnswer, ask
 from frontend.charts.tasks import timeline
 from frontend.labels import has_pseudonyms, task_labels
 from frontend.members import member_page
@@ -23,7 +23,7 @@ from tracehub.exports.report import Report, build_report
 from tracehub.exports.spreadsheet import to_csv
 from tracehub.traces.credits import credits_of
 from tracehub.traces.models import Trace
-from tracehub.traces.showing import export_for, summarize
+from tracehub.traces.serializers import export_for, summarize
 from tracehub.workflow.shared_names import derived_names, tools_of
 
 _MOST_UNUSUAL = 100
@@ -92,7 +92,7 @@ def visible_trace(member: Member, pk: uuid.UUID) -> Trace:
     return get_object_or_404(Trace.objects.visible_to(member), pk=pk)
 
 
-def _assess(trace: Trace, member: Member) -> tuple[Answer, Report]:
+def _assess(trace: Trace, member: Member) -> tuple[PageAnswer, Report]:
     run = export_for(trace, member)
     answer, history = ask(member, run), ask(member, run, apart_from=trace)
     return answer, build_report(answer.plan, answer.estimate, history.estimate)

@@ -8,7 +8,7 @@ from frontend.members import member_page
 from tracehub.accounts.models import Member
 from tracehub.estimates.models import Snapshot
 from tracehub.traces import listing
-from tracehub.traces.showing import summarize
+from tracehub.traces.serializers import summarize
 
 _DEFAULT_SORT = "-added"
 

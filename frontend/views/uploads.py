@@ -19,7 +19,7 @@ from tracehub.accounts.workspaces import choose_names
 from tracehub.core.queues import live_queues
 from tracehub.traces import uploads
 from tracehub.traces.models import Trace, Upload, Visibility
-from tracehub.traces.showing import summarize
+from tracehub.traces.serializers import summarize
 
 _RECENT = 8
 

@@ -8,7 +8,7 @@ import pytest
 from tests.frontend.reading import Page
 from tests.plans import run, runs
 from tracehub.accounts.models import User
-from tracehub.traces import finding, listing
+from tracehub.traces import index_scan, listing
 
 DAY = 86_400
 
@@ -16,8 +16,8 @@ DAY = 86_400
 @pytest.fixture
 def _short_pages(monkeypatch):
     monkeypatch.setattr(listing, "PAGE_SIZE", 4)
-    monkeypatch.setattr(finding, "_SAMPLE", 2)
-    monkeypatch.setattr(finding, "_LONGEST_WALK", 10)
+    monkeypatch.setattr(index_scan, "_SAMPLE", 2)
+    monkeypatch.setattr(index_scan, "_LONGEST_WALK", 10)
 
 
 def walk(visitor, address, rel):

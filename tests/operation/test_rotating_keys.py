@@ -11,7 +11,7 @@ from django.core.management import call_command
 from tests.people import work_off_queues
 from tests.plans import run
 from tests.privacy.searching import everything_stored
-from tracehub.core.sealing import cipher, unseal
+from tracehub.core.encryption import cipher, unseal
 from tracehub.core.storage import hub_storage
 from tracehub.server import rotation
 

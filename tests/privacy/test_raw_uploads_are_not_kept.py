@@ -7,7 +7,7 @@ from django.utils import timezone
 from tests.people import work_off_queues
 from tests.plans import run
 from tests.privacy.searching import everything_stored
-from tracehub.core.sealing import read_sealed
+from tracehub.core.encryption import read_sealed
 from tracehub.core.storage import hub_storage
 from tracehub.traces import ingest
 from tracehub.traces.models import Upload

@@ -11,7 +11,7 @@ from encoders.graph_encoder.clustering import Links, dbscan
 from encoders.graph_encoder.embedding import embed
 from encoders.graph_encoder.loss import additive_triplet_loss
 from encoders.graph_encoder.targets import CANDIDATES, vote
-from encoders.graph_encoder.train import Batch, Examples, export_encoder, new_encoder
+from encoders.graph_encoder.train import Examples, GraphBatch, export_encoder, new_encoder
 from tests.runtime.making import chain, jobs
 from tracehub.estimates.learned.plans import Plans
 from tracehub.estimates.methods.inputs import Graph
@@ -37,7 +37,7 @@ def test_the_loss_and_its_gradient_equal_one_miner_call_for_each_target():
 def test_the_export_answers_as_the_network_does(chosen):
     examples = Examples(FEATURES, np.zeros((1, 22)), np.ones(22), np.ones(22))
     network, chosen = new_encoder(examples), np.array(chosen)
-    expected = network(**Batch.of(examples, chosen, CPU).inputs)
+    expected = network(**GraphBatch.of(examples, chosen, CPU).inputs)
     for ours, theirs in zip(embed(export_encoder(network), FEATURES.take(chosen)), expected, strict=True):
         np.testing.assert_allclose(ours, theirs.detach().numpy(), atol=1e-5)
 

@@ -7,7 +7,7 @@ from math import ceil, inf
 import numpy as np
 import pytest
 
-from tracehub.estimates.methods.schedule import Load, Resources, Schedule, Setting, packed
+from tracehub.estimates.methods.schedule import Load, Provision, Resources, Schedule, packed
 from tracehub.workflow.dag import build_dag
 from tracehub.workflow.types import Task
 
@@ -36,8 +36,8 @@ def test_less_of_either_resource_never_takes_less_time(seed):
     amounts = [inf, *np.geomspace(3000, 1, 25).tolist()]
 
     for other in (40, 400, inf):
-        assert_never_less([schedule.runtime(Setting(Resources(each, other), demands)) for each in amounts])
-        assert_never_less([schedule.runtime(Setting(Resources(other, each), demands)) for each in amounts])
+        assert_never_less([schedule.runtime(Provision(Resources(each, other), demands)) for each in amounts])
+        assert_never_less([schedule.runtime(Provision(Resources(other, each), demands)) for each in amounts])
 
 
 @SEEDS
@@ -45,7 +45,7 @@ def test_smaller_machines_never_take_less_time(seed):
     schedule, demands = random_schedule(seed)
     machines = [Resources(cores, 64) for cores in range(24, 0, -1)]
     settings = [
-        Setting(Resources(4 * each.cores, 4 * each.memory), tuple(packed(held, each) for held in demands))
+        Provision(Resources(4 * each.cores, 4 * each.memory), tuple(packed(held, each) for held in demands))
         for each in machines
     ]
 
@@ -58,7 +58,7 @@ def test_a_slower_task_never_shortens_the_run(seed):
     paces, runtimes = [1.0] * len(demands), []
     for _ in range(20):
         paces[draw.randrange(len(paces))] *= draw.uniform(1, 2)
-        runtimes.append(schedule.runtime(Setting(Resources(32, 100), demands, 0, tuple(paces))))
+        runtimes.append(schedule.runtime(Provision(Resources(32, 100), demands, 0, tuple(paces))))
 
     assert_never_less(runtimes)
 
@@ -67,7 +67,7 @@ def test_a_slower_task_never_shortens_the_run(seed):
 def test_no_moment_holds_more_than_the_capacity_and_all_work_is_done(seed):
     schedule, demands = random_schedule(seed)
     capacity = Resources(48, 200)
-    batches = schedule.batches(Setting(capacity, demands))
+    batches = schedule.batches(Provision(capacity, demands))
 
     for moment in {batch.start for batch in batches}:
         running = [each for each in batches if each.start <= moment < each.end]
@@ -83,11 +83,11 @@ def test_an_unlimited_cluster_takes_the_longest_chain(seed):
     schedule, _ = random_schedule(seed)
 
     chain = schedule.dag.longest([load.seconds[0] for load in schedule.loads])
-    assert schedule.runtime(Setting()) == pytest.approx(chain)
+    assert schedule.runtime(Provision()) == pytest.approx(chain)
 
 
 @pytest.mark.parametrize("cores", [1, 3, 4, 16, 19, 20, 50])
 def test_equal_jobs_run_in_waves(cores):
     schedule = Schedule(build_dag([Task("job")]), [Load(20, np.full(20, 7.0), True)])
 
-    assert schedule.runtime(Setting(Resources(cores, inf), (Resources(1, 0),))) == 7 * ceil(20 / cores)
+    assert schedule.runtime(Provision(Resources(cores, inf), (Resources(1, 0),))) == 7 * ceil(20 / cores)

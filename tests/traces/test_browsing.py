@@ -1,7 +1,7 @@
 import pytest
 
 from tests.plans import run, runs
-from tracehub.traces import finding
+from tracehub.traces import index_scan
 from tracehub.traces.changes import quarantine
 from tracehub.traces.models import TaskName, Trace, Withdrawal
 
@@ -99,8 +99,8 @@ def test_deleting_an_account_withdraws_its_traces(owner, outsider):
 
 @pytest.mark.parametrize("longest_walk", [0, 1000])
 def test_pages_of_a_rare_filter_lead_on_and_back(owner, outsider, monkeypatch, longest_walk):
-    monkeypatch.setattr(finding, "_SAMPLE", 2)
-    monkeypatch.setattr(finding, "_LONGEST_WALK", longest_walk)
+    monkeypatch.setattr(index_scan, "_SAMPLE", 2)
+    monkeypatch.setattr(index_scan, "_LONGEST_WALK", longest_walk)
     owner.upload(*runs(40, 5), *runs(5, 7200, "long"))
     outsider.upload(*runs(3, 7200), options="visibility=private")
     long = [trace["id"] for trace in owner.traces() if trace["runtime_s"] > 3600]

@@ -8,7 +8,7 @@ from uuid import UUID
 import pytest
 
 from tests.plans import run
-from tracehub.traces import changes, finding, walks
+from tracehub.traces import changes, index_scan, walks
 from tracehub.traces.filters import TraceFilter
 from tracehub.traces.listing import SORTS, page_of, parse_cursor
 from tracehub.traces.models import Trace
@@ -67,8 +67,8 @@ def in_order(traces, sort, member):
 
 @pytest.mark.parametrize("longest_walk", [0, 1000])
 def test_pages_lead_through_the_matching_traces_and_back(owner, outsider, monkeypatch, longest_walk):
-    monkeypatch.setattr(finding, "_SAMPLE", 2)
-    monkeypatch.setattr(finding, "_LONGEST_WALK", longest_walk)
+    monkeypatch.setattr(index_scan, "_SAMPLE", 2)
+    monkeypatch.setattr(index_scan, "_LONGEST_WALK", longest_walk)
     monkeypatch.setattr(walks, "_LARGE_WORKSPACE", longest_walk)
     rng = random.Random(longest_walk)
     for person in (owner, outsider):

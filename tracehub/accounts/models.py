@@ -6,7 +6,7 @@ from django.contrib.auth.models import AbstractUser, UserManager
 from django.db import models
 from django.utils import timezone
 
-from tracehub.core.sealing import seal, unseal
+from tracehub.core.encryption import seal, unseal
 from tracehub.workflow.pseudonyms import KEY_BYTES, Pseudonymizer
 
 

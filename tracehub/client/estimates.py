@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tracehub.client.connection import Connection
 from tracehub.client.errors import ClientError, HubRefused
-from tracehub.client.replies import Batch
+from tracehub.client.replies import EstimateBatch
 from tracehub.client.streaming import chunked, overlapped
 from tracehub.workflow.cost import CostComparison, CostRequest
 from tracehub.workflow.estimate import Estimate, Refusal
@@ -103,10 +103,10 @@ class Asker:
 
     def _request_batch(self, documents: list[bytes]) -> list[msgspec.Raw]:
         body = b'{"plans":[%b]}' % b",".join(documents)
-        batch = self._connection.request("POST", "estimate-batches/", Batch, body=body)
+        batch = self._connection.request("POST", "estimate-batches/", EstimateBatch, body=body)
         route = f"estimate-batches/{batch.id}/"
         with self._polling:
-            batch = self._connection.wait(route, Batch)
+            batch = self._connection.wait(route, EstimateBatch)
         # The hub would forget it anyway, when it expires.
         with suppress(HubRefused):
             self._connection.request("DELETE", route, type(None))

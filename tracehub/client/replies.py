@@ -51,7 +51,7 @@ class Upload(Work):
     problems: list[Problem] = []
 
 
-class Batch(Work):
+class EstimateBatch(Work):
     queue = "estimate"
 
     results: list[Raw] | None = None

@@ -8,7 +8,7 @@ from typing import TypedDict
 
 from cryptography.fernet import Fernet
 
-from tracehub.core.drafts import private_file
+from tracehub.core.atomic_write import private_file
 
 
 class Keys(TypedDict):

@@ -13,8 +13,8 @@ from django.core.files.storage import FileSystemStorage, Storage, default_storag
 from django.db import transaction
 from django.utils import timezone
 
+from tracehub.core.atomic_write import private_file
 from tracehub.core.bulk import insert_rows
-from tracehub.core.drafts import private_file
 from tracehub.core.locks import locked
 from tracehub.core.models import FileChunk
 

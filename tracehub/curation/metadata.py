@@ -10,7 +10,7 @@ from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import User
 from tracehub.core.bulk import groups_of
 from tracehub.core.queues import wake_after_commit
-from tracehub.core.turns import taking_turns
+from tracehub.core.write_throttling import taking_turns
 from tracehub.estimates.models import Refresh
 from tracehub.estimates.refreshes import request_refresh
 from tracehub.traces.changes import workflow_name

@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from tracehub.accounts.models import Workspace
 from tracehub.core.claims import WorkFailed, finish
+from tracehub.core.encryption import read_sealed, save_sealed
 from tracehub.core.queues import wake_after_commit
-from tracehub.core.sealing import read_sealed, save_sealed
 from tracehub.core.storage import delete_after_commit, delete_orphans
 from tracehub.estimates.answers import answer, prepare
 from tracehub.estimates.models import EstimateBatch

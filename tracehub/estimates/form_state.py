@@ -13,7 +13,7 @@ from cryptography.fernet import InvalidToken
 from tracehub import exports, formats
 from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import Member
-from tracehub.core.sealing import seal, unseal
+from tracehub.core.encryption import seal, unseal
 from tracehub.formats.limits import Limits
 from tracehub.formats.sources import sent_together
 from tracehub.traces.raw_files import NamedFile
@@ -45,12 +45,12 @@ class FormState(msgspec.Struct, tag="estimate form"):
         )
 
 
-class Reading(NamedTuple):
+class DroppedRuns(NamedTuple):
     state: FormState
     problems: list[Problem]
 
 
-def read_files(member: Member, files: Sequence[NamedFile]) -> Reading:
+def read_files(member: Member, files: Sequence[NamedFile]) -> DroppedRuns:
     """Raises `Refused`."""
     if sum(file.seek(0, io.SEEK_END) for _, file in files) > MAX_FILES_BYTES:
         raise Refused(
@@ -71,7 +71,7 @@ def read_files(member: Member, files: Sequence[NamedFile]) -> Reading:
     plans = list(map(RunsAtHand(given).beside, [*alike[:_MOST_PLANS], *namesakes.values()]))
     is_partial = len(items) == _MOST_READ or len(plans) < len(chosen)
     problems = [item for item in items if isinstance(item, Problem)]
-    return Reading(FormState(member.workspace_id, plans, len(given), is_partial), problems)
+    return DroppedRuns(FormState(member.workspace_id, plans, len(given), is_partial), problems)
 
 
 def seal_state(state: FormState) -> str:

@@ -23,7 +23,7 @@ class Snapshot(models.Model):
     device = models.CharField(max_length=200, blank=True, help_text="What trained it; empty where unknown.")
     device_warning = models.TextField(blank=True, help_text="Why a GPU that was present was not used.")
     reports = models.JSONField(default=dict, help_text="Scores, curves and facts, by model.")
-    foresight = models.JSONField(
+    online_metrics = models.JSONField(
         default=dict, help_text="How its predecessor did on the runs that came since."
     )
     objection = models.TextField(blank=True, help_text="Why it is clearly worse, if it is.")

@@ -11,7 +11,7 @@ from tracehub.accounts.models import Member
 from tracehub.estimates.known_workflows import Candidate, usual_engine
 from tracehub.estimates.methods.sizes import RunSize, is_test_sized
 from tracehub.traces.models import Trace
-from tracehub.traces.showing import shared_form
+from tracehub.traces.serializers import shared_form
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.renaming import rename_tasks
 from tracehub.workflow.types import Exported, Measured, Metadata, Task, Workflow

@@ -13,7 +13,7 @@ from tracehub.core.rest import Pagination
 from tracehub.estimates.cluster_runs import cluster_traces, with_live_figures
 from tracehub.estimates.models import Cluster, Refresh, Snapshot
 from tracehub.estimates.refreshes import refresh_for
-from tracehub.traces.showing import TraceSummary, summarize
+from tracehub.traces.serializers import TraceSummary, summarize
 
 _TRACES_SCHEMA = Pagination().get_paginated_response_schema(
     {"type": "array", "items": struct_schema(TraceSummary)}

@@ -22,8 +22,8 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Field, Model
 
 from tracehub.accounts.models import User, Workspace
+from tracehub.core.atomic_write import private_file
 from tracehub.core.bulk import pages_by_pk
-from tracehub.core.drafts import private_file
 from tracehub.core.errors import NewerFormat
 from tracehub.core.keys import load_keys, save_keys
 from tracehub.core.locks import locked

@@ -95,13 +95,13 @@ def _models() -> Iterator[Metric]:
     yield _gauge(
         "refresh_duration_seconds", "Of the last refresh that trained.", newest.training_s if newest else None
     )
-    foresight = newest.foresight if newest else {}
+    online_metrics = newest.online_metrics if newest else {}
     for name, meaning in {
         "scored": "Shared runs that came after a snapshot, on which the next refresh scored it.",
         "error_ratio": "The median relative error of its p50 on them.",
         "coverage_ratio": "The share of them between its p10 and p90.",
     }.items():
-        yield _gauge(f"new_runs_{name}", meaning, foresight.get(name))
+        yield _gauge(f"new_runs_{name}", meaning, online_metrics.get(name))
 
 
 def _latency() -> Metric:

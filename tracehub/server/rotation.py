@@ -12,11 +12,11 @@ from django.core.files import File
 from django.db import transaction
 from django.db.models import Model
 
+from tracehub.core.atomic_write import DRAFT
 from tracehub.core.bulk import pages_by_pk
-from tracehub.core.drafts import DRAFT
+from tracehub.core.encryption import cipher
 from tracehub.core.keys import Keys, load_keys, new_keys, save_keys
 from tracehub.core.locks import locked
-from tracehub.core.sealing import cipher
 from tracehub.core.storage import hub_storage
 from tracehub.estimates import batches
 from tracehub.traces import uploads

@@ -52,7 +52,7 @@ class Supervisor:
     def _start(self, name: str) -> None:
         # In a group of its own, a process can be ended together with its children.
         self._running[name] = subprocess.Popen(
-            [sys.executable, "-P", "-m", "tracehub.server.tether", *self._commands[name]],
+            [sys.executable, "-P", "-m", "tracehub.server.parent_watch", *self._commands[name]],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,  # logs go to standard error; this is only Celery's farewell
             process_group=0,

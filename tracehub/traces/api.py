@@ -14,9 +14,10 @@ from tracehub.accounts.access import caller
 from tracehub.accounts.models import Scope
 from tracehub.core.openapi import struct_schema
 from tracehub.core.rest import Pagination, StrictSerializer
-from tracehub.traces import changes, listing, showing
+from tracehub.traces import changes, listing
 from tracehub.traces.filters import TraceFilter
 from tracehub.traces.models import Trace, Visibility
+from tracehub.traces.serializers import TraceDetail, TraceSummary, detail, summarize
 from tracehub.traces.shared_names import take_back_names
 
 _SORT = "-added"
@@ -75,20 +76,20 @@ class TraceViewSet(viewsets.GenericViewSet):
     def get_queryset(self) -> QuerySet[Trace]:
         return Trace.objects.visible_to(caller(self.request))
 
-    @extend_schema(responses={200: struct_schema(showing.TraceSummary)})
+    @extend_schema(responses={200: struct_schema(TraceSummary)})
     def list(self, request: Request) -> Response:
         member, paginator = caller(request), TracePagination()
         chosen = TraceFilter(request.query_params, self.get_queryset(), member=member)
         if not chosen.is_valid():
             raise translate_validation(chosen.errors)
         page = paginator.paginate_filtered(chosen, request)
-        return paginator.get_paginated_response([showing.summarize(trace, member) for trace in page])
+        return paginator.get_paginated_response([summarize(trace, member) for trace in page])
 
-    @extend_schema(responses={200: struct_schema(showing.TraceDetail)})
+    @extend_schema(responses={200: struct_schema(TraceDetail)})
     def retrieve(self, request: Request, pk: str) -> Response:
-        return Response(showing.detail(self.get_object(), caller(request)))
+        return Response(detail(self.get_object(), caller(request)))
 
-    @extend_schema(request=TraceChangeSerializer, responses={200: struct_schema(showing.TraceDetail)})
+    @extend_schema(request=TraceChangeSerializer, responses={200: struct_schema(TraceDetail)})
     def partial_update(self, request: Request, pk: str) -> Response:
         row = self._own_row()
         form = TraceChangeSerializer(data=request.data)

@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.dispatch import Signal
 
 from tracehub.core.bulk import pages_by_pk
-from tracehub.core.turns import taking_turns
+from tracehub.core.write_throttling import taking_turns
 from tracehub.traces.metadata_keys import check_kinds, synonyms, without_synonyms
 from tracehub.traces.models import PoolChange, TaskName, Trace, Visibility, Withdrawal
 from tracehub.traces.removals import remember_runs, remember_values

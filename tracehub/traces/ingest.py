@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tracehub import formats
 from tracehub.core.claims import advance, finish
-from tracehub.core.sealing import read_sealed, save_sealed, seal
+from tracehub.core.encryption import read_sealed, save_sealed, seal
 from tracehub.core.storage import delete_after_commit
 from tracehub.formats.limits import HUB_LIMITS
 from tracehub.traces.metadata_keys import synonyms, without_synonyms

@@ -10,10 +10,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from tracehub.accounts.models import Member, User, Workspace
+from tracehub.core.encryption import unseal
 from tracehub.core.errors import NewerFormat
 from tracehub.core.models import Work
 from tracehub.core.revision import advance_revision
-from tracehub.core.sealing import unseal
 from tracehub.workflow.limits import MAX_METADATA_KEY_LENGTH
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import IO, cast
 
-from tracehub.core.sealing import read_sealed, save_sealed
+from tracehub.core.encryption import read_sealed, save_sealed
 from tracehub.formats.sources import Source, sent_together
 
 # A relative name, and the content.

@@ -12,8 +12,8 @@ from django.utils import timezone
 from msgspec.structs import replace
 
 from tracehub.core.bulk import insert_rows
+from tracehub.core.encryption import seal
 from tracehub.core.revision import advance_revision
-from tracehub.core.sealing import seal
 from tracehub.traces.changes import forget_unused_names, workflow_name
 from tracehub.traces.models import FORMAT_VERSION, TaskName, ToolUse, Trace, Upload, Visibility
 from tracehub.traces.name_sets import hashed_names, name_set

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from tracehub.accounts.models import Workspace
 from tracehub.core.bulk import pages_by_pk
-from tracehub.core.turns import taking_turns
+from tracehub.core.write_throttling import taking_turns
 from tracehub.traces.changes import record_withdrawal, workflow_name
 from tracehub.traces.models import OverruledValue, ToolUse, Trace, Upload
 from tracehub.traces.rows import pack_body

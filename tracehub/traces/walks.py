@@ -12,7 +12,7 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Greatest
 
 from tracehub.traces.filters import TraceFilter
-from tracehub.traces.finding import first_ids
+from tracehub.traces.index_scan import first_ids
 from tracehub.traces.models import SECONDS_A_DAY, Trace
 
 EXACT = {"id": "created_at", "started_on": "started_at"}  # the time of each field that gives only a day

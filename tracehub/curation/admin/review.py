@@ -16,7 +16,7 @@ from tracehub.curation.impossible import largest
 from tracehub.curation.models import Flag, shared_findings, shared_traces
 from tracehub.curation.searching import SEARCH_HELP, search_traces
 from tracehub.traces.models import Trace
-from tracehub.traces.showing import shared_form
+from tracehub.traces.serializers import shared_form
 from tracehub.workflow.types import Measured, Task
 from tracehub.workflow.units import format_cores, format_duration, format_memory
 

@@ -104,7 +104,7 @@ class MetadataKeyViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, StaffV
         metadata.forget_key(actor=self.actor, key=instance)
 
 
-class Failure(Struct):
+class FailedWork(Struct):
     id: uuid.UUID
     kind: str
     failed_at: datetime
@@ -120,11 +120,11 @@ class FailureViewSet(StaffViewSet):
     pagination_class = None
     filter_backends = []
 
-    @extend_schema(responses={200: {"type": "array", "items": struct_schema(Failure)}})
+    @extend_schema(responses={200: {"type": "array", "items": struct_schema(FailedWork)}})
     def list(self, request: Request) -> Response:
         return Response(
             [
-                Failure(
+                FailedWork(
                     work.pk,
                     kind,
                     work.finished_at,

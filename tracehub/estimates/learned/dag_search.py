@@ -20,7 +20,7 @@ _OF_ONE_ACCOUNT = 6  # so that an account's look-alikes cannot fill it
 _LEAST_TASKS, _LEAST_NUMBERED_TASKS = 8, 20
 
 
-class Candidate(NamedTuple):
+class NearbyDag(NamedTuple):
     shape: int
     agreement: float
     significance: float
@@ -44,7 +44,7 @@ class DagSearch:
     encoder: ExportedModule | None
     points: np.ndarray
 
-    def candidates(self, dag: Parents, shape: int) -> list[Candidate]:
+    def candidates(self, dag: Parents, shape: int) -> list[NearbyDag]:
         """Other shapes than its own, those that agree the most first."""
         ours = Structure(dag)
         found = [
@@ -52,7 +52,7 @@ class DagSearch:
             for row in self.shortlist(dag, shape)
         ]
         found.sort(key=lambda each: -each[1].significance)
-        return [Candidate(other, match.agreement, match.significance) for other, match in found]
+        return [NearbyDag(other, match.agreement, match.significance) for other, match in found]
 
     def shortlist(self, dag: Parents, shape: int) -> list[int]:
         rows = np.flatnonzero(self.shapes != shape)

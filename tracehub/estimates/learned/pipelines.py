@@ -9,7 +9,7 @@ import numpy as np
 from encoders.checkpoint import StateDict
 from encoders.statistics import find
 from tracehub.estimates.learned.cluster_index import ClusterIndex
-from tracehub.estimates.learned.dag_search import Candidate, DagSearch, searchable
+from tracehub.estimates.learned.dag_search import DagSearch, NearbyDag, searchable
 from tracehub.estimates.learned.plans import Plans
 from tracehub.workflow.estimate import NearestCluster
 
@@ -39,14 +39,14 @@ class Pipelines:
     plans: np.ndarray
 
     def __post_init__(self) -> None:
-        self._searched: dict[int, list[Candidate]] = {}
+        self._searched: dict[int, list[NearbyDag]] = {}
 
     def match(self, plans: Plans) -> list[Match]:
         keys, stored = pipeline_keys(plans).tolist(), find(self.index.fingerprints, plans.fingerprints)
         nearest, searches = self.index.nearest(plans.features.outlines, radius=-1), searchable(plans)
         matches = []
         for at, key in enumerate(keys):
-            candidates = [Candidate(key, 1, 1), *(self._versions(plans, at) if searches[at] else ())]
+            candidates = [NearbyDag(key, 1, 1), *(self._versions(plans, at) if searches[at] else ())]
             rows = find(self.keys, np.array([each.shape for each in candidates])).tolist()
             found = [(row, each) for row, each in zip(rows, candidates, strict=True) if row >= 0]
             # Another workspace's run of this very plan has other names, and so may have another key.
@@ -67,7 +67,7 @@ class Pipelines:
             )
         return matches
 
-    def _versions(self, plans: Plans, at: int) -> list[Candidate]:
+    def _versions(self, plans: Plans, at: int) -> list[NearbyDag]:
         shape = int(plans.shapes[at])
         if (found := self._searched.get(shape)) is None:
             if len(self._searched) >= _REMEMBERED_SHAPES:

@@ -9,7 +9,7 @@ import numpy as np
 from encoders.checkpoint import StateDict
 from encoders.data import Graphs, GraphsBuilder
 from encoders.features import REQUESTS, Features, describe
-from encoders.runtime.target_encoding import Keys
+from encoders.runtime.target_encoding import PlanKeys
 from tracehub.estimates.methods.inputs import Graph, TrainingRun
 from tracehub.workflow.fingerprints import hash_to_int
 from tracehub.workflow.types import Requested, Workflow
@@ -46,7 +46,7 @@ class Plans:
 
     @cached_property
     def shapes(self) -> np.ndarray:
-        return Keys.of(self.features).shapes
+        return PlanKeys.of(self.features).shapes
 
     @cached_property
     def distinctive(self) -> np.ndarray:

@@ -13,11 +13,19 @@ import numpy as np
 from msgspec.structs import replace
 
 from tracehub.estimates.methods.capacity import demands_of, held_at_once, inferred_demands, inferred_parents
-from tracehub.estimates.methods.cluster import MACHINE_KEYS, P10, P50, P90, Cluster, stated, stated_capacity
+from tracehub.estimates.methods.cluster import (
+    MACHINE_KEYS,
+    P10,
+    P50,
+    P90,
+    ComputeCluster,
+    stated,
+    stated_capacity,
+)
 from tracehub.estimates.methods.distribution import Distribution, Floats, logarithm
 from tracehub.estimates.methods.inputs import Graph, PastRun
 from tracehub.estimates.methods.observations import recency_weights
-from tracehub.estimates.methods.schedule import UNLIMITED, Resources, Schedule, Setting, packed
+from tracehub.estimates.methods.schedule import UNLIMITED, Provision, Resources, Schedule, packed
 from tracehub.estimates.methods.tasks import TaskEvidence
 from tracehub.estimates.methods.whole_runs import typical_error
 from tracehub.estimates.methods.workload import Workload
@@ -70,7 +78,7 @@ class Calibration:
         for age, run in enumerate(runs):
             repeats[run.fingerprint, *run.metadata.items()].append(age)
         groups = _newest_and_spread(list(repeats.values()), runs, most)
-        self.clusters: list[Cluster] = []
+        self.clusters: list[ComputeCluster] = []
         self.saw_a_queue = False
         usual, works = [], []
         for ages in groups:
@@ -140,7 +148,7 @@ def _as_planned(plan: Graph, run: PastRun, evidence: TaskEvidence, own: bool) ->
     return past, [not found for found in places]
 
 
-def _cluster_of(schedule: Schedule, run: Workflow, runtime: float) -> tuple[Cluster, bool]:
+def _cluster_of(schedule: Schedule, run: Workflow, runtime: float) -> tuple[ComputeCluster, bool]:
     """And whether the run says when its instances started."""
     demands, given, machine = (
         demands_of(run),
@@ -149,7 +157,7 @@ def _cluster_of(schedule: Schedule, run: Workflow, runtime: float) -> tuple[Clus
     )
 
     def takes(capacity: Resources, demands: Sequence[Resources] = demands) -> float:
-        return schedule.runtime(Setting(capacity, tuple(packed(each, machine) for each in demands)))
+        return schedule.runtime(Provision(capacity, tuple(packed(each, machine) for each in demands)))
 
     if not any(task.requested for task in run.tasks) and given.cores < inf:
         demands = (Resources(1, 0),) * len(demands)
@@ -160,22 +168,24 @@ def _cluster_of(schedule: Schedule, run: Workflow, runtime: float) -> tuple[Clus
         if shares != demands and given.cores < inf:
             shares = tuple(Resources(each.cores * given.cores / held.cores, 0) for each in shares)
             held = given
-        return Cluster(shares, held, True, run.metadata), True
+        return ComputeCluster(shares, held, True, run.metadata), True
     if min(given) < inf:
-        return Cluster(demands, given, True, run.metadata), bool(held)
+        return ComputeCluster(demands, given, True, run.metadata), bool(held)
     if held:
-        return Cluster(demands, held_at_once(run, demands) or UNLIMITED, False, run.metadata), True
+        return ComputeCluster(demands, held_at_once(run, demands) or UNLIMITED, False, run.metadata), True
     if runtime <= _QUEUED_BY_RUNTIME_ALONE * least or takes(Resources(1, inf)) <= _QUEUED * least:
-        return Cluster(demands, metadata=run.metadata), False
+        return ComputeCluster(demands, metadata=run.metadata), False
     # The fewest cores on which the schedule is done in time.
     low, high = 0.0, log(1e6)
     for _ in range(9):
         middle = (low + high) / 2
         low, high = (middle, high) if takes(Resources(exp(middle), inf)) > runtime else (low, middle)
-    return Cluster(demands, Resources(exp(high), inf), True, run.metadata), False
+    return ComputeCluster(demands, Resources(exp(high), inf), True, run.metadata), False
 
 
-def _with_overhead(cluster: Cluster, work: Workload, schedule: Schedule, runtime: float) -> Cluster:
+def _with_overhead(
+    cluster: ComputeCluster, work: Workload, schedule: Schedule, runtime: float
+) -> ComputeCluster:
     setting = cluster.setting(work, cluster.metadata)
     latency, took = 0.0, schedule.runtime(setting)
     if not took:

@@ -5,7 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from tracehub.estimates.methods.capacity import held_by
-from tracehub.estimates.methods.schedule import UNLIMITED, Resources, Schedule, Setting, packed
+from tracehub.estimates.methods.schedule import UNLIMITED, Provision, Resources, Schedule, packed
 from tracehub.estimates.methods.workload import Workload
 from tracehub.workflow.metadata_values import amount
 from tracehub.workflow.types import Metadata, Requested
@@ -27,7 +27,7 @@ def stated_capacity(metadata: Metadata, usual_machines: float | None = None) -> 
     return Resources(*[min(whole, count * each) for whole, each in pairs])
 
 
-class Cluster(NamedTuple):
+class ComputeCluster(NamedTuple):
     """What one past run ran on."""
 
     demands: Sequence[Resources]  # what an instance of each planned task held there
@@ -42,7 +42,7 @@ class Cluster(NamedTuple):
 
     def setting(
         self, work: Workload, plan: Metadata, quantile: int = P50, requests: Sequence[Requested | None] = ()
-    ) -> Setting:
+    ) -> Provision:
         """Under the plan's metadata, and with other `requests` than the plan's own."""
         demands, paces = self.held(work, requests), work.paces[quantile]
         if min(machine := stated(self.metadata | plan, MACHINE_KEYS)) < inf:
@@ -52,7 +52,7 @@ class Cluster(NamedTuple):
             paces = tuple(
                 pace * max(busy / most, 1) for pace, busy in zip(paces, work.busy_cores, strict=True)
             )
-        return Setting(self._capacity_for(plan, quantile), demands, self.latency, paces)
+        return Provision(self._capacity_for(plan, quantile), demands, self.latency, paces)
 
     def held(self, work: Workload, requests: Sequence[Requested | None] = ()) -> tuple[Resources, ...]:
         """By an instance of each task."""

@@ -12,7 +12,7 @@ from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS
 from tracehub.estimates.methods.distribution import rounded
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Graph, Query
-from tracehub.estimates.methods.machine_evidence import CHOSEN_KEYS, MachineEvidence, Support
+from tracehub.estimates.methods.machine_evidence import CHOSEN_KEYS, MachineEvidence, MachineSupport
 from tracehub.estimates.methods.machine_runtimes import MachineRuntimes
 from tracehub.estimates.methods.predictions import Predictor, RuntimePrediction
 from tracehub.estimates.methods.sizes import amount
@@ -39,7 +39,7 @@ _LEAST_GAIN = 0.01  # of the runtime, from twice the machines
 
 class _Option(NamedTuple):
     choice: Choice
-    support: Support = Support.SHOWN
+    support: MachineSupport = MachineSupport.SHOWN
 
 
 def compare_costs(
@@ -152,7 +152,7 @@ class _Chooser:
         choice.meets_deadline = deadline and round(answer.distribution.chance_within(deadline), 4)
         caveats = list(self._evidence.caveats(machine, count, answer, one_job=self._runtimes.is_one_job))
         choice.warnings = [caveat.text for caveat in caveats]
-        return _Option(choice, max([Support.SHOWN, *(caveat.support for caveat in caveats)]))
+        return _Option(choice, max([MachineSupport.SHOWN, *(caveat.support for caveat in caveats)]))
 
     def _metadata(self, machine: Machine, count: int) -> Metadata:
         metadata: Metadata = {
@@ -187,7 +187,7 @@ class _Chooser:
 def _recommend(options: Sequence[_Option], deadline: float | None) -> str:
     """Marks the choice to take, if there is one, and gives the reason."""
     timed = [option for option in options if option.choice.runtime_s]
-    known = [option for option in timed if option.support < Support.NONE]
+    known = [option for option in timed if option.support < MachineSupport.NONE]
     sure = [option for option in known if not deadline or (option.choice.meets_deadline or 0) >= SURE]
     if not any(option.choice.fits for option in options):
         return "None is recommended: some task fits no choice. Add larger machines, or try the recommended requests."

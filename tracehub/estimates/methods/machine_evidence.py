@@ -17,14 +17,14 @@ from tracehub.workflow.types import Metadata, MetadataValue
 CHOSEN_KEYS = ("machine_type", "machine_count", *MACHINE_KEYS, *CLUSTER_KEYS)
 
 
-class Support(IntEnum):
+class MachineSupport(IntEnum):
     SHOWN = 0
     ASSUMED = 1  # it is recommended only where no choice that is shown will do
     NONE = 2  # its runtime does not follow the choice, so it is never recommended
 
 
 class Caveat(NamedTuple):
-    support: Support
+    support: MachineSupport
     text: str
 
 
@@ -67,26 +67,28 @@ class MachineEvidence:
         if machine.machine_type.casefold() not in self._types:
             if by_cores:
                 text = "No run is known to have used this type, so its cores are taken to be as fast as the runs' were."
-                yield Caveat(Support.SHOWN, text)
+                yield Caveat(MachineSupport.SHOWN, text)
             else:
                 text = "No run is known to have used this type, so it is taken to be like the runs' machines."
-                yield Caveat(Support.ASSUMED, text)
+                yield Caveat(MachineSupport.ASSUMED, text)
         if by_cores or (self.counts and self.counts[0] <= count <= self.counts[-1]):
             return
         if self.counts and "machine_count" in answer.used:
             if not answer.is_scheduled:
                 had = " to ".join(f"{each:,}" for each in sorted({self.counts[0], self.counts[-1]}))
                 yield Caveat(
-                    Support.ASSUMED, f"The runs had a machine_count of {had}, so this one is extrapolated."
+                    MachineSupport.ASSUMED,
+                    f"The runs had a machine_count of {had}, so this one is extrapolated.",
                 )
         elif one_job and count == 1:
             yield Caveat(
-                Support.ASSUMED, "No run gives its machine_count, so the job is taken to use one machine."
+                MachineSupport.ASSUMED,
+                "No run gives its machine_count, so the job is taken to use one machine.",
             )
         else:
             remedy = "add cores and memory to the table, or " if answer.is_scheduled else ""
             text = f"Nothing shows what the number of machines changes: {remedy}upload runs with their machine_count."
-            yield Caveat(Support.NONE, text)
+            yield Caveat(MachineSupport.NONE, text)
 
 
 def _is_proportional(values: dict[tuple, MetadataValue]) -> bool:

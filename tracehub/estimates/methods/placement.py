@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from tracehub.estimates.methods.cluster import P50, Cluster
+from tracehub.estimates.methods.cluster import P50, ComputeCluster
 from tracehub.estimates.methods.distribution import Floats, rounded
-from tracehub.estimates.methods.schedule import Schedule, Setting
+from tracehub.estimates.methods.schedule import Provision, Schedule
 from tracehub.estimates.methods.workload import Workload
 from tracehub.workflow.estimate import Span, Timeline
 from tracehub.workflow.types import Metadata, Requested
@@ -21,12 +21,14 @@ _STEPS = 120
 
 
 class Placement:
-    def __init__(self, work: Workload, schedule: Schedule, cluster: Cluster, metadata: Metadata) -> None:
+    def __init__(
+        self, work: Workload, schedule: Schedule, cluster: ComputeCluster, metadata: Metadata
+    ) -> None:
         self.work, self.cluster, self._schedule, self._metadata = work, cluster, schedule, metadata
         self._gain: tuple[Sequence[Requested], float] = (), 1
 
     @cached_property
-    def _setting(self) -> Setting:
+    def _setting(self) -> Provision:
         return self.cluster.setting(self.work, self._metadata)
 
     @cached_property
@@ -35,7 +37,7 @@ class Placement:
 
     @cached_property
     def _unlimited(self) -> float:
-        return self._schedule.runtime(Setting(latency=self._setting.latency, paces=self._setting.paces))
+        return self._schedule.runtime(Provision(latency=self._setting.latency, paces=self._setting.paces))
 
     @property
     def has_room_to_spare(self) -> bool:

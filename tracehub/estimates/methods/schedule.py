@@ -39,7 +39,7 @@ class Load(NamedTuple):
     per_sample: bool  # it need not wait for its parents' work on other samples
 
 
-class Setting(NamedTuple):
+class Provision(NamedTuple):
     """What a schedule is put on."""
 
     capacity: Resources = UNLIMITED
@@ -48,7 +48,7 @@ class Setting(NamedTuple):
     paces: Sequence[float] = ()  # a factor on each task's times
 
 
-class Batch(NamedTuple):
+class InstanceGroup(NamedTuple):
     task: int
     start: float
     end: float
@@ -91,11 +91,11 @@ class Schedule:
             joined = its_steps or awaited + [step for span in flowing for step in span]
             steps.append(_Step(len(steps), task, 0, 0, joined))
         self._steps = steps
-        starts, _ = self._run(Setting())
+        starts, _ = self._run(Provision())
         self._steps = sorted(steps, key=lambda step: starts[step.number])
-        self._runtimes: dict[Setting, float] = {}
+        self._runtimes: dict[Provision, float] = {}
 
-    def runtime(self, setting: Setting) -> float:
+    def runtime(self, setting: Provision) -> float:
         """The last few are remembered, so the sequences in `setting` are tuples."""
         if (runtime := self._runtimes.get(setting)) is None:
             if len(self._runtimes) >= _REMEMBERED:
@@ -103,16 +103,16 @@ class Schedule:
             runtime = self._runtimes[setting] = max(self._run(setting)[1])
         return runtime
 
-    def batches(self, setting: Setting) -> list[Batch]:
+    def batches(self, setting: Provision) -> list[InstanceGroup]:
         starts, ends = self._run(setting)
         widths = [each[0] for each in self._needs(setting)]
         return [
-            Batch(task, starts[number], ends[number], min(instances, widths[task]))
+            InstanceGroup(task, starts[number], ends[number], min(instances, widths[task]))
             for number, task, instances, _, _ in self._steps
             if instances
         ]
 
-    def _run(self, setting: Setting) -> tuple[list[float], list[float]]:
+    def _run(self, setting: Provision) -> tuple[list[float], list[float]]:
         starts, ends = [0.0] * len(self._steps), [0.0] * len(self._steps)
         free_cores, free_memory = ([(0.0, amount)] for amount in setting.capacity)
         needs, latency, end_of = self._needs(setting), setting.latency, ends.__getitem__
@@ -139,7 +139,7 @@ class Schedule:
             starts[number], ends[number] = start, end
         return starts, ends
 
-    def _needs(self, setting: Setting) -> list[tuple[float, ...]]:
+    def _needs(self, setting: Provision) -> list[tuple[float, ...]]:
         """For each task: the most instances that a batch runs at once, its pace, and the same by limited resource.
 
         What cannot fit takes all there is.

@@ -43,7 +43,7 @@ _WINDOW_BY_PLAN = 0.25  # of the usual one: such runs may be different jobs, and
 _NO_REQUEST = Requested()
 
 
-class Source(NamedTuple):
+class AccountEvidence(NamedTuple):
     """One account's evidence about a task."""
 
     kind: EvidenceKind
@@ -56,7 +56,7 @@ class TaskForecast:
     cores: Forecast | None = None
     memory: Forecast | None = None
     own: History | None = None
-    others: Sequence[Source] = ()  # those that were used
+    others: Sequence[AccountEvidence] = ()  # those that were used
     borrowed: frozenset[Quantity] = frozenset()  # the quantities that come from them
 
     @cached_property
@@ -147,7 +147,7 @@ class TaskEvidence:
         # Of a real-sized plan, a stranger's real run says more than a test run of one's own.
         is_toy = own and not own.is_real and is_beyond_tests(plan, [run for run, _ in own.history.runs])
         wanted = [quantity for quantity in quantities if is_toy or not found[quantity]]
-        used: dict[int, Source] = {}
+        used: dict[int, AccountEvidence] = {}
         borrowed = set()
         is_moot = self._tails_only and len(self._shared_accounts) < QUORUM
         if wanted and not is_moot and (sources := self._sources(plan, index)):
@@ -174,9 +174,9 @@ class TaskEvidence:
         # Jobs that are known only by their requests may have nothing else in common.
         return "other work" if plan.workflow.engine == "slurm" and not self._evidence.by_name else None
 
-    def _sources(self, plan: Graph, index: int) -> list[Source]:
+    def _sources(self, plan: Graph, index: int) -> list[AccountEvidence]:
         """One for each account. Structure is heard while fewer than three accounts name the tool."""
-        sources: dict[int, Source] = {}
+        sources: dict[int, AccountEvidence] = {}
         kinds: tuple[tuple[EvidenceKind, Callable[[], dict]], ...] = (
             ("tool", lambda: self._by_tool),
             ("structure", lambda: self._by_structure),
@@ -187,7 +187,7 @@ class TaskEvidence:
                     if account not in sources and (
                         found := self._forecaster(runs, index, plan.workflow.metadata)
                     ):
-                        sources[account] = Source(kind, found)
+                        sources[account] = AccountEvidence(kind, found)
         chosen = [source for source in sources.values() if source.forecaster.is_real] or list(
             sources.values()
         )
@@ -233,7 +233,7 @@ def hindered(forecast: Forecast | None, obstacle: Obstacle | None) -> Forecast |
     return forecast._replace(tail=forecast.tail._replace(obstacle=obstacle))
 
 
-def _is_heard(source: Source, forecast: Forecast | None, plan: Graph) -> bool:
+def _is_heard(source: AccountEvidence, forecast: Forecast | None, plan: Graph) -> bool:
     if forecast is None or forecast.distribution is None:
         return False
     # A toy reference says nothing of a real one, but work on a sample can be stretched.
@@ -255,7 +255,7 @@ def is_beyond_tests(plan: Graph, tests: Sequence[PastRun]) -> bool:
 
 
 def _of_accounts(
-    said: list[tuple[Source, Forecast]], quantity: Quantity, plan: Graph, index: int
+    said: list[tuple[AccountEvidence, Forecast]], quantity: Quantity, plan: Graph, index: int
 ) -> Forecast:
     sources, forecasts = zip(*said, strict=True)
     asked = plan.workflow.tasks[index].requested or _NO_REQUEST
@@ -308,7 +308,7 @@ def _needs(forecasts: Sequence[Forecast], quantity: Quantity) -> list[float]:
     return needs
 
 
-def _reach(said: list[tuple[Source, Forecast]], request: float | None) -> float:
+def _reach(said: list[tuple[AccountEvidence, Forecast]], request: float | None) -> float:
     """The most that is believed of too few accounts to outvote a false one."""
     if not request or len(said) >= QUORUM or any(_is_vouched(source) for source, _ in said):
         return inf
@@ -316,11 +316,11 @@ def _reach(said: list[tuple[Source, Forecast]], request: float | None) -> float:
     return _LONE_REACH * max(request, confirmed)
 
 
-def _is_vouched(source: Source) -> bool:
+def _is_vouched(source: AccountEvidence) -> bool:
     return source.forecaster.history.runs[0].run.vouched
 
 
-def _shared_obstacle(said: list[tuple[Source, Forecast]], plan: Graph) -> Obstacle | None:
+def _shared_obstacle(said: list[tuple[AccountEvidence, Forecast]], plan: Graph) -> Obstacle | None:
     metadata = plan.workflow.metadata
     fit = [
         (source, forecast.tail.highest)

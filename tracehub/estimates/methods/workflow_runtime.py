@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracehub.estimates.methods.calibration import Calibration, around, dag_for
-from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS, P10, P50, P90, Cluster
+from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS, P10, P50, P90, ComputeCluster
 from tracehub.estimates.methods.covariates import CAPACITY_KEYS, SIZE_KEYS, with_the_same_settings
 from tracehub.estimates.methods.distribution import Distribution, Floats, amount_of, logarithm
 from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query
@@ -39,7 +39,7 @@ class Runtime(NamedTuple):
     shared_runs: int = 0
     leeway: float = inf  # for the model
     schedule: Schedule | None = None
-    cluster: Cluster | None = None  # the one that the schedule was put on
+    cluster: ComputeCluster | None = None  # the one that the schedule was put on
     metadata: Metadata = {}  # and under which
 
 
@@ -190,7 +190,7 @@ class RuntimeEvidence:
         usual = median(time.median for time in times if time)
         filler = Distribution(usual, 0, 0, 0)
         schedule = work.schedule(dag, times if resumed else [time or filler for time in times])
-        cluster, metadata = Cluster(work.demands, latency=_USUAL_LATENCY_S), plan.workflow.metadata
+        cluster, metadata = ComputeCluster(work.demands, latency=_USUAL_LATENCY_S), plan.workflow.metadata
         logs = []
         for quantile in (P10, P50, P90):
             # A slow run is slow in all its tasks.

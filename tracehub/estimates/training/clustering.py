@@ -4,17 +4,19 @@ import numpy as np
 
 from encoders.graph_encoder.clustering import Links, dbscan
 from tracehub.estimates.learned.cluster_index import ClusterIndex
-from tracehub.estimates.training.history import History
+from tracehub.estimates.training.history import TrainingRuns
 
 _RADII = (10**-3.5, 1e-3, 3e-3, 0.01, 0.02, 0.04, 0.08, 0.16)
 _ALMOST = 1.03
 
 
-def embedding_clusters(history: History, points: np.ndarray, radius: float) -> ClusterIndex:
+def embedding_clusters(history: TrainingRuns, points: np.ndarray, radius: float) -> ClusterIndex:
     return cluster_index(history, points, scan(history, Links.among(points, radius), radius))
 
 
-def best_radius(earlier: History, points: np.ndarray, later: History, later_points: np.ndarray) -> float:
+def best_radius(
+    earlier: TrainingRuns, points: np.ndarray, later: TrainingRuns, later_points: np.ndarray
+) -> float:
     """The smallest at which the nearest cluster's median is about the closest to the later runs, in seconds."""
     links, actual = Links.among(points, max(_RADII)), np.expm1(later.runs.log_runtimes)
 
@@ -27,7 +29,7 @@ def best_radius(earlier: History, points: np.ndarray, later: History, later_poin
     return _RADII[(errors <= _ALMOST * errors.min()).argmax()]
 
 
-def cluster_index(history: History, points: np.ndarray, clusters: np.ndarray) -> ClusterIndex:
+def cluster_index(history: TrainingRuns, points: np.ndarray, clusters: np.ndarray) -> ClusterIndex:
     runs = history.runs.timed
     runs = runs[clusters[runs.plans] >= 0]
     seconds, count = np.expm1(runs.log_runtimes), clusters.max() + 1
@@ -38,7 +40,7 @@ def cluster_index(history: History, points: np.ndarray, clusters: np.ndarray) ->
     )
 
 
-def scan(history: History, links: Links, radius: float, extra_runs: np.ndarray | int = 0) -> np.ndarray:
+def scan(history: TrainingRuns, links: Links, radius: float, extra_runs: np.ndarray | int = 0) -> np.ndarray:
     runs = np.bincount(history.runs.plans) + extra_runs
     clusters = dbscan(links, radius, runs)
     if (clusters[history.runs.timed.plans] >= 0).any():

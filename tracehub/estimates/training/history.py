@@ -27,7 +27,7 @@ _DISSENT, _LEAST_DISSENT = 3, np.log(3)  # in the median account's errors, and i
 
 @dataclass
 class Runs:
-    plans: np.ndarray  # positions in `History.plans`
+    plans: np.ndarray  # positions in `TrainingRuns.plans`
     metadata: np.ndarray  # of dicts
     log_runtimes: np.ndarray  # NaN with no runtime
     starts: np.ndarray  # NaN where unknown
@@ -68,17 +68,17 @@ class Runs:
 
 
 @dataclass
-class History:
+class TrainingRuns:
     plans: Plans  # by ascending fingerprint
     runs: Runs
 
-    def where(self, chosen: np.ndarray) -> "History":
+    def where(self, chosen: np.ndarray) -> "TrainingRuns":
         """These runs, with only the plans that they have."""
         runs = self.runs[chosen]
         plans, runs.plans = np.unique(runs.plans, return_inverse=True)
-        return History(self.plans.take(plans), runs)
+        return TrainingRuns(self.plans.take(plans), runs)
 
-    def without_dissent(self) -> "History":
+    def without_dissent(self) -> "TrainingRuns":
         """Without the runtimes of an account whose runs are far from what the others' would suggest."""
         runs = self.runs.timed
         if not runs.of_peers.any():
@@ -96,7 +96,7 @@ class History:
         errors = runs.quantiles(np.abs(trees.predict(rows) - runs.log_runtimes), groups, len(accounts))
         dissenting = accounts[errors > max(_LEAST_DISSENT, _DISSENT * np.median(errors))]
         log_runtimes = np.where(np.isin(self.runs.accounts, dissenting), np.nan, self.runs.log_runtimes)
-        return History(self.plans, replace(self.runs, log_runtimes=log_runtimes))
+        return TrainingRuns(self.plans, replace(self.runs, log_runtimes=log_runtimes))
 
     def training_set(self, effect: MetadataEffect | None = None) -> TrainingSet:
         """With the `effect` of metadata taken out of the runtimes."""
@@ -133,7 +133,7 @@ class HistoryBuilder:
             [nan if time is None else time for time in (workflow.full_runtime_s, workflow.start_time)]
         )
 
-    def build(self) -> History:
+    def build(self) -> TrainingRuns:
         fingerprints = np.array(list(self._plans))
         order = fingerprints.argsort()
         plans, texts, accounts, workspaces = np.array(self._numbers).reshape(-1, 4).T
@@ -153,7 +153,7 @@ class HistoryBuilder:
             configurations,
             hashes,
         )
-        return History(
+        return TrainingRuns(
             Plans.packed(
                 fingerprints[order],
                 self._packed.graphs(fingerprints[order]),

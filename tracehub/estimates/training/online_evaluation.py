@@ -35,7 +35,7 @@ def score_on_new_runs(snapshot: Snapshot, models: Models) -> dict[str, float]:
             if answer.runtime_s and trace.runtime_s:
                 pairs.append((answer.runtime_s, trace.runtime_s))
     if not pairs:
-        return snapshot.foresight
+        return snapshot.online_metrics
     return {
         "scored": len(pairs),
         "error_ratio": median(abs(said.p50 - took) / took for said, took in pairs),

@@ -12,13 +12,13 @@ from encoders.statistics import find, ranks_within
 from tracehub.estimates.learned.dag_search import SHORTLIST, DagSearch, searchable
 from tracehub.estimates.learned.pipelines import MOST_SIMILAR_PLANS, Pipelines, pipeline_keys
 from tracehub.estimates.training.clustering import cluster_index, scan
-from tracehub.estimates.training.history import History
+from tracehub.estimates.training.history import TrainingRuns
 
 _MOST_DAGS = 300  # each is aligned with its shortlist
 _LEAST_SIGNIFICANCE = 0.07  # more than a match needs, since one false link joins two whole clusters
 
 
-def find_pipelines(history: History, encoder: ExportedModule | None = None) -> Pipelines:
+def find_pipelines(history: TrainingRuns, encoder: ExportedModule | None = None) -> Pipelines:
     """DBSCAN, in which two plans are near if they share a key or their DAGs align. `encoder` may be kept."""
     plans, search = history.plans, _dag_search(history, encoder)
     keys, firsts, key_of_plan = np.unique(pipeline_keys(plans), return_index=True, return_inverse=True)
@@ -39,7 +39,7 @@ def find_pipelines(history: History, encoder: ExportedModule | None = None) -> P
     return Pipelines(index, search, keys, clusters[firsts], *_representatives(history, key_of_plan))
 
 
-def _dag_search(history: History, encoder: ExportedModule | None) -> DagSearch:
+def _dag_search(history: TrainingRuns, encoder: ExportedModule | None) -> DagSearch:
     plans = history.plans
     runs = history.runs[searchable(plans)[history.runs.plans]]
     runs = runs[np.nan_to_num(runs.starts).argsort(kind="stable")]
@@ -63,7 +63,7 @@ def _dag_search(history: History, encoder: ExportedModule | None) -> DagSearch:
     return replace(search, encoder=encoder, points=embed(encoder, describe_bare(dags))[0])
 
 
-def _representatives(history: History, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _representatives(history: TrainingRuns, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Offsets by key, and fingerprints. Accounts take turns, each with its largest plan and then its newest."""
     runs = history.runs[history.plans.distinctive[history.runs.plans]]
     sources = np.unique(np.column_stack([keys[runs.plans], runs.accounts]), axis=0, return_inverse=True)[1]

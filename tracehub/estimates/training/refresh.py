@@ -56,7 +56,7 @@ def run_refresh(refresh: Refresh) -> None:
     previous = published_snapshot()
     current = _models_of(previous) if previous and not holds_any(previous, withdrawals.values()) else None
     drift = sum(changes.values()) + (previous.changes_since_scratch if previous else 0)
-    foresight = score_on_new_runs(previous, current) if previous and current else {}
+    online_metrics = score_on_new_runs(previous, current) if previous and current else {}
     start = previous if current and previous and _may_start_from(previous, sizes, drift) else None
 
     pool, packed = SharedTraces(), PackedPlans(read_plans(start) if start else None)
@@ -74,7 +74,7 @@ def run_refresh(refresh: Refresh) -> None:
         snapshot = _describe(pool.engines, reports)
         snapshot.training_s = time.monotonic() - started
         snapshot.changes_since_scratch = drift if start else 0
-        snapshot.foresight = foresight
+        snapshot.online_metrics = online_metrics
         write_files(
             snapshot,
             models.state_dicts(),

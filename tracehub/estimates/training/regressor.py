@@ -13,7 +13,7 @@ from encoders.runtime.stacking import Stacker
 from tracehub.estimates.learned.runtime import Regressor
 from tracehub.estimates.methods.covariates import CAPACITY_KEYS, SIZE_KEYS
 from tracehub.estimates.training.clustering import best_radius
-from tracehub.estimates.training.history import History
+from tracehub.estimates.training.history import TrainingRuns
 from tracehub.estimates.training.report import Progress
 
 EPOCHS, LEARNING_RATE = 18, 5e-3
@@ -23,7 +23,7 @@ _DIRECTIONS = dict.fromkeys(SIZE_KEYS, 1) | dict.fromkeys(CAPACITY_KEYS, -1)
 
 
 class RegressorTraining:
-    def __init__(self, earlier: History, later: History, progress: Progress) -> None:
+    def __init__(self, earlier: TrainingRuns, later: TrainingRuns, progress: Progress) -> None:
         """Afterwards `rehearsal` has learned from the `earlier` runs, and is calibrated on the `later` ones."""
         self._progress = progress
         effect, data = _without_metadata(earlier)
@@ -45,7 +45,7 @@ class RegressorTraining:
         radius = best_radius(earlier, points, later, encoded.points)
         self.rehearsal = Regressor(base, stacker, effect, np.empty(0, np.int64), radius, False)
 
-    def finish(self, history: History) -> tuple[Regressor, np.ndarray]:
+    def finish(self, history: TrainingRuns) -> tuple[Regressor, np.ndarray]:
         """The regressor of all runs, and their plans' points."""
         effect, data = _without_metadata(history)
         train(
@@ -73,7 +73,7 @@ def examples_of(data: TrainingSet, targets: list[str]) -> Examples:
     return Examples(data.features, labels, data.medians, weights * data.importance)
 
 
-def _without_metadata(history: History) -> tuple[MetadataEffect | None, TrainingSet]:
+def _without_metadata(history: TrainingRuns) -> tuple[MetadataEffect | None, TrainingSet]:
     runs = history.runs.timed
     plans = history.plans.features.plans.values[runs.plans]
     effect = MetadataEffect.fit(list(runs.metadata), plans, runs.log_runtimes, runs.weights, _DIRECTIONS)

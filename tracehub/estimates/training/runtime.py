@@ -14,7 +14,7 @@ from tracehub.estimates.methods.inputs import TrainingRun
 from tracehub.estimates.training.clustering import embedding_clusters
 from tracehub.estimates.training.dataset import validation_split
 from tracehub.estimates.training.evaluation import CURRENT, MODEL, Evaluation
-from tracehub.estimates.training.history import History, HistoryBuilder
+from tracehub.estimates.training.history import HistoryBuilder, TrainingRuns
 from tracehub.estimates.training.pipelines import find_pipelines
 from tracehub.estimates.training.report import Progress, TrainingReport
 
@@ -70,7 +70,7 @@ class RuntimeTrainer:
         return RuntimeModel(models) if models else None, report
 
     def _train(
-        self, name: str, history: History, current: Regressor | None, progress: Progress
+        self, name: str, history: TrainingRuns, current: Regressor | None, progress: Progress
     ) -> tuple[Regressor, np.ndarray] | None:
         """`None` unless validation shows that it beats the plain median."""
         runs, held_out = history.runs.timed, ~np.isnan(history.runs.log_runtimes)
@@ -89,7 +89,7 @@ class RuntimeTrainer:
         self._report.facts[f"radius, {name}"] = training.rehearsal.radius
         return training.finish(history)
 
-    def _update(self, history: History, published: EngineModel) -> tuple[Regressor, np.ndarray]:
+    def _update(self, history: TrainingRuns, published: EngineModel) -> tuple[Regressor, np.ndarray]:
         """The network and the trees stay, and are scored on the new runs. All tables are made again."""
         regressor, index = published.regressor, published.numbered
         assert regressor
@@ -106,7 +106,9 @@ class RuntimeTrainer:
             regressor, base=regressor.base.updated(history.training_set(regressor.effect), points)
         ), points
 
-    def _score(self, model: Regressor, current: Regressor | None, earlier: History, later: History) -> bool:
+    def _score(
+        self, model: Regressor, current: Regressor | None, earlier: TrainingRuns, later: TrainingRuns
+    ) -> bool:
         """Whether it beats the plain median. One that does not is not served, so the median stands in for it."""
         runs, known = later.runs, earlier.runs.timed
         features, actual = later.plans.features.take(runs.plans), runs.log_runtimes
@@ -154,13 +156,13 @@ class RuntimeTrainer:
         return useful
 
 
-def _plans_to_learn_from(history: History) -> int:
+def _plans_to_learn_from(history: TrainingRuns) -> int:
     timed = np.unique(history.runs.timed.plans)
     enough = len(timed) >= _LEAST_PLANS and len(np.unique(history.plans.shapes[timed])) >= _LEAST_SHAPES
     return len(timed) if enough else 0
 
 
-def _sample(history: History) -> History:
+def _sample(history: TrainingRuns) -> TrainingRuns:
     weights = history.runs.weights
     return history.where(
         np.random.default_rng(0).random(len(weights)) * weights.sum() < _MOST_VALIDATION_RUNS
@@ -168,7 +170,7 @@ def _sample(history: History) -> History:
 
 
 def _engine_model(
-    history: History, trained: tuple[Regressor, np.ndarray] | None, encoder: ExportedModule | None
+    history: TrainingRuns, trained: tuple[Regressor, np.ndarray] | None, encoder: ExportedModule | None
 ) -> EngineModel:
     if not trained:
         return EngineModel(None, None, find_pipelines(history, encoder))

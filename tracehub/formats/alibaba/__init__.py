@@ -40,7 +40,7 @@ def read(files: list[File]) -> Iterator[Found]:
     tables = rows.Tables(files)
     unmatched = 0
     for pieces in grouping.gather(tables.pieces(), MAX_DOCUMENT_BYTES):
-        job = rows.Job(pieces, files)
+        job = rows.AlibabaJob(pieces, files)
         if rows.TASKS in roles and not job.is_listed:
             unmatched += 1
         else:

@@ -2,7 +2,7 @@
 
 from tracehub.formats.alibaba import cells as parse
 from tracehub.formats.alibaba.cells import UNFINISHED
-from tracehub.formats.alibaba.rows import TASKS, USED, Job
+from tracehub.formats.alibaba.rows import TASKS, USED, AlibabaJob
 from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES
@@ -14,7 +14,7 @@ _USAGE = ("runtime_s", "cpu_mean_cores", "cpu_peak_cores", "memory_mean", "memor
 _Cells = tuple[str, ...]
 
 
-def to_workflow(job: Job, *, is_cut: bool) -> Found:
+def to_workflow(job: AlibabaJob, *, is_cut: bool) -> Found:
     place, file = f"line {job.line}", job.file.name
     if is_cut:
         return Problem("invalid", "the file breaks off in this job's rows", place, file, job.name)
@@ -70,7 +70,7 @@ class _Builder:
         usage = self._usage.get(cells[0]) or self._usage.setdefault(cells[0], _Usage())
         usage.add(cells, file)
 
-    def finish(self, job: Job) -> Workflow:
+    def finish(self, job: AlibabaJob) -> Workflow:
         if not job.is_listed:
             self._tasks = [Task(name) for name in self._usage]
             self._unfinished = {name for name, usage in self._usage.items() if usage.is_unfinished}

@@ -104,7 +104,7 @@ class Tables:
             yield job, rows
 
 
-class Job:
+class AlibabaJob:
     """One job's rows, which are unpacked a piece at a time."""
 
     def __init__(self, pieces: list[bytes], files: list[File]) -> None:

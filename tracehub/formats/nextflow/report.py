@@ -35,7 +35,7 @@ _Record = msgspec.defstruct(
 _decode = msgspec.json.Decoder(list[_Record]).decode  # type: ignore[valid-type]
 
 
-class Report(Struct):
+class ExecutionReport(Struct):
     succeeded: bool | None
     stubbed: bool
     test_profile: bool
@@ -49,7 +49,7 @@ def is_report(head: str) -> bool:
     return "<html" in head and "nextflow workflow report" in head
 
 
-def parse_report(text: str) -> Report:
+def parse_report(text: str) -> ExecutionReport:
     data = _DATA.search(text)
     end = data and _AFTER_DATA.search(text, data.end())
     # A task's script may hold any text.
@@ -61,7 +61,7 @@ def parse_report(text: str) -> Report:
     repository = _REPOSITORY.search(text, 0, data.start() if data else len(text))
     pipeline = repository and public_pipeline(repository[1], repository[2] or "")
     if data and data[1] == "null":
-        return Report(succeeded, stubbed, test_profile, pipeline, None)
+        return ExecutionReport(succeeded, stubbed, test_profile, pipeline, None)
     if not data or not end:
         raise InvalidWorkflow("the Nextflow report is cut short: its table of tasks is missing or incomplete")
     # JSON lacks JavaScript's `\'`. Escaped backslashes are respelled first, so that `\\'` stays whole.
@@ -74,4 +74,4 @@ def parse_report(text: str) -> Report:
         {name: value for name, value in zip(FIELDS, msgspec.structs.astuple(record), strict=True) if value}
         for record in records
     ]
-    return Report(succeeded, stubbed, test_profile, pipeline, rows)
+    return ExecutionReport(succeeded, stubbed, test_profile, pipeline, rows)

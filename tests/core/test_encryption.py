@@ -2,7 +2,7 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 
-from tracehub.core.sealing import read_sealed, save_sealed, seal
+from tracehub.core.encryption import read_sealed, save_sealed, seal
 
 # The second looks like compressed data, as a piece of an uploaded file may.
 PIECES = [b"runs.jsonl" + bytes(10_000), b"\x28\xb5\x2f\xfd and more", b""]
