@@ -164,7 +164,7 @@ class Forecaster:
             return _Sizes(
                 ("bytes", role), logarithms(np.array([_size_for("bytes", role, plan.size)])), priors.SIZE_KEYS
             )
-        if role == "gather" and plan.size.samples > 1 and self.role:
+        if role == "gather" and (plan.size.samples > 1 or "samples" in plan.workflow.metadata) and self.role:
             return _Sizes(("samples", role), np.log([plan.size.samples]), ("samples",))
         return _Sizes(None, _NO_SIZE)
 

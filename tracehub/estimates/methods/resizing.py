@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from tracehub.estimates.methods.counterparts import Counterparts
 from tracehub.estimates.methods.inputs import Graph, PastRun, Query
+from tracehub.estimates.methods.pooling import QUORUM
 from tracehub.estimates.methods.sizes import Role, RunSize, counted_samples
 from tracehub.workflow.limits import MAX_INSTANCES
 from tracehub.workflow.metadata_values import amount
 from tracehub.workflow.types import Task, Workflow
 
-_MOST_LISTED_INPUTS = 4096  # where a task's inputs are repeated for more samples
 _DISAGREEMENT = 3
+_EXACT = 1.01
 
 
 class Example(NamedTuple):
@@ -122,10 +123,21 @@ def _listed_for(query: Query, runs: Sequence[PastRun]) -> RunSize:
             counted == 1
             or (stated.samples <= counted and not are_samples)
             or any(task.instances == stated.samples for task in plan.tasks)
+            or _was_multiplied(plan, stated.samples, counted)
         )
         samples = stated.samples if fits else counted
     is_listed = carried or "input_bytes" in plan.derived_keys
     return RunSize(_listed_bytes(query, runs) or (stated.input_bytes if is_listed else None), samples)
+
+
+def _was_multiplied(plan: Workflow, samples: float, counted: int) -> bool:
+    """Whether the instances of that many samples were repeated, rather than the samples lowered."""
+    lists = [task.input_bytes for task in plan.tasks if task.instances == counted and task.input_bytes]
+    if counted % samples:
+        return False
+    if not lists:
+        return "input_bytes" in plan.derived_keys  # from sizes that were then left out
+    return 1 < max(len(set(sizes)) for sizes in lists) <= samples
 
 
 def _carried_over(query: Query, runs: Sequence[PastRun]) -> list[RunSize]:
@@ -146,6 +158,10 @@ def _listed_bytes(query: Query, runs: Sequence[PastRun]) -> float | None:
     if twins := [size for size, its in pairs if its == summed]:
         return stated if stated in twins else max(twins)
     implied = max([size * summed / its for size, its in pairs], default=stated)
+    shares = [size / its for size, its in pairs]
+    if len(set(pairs)) >= QUORUM and max(shares) < _EXACT * min(shares):
+        # Every run's input follows from its tasks' inputs, so any difference was meant.
+        return implied if max(stated / implied, implied / stated) > _EXACT else None
     return implied if stated > _DISAGREEMENT * max([implied, *(size for size, _ in pairs)]) else None
 
 
@@ -163,12 +179,8 @@ def _resized(task: Task, role: Role, before: RunSize, after: RunSize) -> Task:
         count, factor = task.instances, max(larger, 1)
     else:
         count, factor = _scaled(task.instances, more), larger / more
+    # The list keeps its length: any number of samples is drawn from the same sizes.
     inputs = task.input_bytes and [size and size * factor for size in task.input_bytes]
-    if inputs and count != task.instances:
-        # Spread evenly from the largest down, so that fewer samples still hold the largest one.
-        inputs.sort(key=lambda size: -1 if size is None else size, reverse=True)
-        listed = min(count, _MOST_LISTED_INPUTS)
-        inputs = [inputs[number * len(inputs) // listed] for number in range(listed)]
     return replace(task, instances=count, input_bytes=inputs)
 
 

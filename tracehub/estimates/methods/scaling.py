@@ -25,6 +25,7 @@ _LEAST_TUNED = 4  # configurations
 _EDGE = 0.3  # how far inside the seen values the slope at their edge is taken
 _DRIFT = 0.15  # of an exponent: no power law holds for ever
 _FURTHEST = log(10_000)  # that a covariate is followed beyond the values seen
+_STEEP_REACH = 2  # times the range of log sizes seen
 _UNKNOWN_SLOPE = 0.2  # a standard error from which the runs are taken to show no slope
 _SHOWN_RISE = 0.02  # with more machines, which the workspace's own runs may show
 
@@ -39,7 +40,17 @@ class Curve(NamedTuple):
     def at(self, sizes: Floats) -> Floats:
         beyond = sizes - np.minimum(np.maximum(sizes, self.sizes[0]), self.sizes[-1])
         beyond = np.minimum(np.maximum(beyond, -_FURTHEST), _FURTHEST)
-        return np.interp(sizes, self.sizes, self.levels[1]) + beyond * self.exponents[1]
+        return np.interp(sizes, self.sizes, self.levels[1]) + self.growth(beyond, self.exponents[1])
+
+    def growth(self, beyond: Floats, exponent: float) -> Floats:
+        """Growth that is faster than in proportion is believed only near the range of sizes that showed it.
+
+        Sizes that hardly differ often show a steep slope, as they include something fixed, such as an index.
+        """
+        if exponent <= 1:
+            return beyond * exponent
+        reach = _STEEP_REACH * (self.sizes.item(-1) - self.sizes.item(0))
+        return beyond + (exponent - 1) * np.minimum(beyond, reach)
 
     def half_widths(self, size: float) -> tuple[float, float]:
         beyond = size - min(max(size, self.sizes.item(0)), self.sizes.item(-1))
@@ -253,7 +264,7 @@ class Scaling:
         steepest = (
             min(fitted + 2 * self._errors.item(0), max(fitted, 1)) if self.shows_size else max(fitted, 1)
         )
-        growth = steepest * excess if steepest > 1 else np.log1p(steepest * np.expm1(excess))
+        growth = curve.growth(excess, steepest) if steepest > 1 else np.log1p(steepest * np.expm1(excess))
         in_a_gap = np.minimum(levels[before] + excess, levels[np.minimum(before + 1, len(seen) - 1)])
         return np.maximum(curve.at(sizes), np.where(sizes > seen[-1], levels[-1] + growth, in_a_gap))
 

@@ -1,0 +1,65 @@
+"""Plans whose size was changed by hand, with the rest left as the last run had it."""
+
+from random import Random
+
+import pytest
+from msgspec.structs import replace
+
+from tests.laws.checks import ask, assert_never_less, figures, share_with_tool_names, store
+from tests.laws.pipelines import GIB, SAMPLES, Pipeline, plan_of, with_metadata
+from tracehub.demo.pipelines import pipeline_run
+from tracehub.workflow.types import Measured, Task, Workflow
+
+
+@pytest.mark.parametrize("with_inputs", [True, False])
+def test_a_newcomers_repeated_instances_take_longer_though_the_samples_stay_as_counted(
+    owner, outsider, with_inputs
+):
+    pipeline = Pipeline(1)
+    share_with_tool_names(owner, pipeline.run(1, samples=6), pipeline.run(2, samples=10))
+    plan = replace(pipeline.plan(), derived_keys=["input_bytes", "samples"])
+
+    def median(times):
+        tasks = []
+        for task in plan.tasks:
+            more = times if task.instances > 1 else 1
+            inputs = task.input_bytes * more if with_inputs else None
+            tasks.append(replace(task, instances=task.instances * more, input_bytes=inputs))
+        return ask(outsider, replace(plan, tasks=tasks)).runtime_s.p50
+
+    assert 10 * median(1) < 5 * median(3) < median(50)
+
+
+def test_a_newcomers_stated_input_counts_even_among_the_sizes_that_others_ran(owner, outsider):
+    def run(gib):
+        made = pipeline_run("model-training", samples=[gib * GIB] * 8, machines=4, random=Random(gib))
+        return replace(made, run_id=str(gib))
+
+    share_with_tool_names(owner, run(1), run(4), run(9))
+    plan = plan_of(run(3))
+
+    usual, doubled = (ask(outsider, with_metadata(plan, input_bytes=gib * GIB)) for gib in (24, 48))
+
+    assert doubled.runtime_s.p50 / usual.runtime_s.p50 == pytest.approx(2, rel=0.25)
+
+
+def test_one_more_sample_makes_no_task_quicker_or_smaller(owner):
+    run = Pipeline(1).run()
+    store(owner, run)
+
+    answers = [ask(owner, with_metadata(plan_of(run), samples=count)) for count in range(1, SAMPLES + 3)]
+
+    assert_never_less(list(map(figures, answers)))
+
+
+def test_a_steep_slope_among_sizes_that_hardly_differ_is_not_carried_far(owner):
+    """Each instance reads an index of 3 GiB beside its sample, and takes time for the sample alone."""
+    samples = [GIB * (1 + number / 40) for number in range(40)]
+    measured = Measured(runtime_s=[100 * size / GIB for size in samples])
+    task = Task("ALIGN", instances=40, input_bytes=[3 * GIB + size for size in samples], measured=measured)
+    run = Workflow(engine="nextflow", runtime_s=200, metadata={"input_bytes": 60 * GIB}, tasks=[task])
+    store(owner, run)
+
+    (answer,) = ask(owner, with_metadata(plan_of(run), input_bytes=50 * 60 * GIB)).tasks
+
+    assert 50 * 150 / 2 < answer.runtime_s.p50 < 50 * 150 * 4
