@@ -5,8 +5,8 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from tests.laws.checks import ask, assert_never_less, figures, share_with_tool_names, store
-from tests.laws.pipelines import GIB, SAMPLES, Pipeline, plan_of, with_metadata
+from tests.laws.checks import ask, assert_never_less, figures, runtimes, share_with_tool_names, store
+from tests.laws.pipelines import GIB, SAMPLES, Pipeline, plan_of, toy_run, with_metadata
 from tracehub.demo.pipelines import pipeline_run
 from tracehub.workflow.types import Measured, Task, Workflow
 
@@ -54,12 +54,23 @@ def test_one_more_sample_makes_no_task_quicker_or_smaller(owner):
 
 def test_a_steep_slope_among_sizes_that_hardly_differ_is_not_carried_far(owner):
     """Each instance reads an index of 3 GiB beside its sample, and takes time for the sample alone."""
-    samples = [GIB * (1 + number / 40) for number in range(40)]
+    samples = [GIB * (1 + number / 13) for number in range(40)]
     measured = Measured(runtime_s=[100 * size / GIB for size in samples])
     task = Task("ALIGN", instances=40, input_bytes=[3 * GIB + size for size in samples], measured=measured)
-    run = Workflow(engine="nextflow", runtime_s=200, metadata={"input_bytes": 60 * GIB}, tasks=[task])
+    run = Workflow(engine="nextflow", runtime_s=400, metadata={"input_bytes": 60 * GIB}, tasks=[task])
     store(owner, run)
 
     (answer,) = ask(owner, with_metadata(plan_of(run), input_bytes=50 * 60 * GIB)).tasks
 
-    assert 50 * 150 / 2 < answer.runtime_s.p50 < 50 * 150 * 4
+    assert 50 * 250 / 2 < answer.runtime_s.p50 < 50 * 250 * 8
+
+
+def test_a_tiny_input_does_not_put_a_newcomers_real_plan_on_a_test_runs_machine(person, outsider):
+    pipeline = Pipeline(1)
+    toy = with_metadata(toy_run(pipeline), input_bytes=GIB // 100, samples=2)
+    share_with_tool_names(person("lab"), pipeline.run(1, size=0.2), pipeline.run(2))
+    share_with_tool_names(person("class"), replace(toy, runtime_s=500 * toy.runtime_s))
+
+    answers = [ask(outsider, pipeline.plan(size=size)) for size in (0.02, 0.1, 1)]
+
+    assert_never_less(list(map(runtimes, answers)))

@@ -160,8 +160,10 @@ def _listed_bytes(query: Query, runs: Sequence[PastRun]) -> float | None:
     implied = max([size * summed / its for size, its in pairs], default=stated)
     shares = [size / its for size, its in pairs]
     if len(set(pairs)) >= QUORUM and max(shares) < _EXACT * min(shares):
-        # Every run's input follows from its tasks' inputs, so any difference was meant.
-        return implied if max(stated / implied, implied / stated) > _EXACT else None
+        # Every run's input follows from its tasks' inputs, so a difference was meant, unless those were repeated.
+        lists = [task.input_bytes for task in query.workflow.tasks if task.input_bytes]
+        is_lowered = implied > _EXACT * stated and all(len(set(sizes)) == len(sizes) for sizes in lists)
+        return implied if is_lowered or stated > _EXACT * implied else None
     return implied if stated > _DISAGREEMENT * max([implied, *(size for size, _ in pairs)]) else None
 
 

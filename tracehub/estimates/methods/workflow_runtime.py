@@ -73,11 +73,13 @@ class RuntimeEvidence:
         if not self._by_size or not accounts:
             return accounts
         # Each account's newest, or one account's flood would hide the others.
-        alike = {
-            account: found
-            for account, runs in accounts.items()
-            if (found := _alike(runs[: _NEWEST_TOLD_APART // len(accounts)], plan))
-        }
+        recent = [run for runs in accounts.values() for run in runs[: _NEWEST_TOLD_APART // len(accounts)]]
+        # A real plan that is given a tiny input does not move to the small machines that tests run on.
+        is_toy = plan.workflow.test_profile or any(
+            run.graph.is_test and run.fingerprint == plan.fingerprint.plan for run in recent
+        )
+        real = [] if is_toy else [run for run in recent if not run.graph.is_test]
+        alike = by_account(real or _alike(recent, plan))
         newest = [run for runs in accounts.values() for run in runs[:_CALIBRATED_RUNS]]
         return alike or ({} if newest[0].graph.is_test and is_beyond_tests(plan, newest) else accounts)
 
