@@ -148,8 +148,8 @@ def _add_runtime(
     yielding = [
         not answer.finished
         and (
-            is_crowded
-            or not forecast.time
+            # Once tasks have finished, the network knows more of the rest than the runtime model does.
+            ((is_crowded or not forecast.time) and query.workflow.status != "running")
             or ("time" in forecast.borrowed and bool(runtime.own_runs))
             or bool(forecast.own and forecast.own.timed_by_spans)
         )

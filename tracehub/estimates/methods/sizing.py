@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from tracehub.estimates.methods.distribution import Floats, Obstacle, Tail
-from tracehub.estimates.methods.highest_needs import SAME_SIZE
 from tracehub.estimates.methods.kill_budget import Demand, allocate
 from tracehub.estimates.methods.tasks import TaskForecast
 from tracehub.workflow.estimate import ResourceEstimate, TaskEstimate, TimeEstimate
@@ -57,14 +56,6 @@ def recommend(
     if memory:
         if "memory" in forecast.borrowed and unit == "bytes":
             margin += _ROOM_OVER_OTHERS / memory.highest
-        elif (
-            granted.memory
-            and max(memory.recorded, asked.memory or 0) <= granted.memory
-            and memory.growth <= SAME_SIZE
-        ):
-            margin = min(
-                margin, granted.memory / memory.highest
-            )  # no node may have more, and this was enough
         _size_memory(answer.memory, memory, margin, asked.memory, task.instances, unit)
     _keep(answer.memory, asked.memory)
     if time:
