@@ -17,7 +17,7 @@ from tests.plans import run, runs, task
 from tests.visiting import signed_in, text
 from tracehub.accounts.models import Invitation, Member
 from tracehub.accounts.workspaces import invite
-from tracehub.core.models import FileChunk
+from tracehub.core.models import FileChunk, RateWindow
 from tracehub.curation.models import Inspection
 from tracehub.estimates.models import Cluster
 from tracehub.traces.models import PublishedRun, Withdrawal
@@ -67,6 +67,8 @@ def things(people):
     owner.upload(run("later"))
     invite(owner=owner.member, note=SECRET)
     FileChunk.objects.create(name="a file", position=0, data=b"")
+    # Requests write none while the process still holds an allowance from an earlier test.
+    RateWindow.objects.create(key="a caller", minute=0)
     Withdrawal.objects.create(trace_id=uuid.uuid4())
     Inspection.objects.create()
     PublishedRun.objects.create(contributor=staff.user, lab="north", sources=[])
