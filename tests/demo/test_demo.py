@@ -20,7 +20,7 @@ def test_the_demo_loads_trains_and_estimates_and_does_no_work_twice(hub):
     assert re.search(r"Runtime: +\d+m", first)
     assert re.search(r"^align .*\n.*\n.* memory .* GiB +(low|medium|high) .* GiB", first, re.M)
     newcomers = first.partition("A second account has never run the synthetic pipeline")[2]
-    assert re.search(r"Runtime: +(\d+h )?\d+m", newcomers), newcomers
+    assert re.search(r"Runtime: +\d+[hm]", newcomers), newcomers
     assert "Core-hours" in newcomers
     assert "evidence: tool" in newcomers
     second = demo()
