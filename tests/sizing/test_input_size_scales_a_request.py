@@ -2,6 +2,7 @@ import pytest
 
 from tests.asking import own
 from tests.sizing.evidence import REQUEST, sized, task, workflow
+from tracehub.workflow.types import Workflow
 from tracehub.workflow.units import GIB
 
 SIZES = [number * 1e9 for number in range(1, 13)]
@@ -67,3 +68,12 @@ def test_a_plan_from_a_dag_file_is_sized_for_as_many_instances_as_the_last_run_h
     counted = workflow(task(requested=None, instances=200), task("merge", requested=None), input_bytes=1e9)
     drawn = workflow(task(requested=None), task("merge", requested=None), input_bytes=1e9)
     assert sized(drawn, own(run)).memory.recommended == sized(counted, own(run)).memory.recommended < 2 * GIB
+
+
+def test_a_lone_job_keeps_its_requests_for_samples_that_no_run_counted():
+    ran = task(runtime_s=[3000], memory_peak=[4 * GIB], cpu_mean_cores=[1.0])
+    evidence = own(*[workflow(ran, engine="slurm", started_at=1e9 - day) for day in range(8)])
+    assert sized(workflow(task(), engine="slurm"), evidence).memory.recommended < 8 * GIB
+    larger = sized(Workflow(engine="slurm", tasks=[task()], metadata={"samples": 100}), evidence)
+    assert larger.memory.recommended == REQUEST.memory
+    assert larger.runtime_s.recommended == REQUEST.runtime_s

@@ -23,7 +23,7 @@ from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.methods.observations import History, Series
 from tracehub.estimates.methods.residuals import Residuals
 from tracehub.estimates.methods.scaling import FLAT, UNSCALED, Curve, Scaling
-from tracehub.estimates.methods.sizes import Role, RunSize
+from tracehub.estimates.methods.sizes import Role, RunSize, counted_samples
 from tracehub.estimates.methods.tails import Needs, of_large_runs
 from tracehub.workflow.types import Requested, Task
 
@@ -315,6 +315,9 @@ class Forecaster:
         if self._covariates.is_far_below(plan.workflow.metadata, _LIKE_SIZE):
             obstacle = obstacle or "larger"
         if is_stated and not self._is_sized and not (measure and measure[0] == "instance"):
+            obstacle = obstacle or "unsized"
+        # One job takes all the samples, and no run says how many it had.
+        if measure is None and self.role is None and counted_samples(plan.workflow) == 1 < plan.size.samples:
             obstacle = obstacle or "unsized"
         if self.own and measure and measure[1] == "reference":
             samples = [run.graph.size.sample_bytes or 0 for run, _ in self.history.runs]
