@@ -11,9 +11,8 @@ from struct import pack
 from msgspec import Struct, msgpack
 
 from tracehub.workflow.dag import Dag, build_dag
-from tracehub.workflow.types import Requested, Task, Workflow
+from tracehub.workflow.types import NO_REQUEST, Task, Workflow
 
-_NO_REQUEST = Requested()
 _REMEMBERED_PLANS = 50_000
 
 _new_hash = blake2b(digest_size=8).copy
@@ -58,7 +57,7 @@ def hash_to_int(parts: Iterable[bytes]) -> int:
 
 
 def _plan_label(task: Task) -> bytes:
-    request = task.requested or _NO_REQUEST
+    request = task.requested or NO_REQUEST
     cores, memory, runtime_s = request.cpu_cores, request.memory, request.runtime_s
     return pack(
         "<q3d",

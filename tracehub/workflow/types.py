@@ -22,6 +22,9 @@ class Requested(Struct, omit_defaults=True, frozen=True, gc=False):
     gpus: float | None = None
 
 
+NO_REQUEST = Requested()
+
+
 class Measured(Struct, omit_defaults=True, gc=False):
     """Columns of equal length, with one entry for each attempt."""
 

@@ -12,9 +12,8 @@ import numpy as np
 
 from encoders.graph_encoder.alignment import MOST_NODES, Structure, assign
 from tracehub.estimates.methods.inputs import Graph
-from tracehub.workflow.types import Requested, Task
+from tracehub.workflow.types import NO_REQUEST, Task
 
-_NO_REQUEST = Requested()
 _REQUEST_WEIGHT = 0.4
 _LEAST_SUPPORT = 0.25
 _RIVAL_SHARE = 0.5  # of the best match's, for another to be a candidate too
@@ -111,7 +110,7 @@ def _ranks(values: np.ndarray) -> np.ndarray:
 
 
 def _request(task: Task) -> tuple[float, float, float]:
-    asked = task.requested or _NO_REQUEST
+    asked = task.requested or NO_REQUEST
     return asked.cpu_cores or 0, asked.memory or 0, asked.runtime_s or 0
 
 

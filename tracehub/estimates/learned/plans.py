@@ -12,10 +12,9 @@ from encoders.features import REQUESTS, Features, describe
 from encoders.runtime.target_encoding import PlanKeys
 from tracehub.estimates.methods.inputs import Graph, TrainingRun
 from tracehub.workflow.fingerprints import hash_to_int
-from tracehub.workflow.types import Requested, Workflow
+from tracehub.workflow.types import NO_REQUEST, Workflow
 from tracehub.workflow.units import GIB
 
-_NO_REQUEST = Requested()
 _LEAST_NAMES = 3
 _LEAST_DISTINCTIVE_TASKS = 5
 
@@ -82,7 +81,7 @@ def pack(graph: Graph, builder: GraphsBuilder) -> None:
     unit = GIB if graph.workflow.memory_unit == "bytes" else 1
     rows = []
     for task in map(tasks.__getitem__, order):
-        asked = task.requested or _NO_REQUEST
+        asked = task.requested or NO_REQUEST
         rows.append(
             (task.instances, asked.cpu_cores or 0, (asked.memory or 0) / unit, (asked.runtime_s or 0) / 60)
         )

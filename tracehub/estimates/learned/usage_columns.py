@@ -10,7 +10,7 @@ from encoders.dag_transformer.columns import TASK, USAGE
 from encoders.data import Graphs
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.methods.observations import usage_of
-from tracehub.workflow.types import MemoryUnit, Requested, Task, Workflow
+from tracehub.workflow.types import NO_REQUEST, MemoryUnit, Task, Workflow
 
 # Classes and networks belong to one engine and one memory unit.
 Scope = tuple[str, MemoryUnit]
@@ -19,7 +19,6 @@ Scope = tuple[str, MemoryUnit]
 CPU_FLOOR, _RUNTIME_FLOOR = 0.01, 0.1
 MEMORY_FLOORS: dict[MemoryUnit, float] = {"bytes": 2.0**20, "machine_percent": 0.01}
 
-_NO_REQUEST = Requested()
 _NO_USAGE = dict.fromkeys(USAGE, nan)
 _as_row = itemgetter(*TASK.names or ())
 
@@ -46,7 +45,7 @@ def as_graphs(plans: Iterable[Graph]) -> Graphs:
 
 
 def _plan(task: Task, depth: int) -> dict[str, float]:
-    asked = task.requested or _NO_REQUEST
+    asked = task.requested or NO_REQUEST
     return {
         "depth": depth,
         "instances": task.instances,

@@ -23,9 +23,9 @@ from tracehub.estimates.methods.inputs import Graph
 from tracehub.estimates.methods.observations import History, Series
 from tracehub.estimates.methods.residuals import Residuals
 from tracehub.estimates.methods.scaling import FLAT, UNSCALED, Curve, Scaling
-from tracehub.estimates.methods.sizes import Role, RunSize, counted_samples
+from tracehub.estimates.methods.sizes import Role, RunSize
 from tracehub.estimates.methods.tails import Needs, of_large_runs
-from tracehub.workflow.types import Requested, Task
+from tracehub.workflow.types import NO_REQUEST, Task
 
 # A plan is of a like size up to this factor beyond the largest run, or the second where runs show the slope.
 _LIKE_SIZE, _LIKE_SIZE_ON_A_KNOWN_SLOPE = 4.5, 16
@@ -37,7 +37,6 @@ _STEEP = 0.5  # an exponent of size
 _MOST_TUNED_TASKS = 3
 _MOST_FITS = 16  # kept for plans with other covariates
 _KEYS_OF_THE_RUN = frozenset([*priors.SIZE_KEYS, "cluster_cores", "cluster_memory"])
-_NO_REQUEST = Requested()
 _NO_SIZE = np.zeros(1)
 
 
@@ -93,7 +92,7 @@ class Forecaster:
         """Input does not change them."""
         if not self.history.cores.values:
             return None
-        asked, before = plan.workflow.tasks[index].requested or _NO_REQUEST, self.history.requested.cpu_cores
+        asked, before = plan.workflow.tasks[index].requested or NO_REQUEST, self.history.requested.cpu_cores
         growth = (
             max(ratio(asked.cpu_cores, before), 1) if asked.cpu_cores and before and self._is_saturated else 1
         )
@@ -306,7 +305,7 @@ class Forecaster:
         self, tail: Tail, plan: Graph, index: int, measure: tuple[str, Role] | None
     ) -> Tail:
         """Where the plan asks for more than the runs did, the need grew too."""
-        asked, before = plan.workflow.tasks[index].requested or _NO_REQUEST, self.history.requested
+        asked, before = plan.workflow.tasks[index].requested or NO_REQUEST, self.history.requested
         pairs = (asked.memory, before.memory), (asked.runtime_s, before.runtime_s)
         grown = max([ratio(now, then) for now, then in pairs if now and then], default=1)
         obstacle = tail.obstacle or ("asks more" if grown > _LIKE_SIZE else None)
@@ -317,7 +316,7 @@ class Forecaster:
         if is_stated and not self._is_sized and not (measure and measure[0] == "instance"):
             obstacle = obstacle or "unsized"
         # One job takes all the samples, and no run says how many it had.
-        if measure is None and self.role is None and counted_samples(plan.workflow) == 1 < plan.size.samples:
+        if measure is None and self.role is None and plan.counted_samples == 1 < plan.size.samples:
             obstacle = obstacle or "unsized"
         if self.own and measure and measure[1] == "reference":
             samples = [run.graph.size.sample_bytes or 0 for run, _ in self.history.runs]

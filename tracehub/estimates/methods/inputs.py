@@ -6,7 +6,7 @@ from functools import cached_property
 from math import inf
 from typing import Any, TypeVar
 
-from tracehub.estimates.methods.sizes import Role, RunSize, is_test_sized, roles
+from tracehub.estimates.methods.sizes import Role, RunSize, counted_samples, is_test_sized, roles
 from tracehub.workflow.dag import Dag, build_dag
 from tracehub.workflow.fingerprints import Fingerprint, fingerprint, shape_fingerprint
 from tracehub.workflow.types import Metadata, Workflow
@@ -35,6 +35,11 @@ class Graph:
     @cached_property
     def size(self) -> RunSize:
         return RunSize.of(self.workflow)
+
+    @cached_property
+    def counted_samples(self) -> int:
+        """By the instances alone, whatever the metadata states."""
+        return counted_samples(self.workflow)
 
     @cached_property
     def roles(self) -> list[Role]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracehub.estimates.methods.inputs import PastRun
-from tracehub.workflow.types import Column, Measured, Outcome, Requested, Task, Workflow
+from tracehub.workflow.types import NO_REQUEST, Column, Measured, Outcome, Requested, Task, Workflow
 
 # How far above what was recorded the true need is taken to lie.
 _ABOVE_SAMPLED_PEAK = 1.3
@@ -25,7 +25,6 @@ RECENT_S = 180 * 86_400
 _HALF_LIFE = 30  # runs
 
 _GOOD = frozenset([None, "succeeded"])
-_NO_REQUEST = Requested()
 
 
 class Usage(NamedTuple):
@@ -61,7 +60,7 @@ def teaches_tasks(run: PastRun, plan: Workflow) -> bool:
 
 
 def _attempts(task: Task, workflow: Workflow) -> _Attempts:
-    measured, asked = task.measured or Measured(), task.requested or _NO_REQUEST
+    measured, asked = task.measured or Measured(), task.requested or NO_REQUEST
     # A cluster trace's spans include waiting for parents, so there they are no instance's time.
     span = task.runtime_s if workflow.memory_unit == "bytes" else None
     count = measured.attempts or int(span is not None)
@@ -152,7 +151,7 @@ class History:
         # The newest run lost an instance for memory, and recorded neither its limit nor its peak.
         self.killed_unmeasured = False
         self.timed_by_spans = False
-        self.requested = self.granted = _NO_REQUEST  # the most in any run
+        self.requested = self.granted = NO_REQUEST  # the most in any run
         executions: set[str | tuple[str, Outcome | None]] = set()
         for occurrence in occurrences:
             self._add(occurrence, executions)
@@ -204,7 +203,7 @@ class History:
         return 1
 
     def _add_requests(self, task: Task, measured: Measured) -> None:
-        asked = task.requested or _NO_REQUEST
+        asked = task.requested or NO_REQUEST
         if asked != self.requested:
             self.requested = largest([self.requested, asked])
         granted = max(filter(None, measured.memory_granted or ()), default=None)
@@ -214,7 +213,7 @@ class History:
     def _add_failure(
         self, task: Task, attempts: _Attempts, at: int, size: float | None, retried: bool
     ) -> None:
-        run, asked, outcome = len(self.runs) - 1, task.requested or _NO_REQUEST, attempts.outcomes[at]
+        run, asked, outcome = len(self.runs) - 1, task.requested or NO_REQUEST, attempts.outcomes[at]
         grants = task.measured and task.measured.memory_granted
         used, granted = attempts.memory[at] or 0, (grants and grants[at]) or asked.memory or 0
         starved = outcome == "out_of_memory" or (

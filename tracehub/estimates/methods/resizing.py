@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tracehub.estimates.methods.counterparts import Counterparts
 from tracehub.estimates.methods.inputs import Graph, PastRun, Query
 from tracehub.estimates.methods.pooling import QUORUM
-from tracehub.estimates.methods.sizes import Role, RunSize, counted_samples
+from tracehub.estimates.methods.sizes import Role, RunSize
 from tracehub.workflow.limits import MAX_INSTANCES
 from tracehub.workflow.metadata_values import amount
 from tracehub.workflow.types import Task, Workflow
@@ -49,7 +49,7 @@ def resized(query: Query, runs: Sequence[PastRun], example: Callable[[], Example
     before = _listed_for(query, runs)
     samples = stated_samples or before.samples
     roles, is_guessed = None, False
-    if samples > 1 and (before.samples == 1 or counted_samples(plan) == 1) and (found := example()):
+    if samples > 1 and (before.samples == 1 or query.counted_samples == 1) and (found := example()):
         roles = found.roles
         if roles and "sample" in roles and before.samples > 1:
             before = RunSize(None, 1)
@@ -109,16 +109,14 @@ def _listed_for(query: Query, runs: Sequence[PastRun]) -> RunSize:
             return original._replace(input_bytes=original.input_bytes or _listed_bytes(query, runs))
     same_counts = [run.graph.size for run in runs if run.fingerprint == query.fingerprint.plan]
     carried = _carried_over(query, runs)
-    counted = counted_samples(plan)
+    counted = query.counted_samples
     if stated in carried or any(size.samples == stated.samples for size in same_counts):
         samples = stated.samples
     elif same_counts:
         samples = same_counts[0].samples
     else:
         # Instances may be parts of samples, unless the runs had one for each.
-        are_samples = runs and all(
-            counted_samples(run.graph.workflow) == run.metadata.get("samples") for run in runs
-        )
+        are_samples = runs and all(run.graph.counted_samples == run.metadata.get("samples") for run in runs)
         fits = (
             counted == 1
             or (stated.samples <= counted and not are_samples)

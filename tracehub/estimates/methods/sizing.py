@@ -9,7 +9,7 @@ from tracehub.estimates.methods.distribution import Floats, Obstacle, Tail
 from tracehub.estimates.methods.kill_budget import Demand, allocate
 from tracehub.estimates.methods.tasks import TaskForecast
 from tracehub.workflow.estimate import ResourceEstimate, TaskEstimate, TimeEstimate
-from tracehub.workflow.types import MemoryUnit, Requested, Task
+from tracehub.workflow.types import NO_REQUEST, MemoryUnit, Task
 from tracehub.workflow.units import GIB, MIB
 
 _LEAST_MEMORY = 128 * MIB
@@ -28,7 +28,6 @@ _TIME_FACTOR_ON_FEWER_CORES = 2
 _AMPLE = 1.25
 _CORE_SLACK = 0.15
 _SECONDS_TO_JUDGE_CORES = 10
-_NO_REQUEST = Requested()
 
 
 def memory_margins(forecasts: Sequence[TaskForecast]) -> list[float]:
@@ -46,7 +45,7 @@ def recommend(
     answer: TaskEstimate, task: Task, forecast: TaskForecast, margin: float, unit: MemoryUnit
 ) -> Obstacle | None:
     """`answer` has its quantiles and expected use. Returns why evidence that there is could not be acted on."""
-    asked, granted = task.requested or _NO_REQUEST, forecast.granted
+    asked, granted = task.requested or NO_REQUEST, forecast.granted
     time, memory = (each.tail if each else None for each in (forecast.time, forecast.memory))
     # What keeps memory from being cut keeps cores too. With no memory measured, time tells.
     obstacle = memory.obstacle if memory else time.obstacle if time else None

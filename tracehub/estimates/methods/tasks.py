@@ -26,7 +26,7 @@ from tracehub.estimates.methods.observations import (
 from tracehub.estimates.methods.pooling import QUORUM, agree, by_account, pooled, pooled_bound
 from tracehub.estimates.methods.sizes import is_outline
 from tracehub.workflow.estimate import EvidenceKind
-from tracehub.workflow.types import Metadata, Requested
+from tracehub.workflow.types import NO_REQUEST, Metadata, Requested
 
 Quantity = str  # the name of a method of `Forecaster`
 QUANTITIES = ("time", "cores", "memory")
@@ -40,7 +40,6 @@ _FURTHEST_FROM_A_TEST = 30
 _LONE_REACH = 4
 _CAUTIOUS_ACCOUNTS, _MOST_CAUTION = 2, 2  # the second is a factor over the expected memory
 _WINDOW_BY_PLAN = 0.25  # of the usual one: such runs may be different jobs, and are often thousands
-_NO_REQUEST = Requested()
 
 
 class AccountEvidence(NamedTuple):
@@ -63,7 +62,7 @@ class TaskForecast:
     def granted(self) -> Requested:
         """The most that any of the runs was."""
         histories = [source.forecaster.history for source in self.others]
-        return largest([_NO_REQUEST, *(history.granted for history in [self.own, *histories] if history)])
+        return largest([NO_REQUEST, *(history.granted for history in [self.own, *histories] if history)])
 
     @property
     def work(self) -> tuple[int, float]:
@@ -166,10 +165,9 @@ class TaskEvidence:
         )
 
     def _own_obstacle(self, history: History, plan: Graph) -> Obstacle | None:
-        runs = [run for run, _ in history.runs]
-        if len({run.graph.workflow.job_key for run in runs} - {None}) > 1:
+        if len({run.graph.workflow.job_key for run, _ in history.runs} - {None}) > 1:
             return "other users"
-        if all(_did_other_work(run.metadata, plan.workflow.metadata) for run in runs):
+        if _all_did_other_work(history, plan):
             return "other work"
         # Jobs that are known only by their requests may have nothing else in common.
         return "other work" if plan.workflow.engine == "slurm" and not self._evidence.by_name else None
@@ -191,14 +189,7 @@ class TaskEvidence:
         chosen = [source for source in sources.values() if source.forecaster.is_real] or list(
             sources.values()
         )
-        alike = [
-            source
-            for source in chosen
-            if not all(
-                _did_other_work(run.metadata, plan.workflow.metadata)
-                for run, _ in source.forecaster.history.runs
-            )
-        ]
+        alike = [source for source in chosen if not _all_did_other_work(source.forecaster.history, plan)]
         return alike or chosen
 
     def _forecaster(
@@ -225,6 +216,10 @@ def _did_other_work(run: Metadata, plan: Metadata) -> bool:
         for key in REFERENCE_KEYS
         if key in run and key in plan
     )
+
+
+def _all_did_other_work(history: History, plan: Graph) -> bool:
+    return all(_did_other_work(run.metadata, plan.workflow.metadata) for run, _ in history.runs)
 
 
 def hindered(forecast: Forecast | None, obstacle: Obstacle | None) -> Forecast | None:
@@ -258,7 +253,7 @@ def _of_accounts(
     said: list[tuple[AccountEvidence, Forecast]], quantity: Quantity, plan: Graph, index: int
 ) -> Forecast:
     sources, forecasts = zip(*said, strict=True)
-    asked = plan.workflow.tasks[index].requested or _NO_REQUEST
+    asked = plan.workflow.tasks[index].requested or NO_REQUEST
     request = {"time": asked.runtime_s, "cores": asked.cpu_cores, "memory": asked.memory}[quantity]
     reach = _reach(said, request)
     distribution = pooled(
@@ -321,13 +316,12 @@ def _is_vouched(source: AccountEvidence) -> bool:
 
 
 def _shared_obstacle(said: list[tuple[AccountEvidence, Forecast]], plan: Graph) -> Obstacle | None:
-    metadata = plan.workflow.metadata
     fit = [
         (source, forecast.tail.highest)
         for source, forecast in said
         if source.forecaster.is_real
         and not forecast.tail.obstacle
-        and not all(_did_other_work(run.metadata, metadata) for run, _ in source.forecaster.history.runs)
+        and not _all_did_other_work(source.forecaster.history, plan)
     ]
     by_tool = [source for source, _ in fit if source.kind == "tool"]
     if len(by_tool) >= _ACCOUNTS_TO_LOWER_BY_TOOL or any(map(_is_vouched, by_tool)):
