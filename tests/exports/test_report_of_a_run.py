@@ -138,3 +138,13 @@ def test_the_peak_of_one_process_is_not_taken_for_that_of_a_slurm_job_of_several
     )
     assert (alone.tasks[0].memory.used, alone.wasted_gib_hours) == (GIB, 7)
     assert (several.tasks[0].memory.used, several.wasted_gib_hours) == (None, None)
+
+
+def test_findings_need_no_history_and_the_costliest_comes_first():
+    late = Task("merge", measured=Measured(runtime_s=[7200], outcome=["timeout"]))
+    report = build_report(Workflow(tasks=[ALIGN, late]), None)
+    assert [(each.task_id, each.text) for each in report.findings] == [
+        ("merge", "ran out of time"),
+        ("align", "ran out of memory in 1 of 3 attempts"),
+    ]
+    assert report.regressions is None

@@ -4,17 +4,19 @@ from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean, median
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tracehub.exports import as_configured, engines_for, first_attempts
 from tracehub.exports.critical_path import critical_path
+from tracehub.exports.diagnosis import find
+from tracehub.exports.finding import Finding
+from tracehub.exports.regression import Regression, find_regressions, has_history
+from tracehub.exports.usage import Hours, Usage, attempt_memory, attempt_seconds, task_usage
 from tracehub.workflow.estimate import Estimate, ResourceEstimate, TaskEstimate, TimeEstimate
-from tracehub.workflow.outcomes import without_peaks
 from tracehub.workflow.types import Column, Measured, MemoryUnit, Requested, Task, Workflow
-from tracehub.workflow.units import GIB, MIB, format_cores, format_duration, format_memory
+from tracehub.workflow.units import MIB, format_cores, format_duration, format_memory
 
-_HOUR = 3600
 # A task is unusual when it is off by these factors, and by more than a difference that nobody would mind.
 _BEYOND_RANGE = 1.5
 _BEYOND_USUAL = 2
@@ -51,6 +53,7 @@ class TaskReport(Struct):
     basis: str | None
     gpus: float | None = None
     gpu_hours: float | None = None
+    usage: Usage = field(default_factory=Usage)
 
 
 class Unusual(Struct):
@@ -77,6 +80,9 @@ class Report(Struct):
     tasks: list[TaskReport]
     gpu_hours: float | None = None  # as granted: no engine records their use
     warnings: list[str] = []
+    usage: Usage = field(default_factory=Usage)
+    findings: list[Finding] = []
+    regressions: list[Regression] | None = None  # `None` where there is no history to compare with
 
 
 def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate | None = None) -> Report:
@@ -84,8 +90,6 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
 
     Where it counted the run itself, `history` is one that did not, and says what is usual.
     """
-    if trace.has_partial_peaks:
-        trace = replace(trace, tasks=list(map(without_peaks, trace.tasks)))
     by_id = {answer.id: answer for answer in estimate.tasks} if estimate else {}
     answers = [by_id.get(task.id) or TaskEstimate(task.id) for task in trace.tasks]
     if estimate and len(engines := engines_for(trace)) == 1:
@@ -94,7 +98,7 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
     path = [trace.tasks[index].id for index in critical_path(trace)]
     critical = set(path)
     pairs = list(zip(trace.tasks, answers, strict=True))
-    tasks = [_task_report(task, answer, trace.memory_unit, task.id in critical) for task, answer in pairs]
+    tasks = [_task_report(task, answer, trace, task.id in critical) for task, answer in pairs]
     contradicted = sum(
         any(
             advice.recommended is not None and not advice.kept and (sizes.kept or sizes.recommended is None)
@@ -112,10 +116,14 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
             f"This run needed more than the hub's evidence suggests in {contradicted:,} of its tasks, "
             "so that advice is left out. Upload the run to have it counted."
         )
+    regressions = find_regressions(trace, history) if history and has_history(history) else None
     history = history or estimate
     # For a task without history in an unfamiliar plan, the estimate is only a guess.
     usual = {task.id: task for task in history.tasks if task.basis or not history.novel} if history else {}
     compared = [(task, usual[task.id]) for task in trace.tasks if task.id in usual]
+    usage = Usage()
+    for each in tasks:
+        usage.add(each.usage)
     return Report(
         run_id=trace.run_id,
         engine=trace.engine,
@@ -126,22 +134,23 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
         requested_gib_hours=_total(task.requested_gib_hours for task in tasks),
         wasted_gib_hours=_total(task.wasted_gib_hours for task in tasks),
         critical_path=path,
-        unusual=[found for task, answer in compared for found in _unusual(task, answer, trace.memory_unit)],
+        unusual=[found for task, answer in compared for found in _unusual(task, answer, trace)],
         tasks=tasks,
         gpu_hours=_total(task.gpu_hours for task in tasks),
         warnings=warnings,
+        usage=usage,
+        findings=find(trace),
+        regressions=regressions,
     )
 
 
-def _task_report(task: Task, answer: TaskEstimate, unit: MemoryUnit, critical: bool) -> TaskReport:
+def _task_report(task: Task, answer: TaskEstimate, trace: Workflow, critical: bool) -> TaskReport:
     requested = task.requested or Requested()
     measured = task.measured or Measured()
     unknown: Column = [None] * measured.attempts
-    seconds, cores, memory = _seconds(task), measured.cpu_mean_cores or unknown, _memory(measured)
-    killed = [outcome in ("out_of_memory", "timeout") for outcome in measured.outcome or unknown]
+    seconds, memory = attempt_seconds(task), attempt_memory(task, trace)
+    cores, usage = measured.cpu_mean_cores or unknown, task_usage(task, trace)
     granted = [amount or requested.memory for amount in measured.memory_granted or unknown]
-    core_hours = _hours([requested.cpu_cores] * measured.attempts, cores, seconds, killed, 1)
-    gib_hours = _hours(granted, memory, seconds, killed, GIB) if unit == "bytes" else (None, None)
     asked_memory = requested.memory or min(_known(granted), default=None)
     outcomes = measured.outcome or unknown
     starved = [
@@ -152,21 +161,25 @@ def _task_report(task: Task, answer: TaskEstimate, unit: MemoryUnit, critical: b
     # Too few cores only slow a task down, and one that overran its request need not ask for more.
     least_cores = mean_cores and min(mean_cores, requested.cpu_cores or mean_cores) - _SLIGHT_CORES
     cpu = _sizes(requested.cpu_cores, [least_cores], [], answer.cpu)
-    known_seconds = _total(seconds)
     return TaskReport(
         task.id,
         task.instances,
-        sum(killed),
+        usage.killed,
         replace(cpu, used=mean_cores),
         _sizes(asked_memory, memory, starved, answer.memory),
         _sizes(requested.runtime_s, seconds, late, answer.runtime_s),
-        *core_hours,
-        *gib_hours,
+        *_assessed(usage.cpu),
+        *_assessed(usage.memory),
         critical,
         answer.basis,
         requested.gpus,
-        requested.gpus * known_seconds / _HOUR if requested.gpus and known_seconds is not None else None,
+        usage.gpu_hours or None,
+        usage,
     )
+
+
+def _assessed(hours: Hours) -> tuple[float | None, float | None]:
+    return (hours.assessed, hours.wasted) if hours.assessed else (None, None)
 
 
 def _sizes(
@@ -195,48 +208,21 @@ def _sizes(
     return Sizes(requested, highest, None)
 
 
-def _seconds(task: Task) -> Column:
-    if task.measured and task.measured.runtime_s:
-        return task.measured.runtime_s
-    # The span of a task is an attempt's time only where there was just one.
-    attempts = task.measured.attempts if task.measured else 0
-    return [task.runtime_s] if task.instances == 1 and attempts <= 1 else [None] * attempts
-
-
-def _memory(measured: Measured) -> Column:
-    unknown = [None] * measured.attempts
-    pairs = zip(measured.memory_peak or unknown, measured.memory_mean or unknown, strict=True)
-    return [mean if peak is None else peak for peak, mean in pairs]
-
-
-def _hours(
-    granted: Column, used: Column, seconds: Column, killed: list[bool], unit: float
-) -> tuple[float | None, float | None]:
-    """Unit-hours granted and wasted. A killed attempt wastes all that it was given."""
-    given, wasted = [], []
-    for amount, usage, time, lost in zip(granted, used, seconds, killed, strict=False):
-        useful = 0 if lost else usage
-        if amount is not None and useful is not None and time is not None:
-            given.append(amount / unit * time / _HOUR)
-            wasted.append(max(amount - useful, 0) / unit * time / _HOUR)
-    return _total(given), _total(wasted)
-
-
 def _mean_cores(cores: Column, seconds: Column) -> float | None:
     timed = [(used, time or 1) for used, time in zip(cores, seconds, strict=False) if used is not None]
     return sum(used * time for used, time in timed) / sum(time for _, time in timed) if timed else None
 
 
-def _unusual(task: Task, answer: TaskEstimate, unit: MemoryUnit) -> Iterator[Unusual]:
-    measured = task.measured or Measured()
-    time, seconds = answer.runtime_s, _typical(median, _seconds(task), measured)
+def _unusual(task: Task, answer: TaskEstimate, trace: Workflow) -> Iterator[Unusual]:
+    measured, unit = task.measured or Measured(), trace.memory_unit
+    time, seconds = answer.runtime_s, _typical(median, attempt_seconds(task), measured)
     if seconds is not None and time.p10 is not None and time.p50 is not None and time.p90 is not None:
         # A run that was uploaded is part of its own history, and has stretched the range towards itself.
         low = max(time.p10 / _BEYOND_RANGE, min(time.p10, time.p50 / _BEYOND_USUAL))
         high = min(time.p90 * _BEYOND_RANGE, max(time.p90, time.p50 * _BEYOND_USUAL))
         if not low < seconds < high and abs(seconds - time.p50) > _SLIGHT_SECONDS:
             yield _found(task, "runtime_s", "took", seconds, time.p50, format_duration)
-    memory = _typical(fmean, _memory(measured), measured)
+    memory = _typical(fmean, attempt_memory(task, trace), measured)
     cores = _typical(fmean, measured.cpu_mean_cores or [], measured)
     if memory is not None and (usual := answer.memory.expected) and _far(memory, usual, _SLIGHT_MEMORY[unit]):
         yield _found(task, "memory", "used", memory, usual, lambda amount: format_memory(amount, unit))
