@@ -27,6 +27,12 @@ def read_paths(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Workflow | P
 
 def read(sources: Iterable[Source], *, limits: Limits = LOCAL_LIMITS) -> Iterator[Workflow | Problem]:
     """Checked workflows under their real names, in input order. Bad input gives problems, never errors."""
+    for found in read_placed(sources, limits=limits):
+        yield found.workflow if isinstance(found, Placed) else found
+
+
+def read_placed(sources: Iterable[Source], *, limits: Limits = LOCAL_LIMITS) -> Iterator[Placed | Problem]:
+    """As `read`, with each workflow's place and owner."""
     recognizer = Recognizer(limits)
     try:
         for source in sources:
@@ -43,7 +49,7 @@ def read(sources: Iterable[Source], *, limits: Limits = LOCAL_LIMITS) -> Iterato
         yield Problem("skipped", f"holds something other than a run's records{others}", file=foreign[0])
 
 
-def _read_group(group: Group) -> Iterator[Workflow | Problem]:
+def _read_group(group: Group) -> Iterator[Placed | Problem]:
     name = group.files[0].name
     try:
         for found in group.engine.read(group.files):
@@ -52,8 +58,9 @@ def _read_group(group: Group) -> Iterator[Workflow | Problem]:
                 yield found
             else:
                 placed = found if isinstance(found, Placed) else Placed(found, "")
-                workflow = placed.workflow if group.engine is native else as_derived(placed.workflow)
-                yield _checked(workflow, placed.place, placed.file or name)
+                if group.engine is not native:
+                    placed.workflow = as_derived(placed.workflow)
+                yield _fault(placed.workflow, placed.place, placed.file or name) or placed
     except PastLimit as error:
         error.file = name
         raise
@@ -69,14 +76,14 @@ def _read_group(group: Group) -> Iterator[Workflow | Problem]:
             yield Problem("unreadable", file.damage, file=file.name)
 
 
-def _checked(workflow: Workflow, place: str, file: str) -> Workflow | Problem:
+def _fault(workflow: Workflow, place: str, file: str) -> Problem | None:
     try:
         check(workflow, stored=workflow.exported is not None)
     except InvalidWorkflow as error:
         task_id = None if error.task_index is None else workflow.tasks[error.task_index].id
         place = ", ".join(filter(None, [place, error.place]))
         return Problem("invalid", error.cause, place, file, workflow.run_id, task_id)
-    return workflow
+    return None
 
 
 def _surprise_text(error: Exception) -> str:

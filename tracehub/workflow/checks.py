@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from itertools import count
 
+from msgspec.structs import astuple
+
 from tracehub.workflow import limits
 from tracehub.workflow.dag import Dag, build_dag
 from tracehub.workflow.errors import InvalidWorkflow
@@ -113,14 +115,19 @@ def _check_task(task: Task, index: int) -> int:
 
 
 def _check_measured(measured: Measured, instances: int, index: int) -> int:
-    attempts = measured.attempts
-    for name, column in measured.columns.items():
+    attempts, most = measured.attempts, limits.MAX_NUMBER
+    for name, column in zip(measured.__struct_fields__, astuple(measured), strict=True):
+        if column is None:
+            continue
         if len(column) != attempts:
             cause = f"columns must be of equal length: {len(column)} entries beside {attempts}"
             raise InvalidWorkflow(cause, task_index=index, field=f"measured.{name}")
         if name not in _NOT_AMOUNTS:
-            _check_amounts(column, index, f"measured.{name}")
-    if max(filter(None, measured.instance or ()), default=0) >= instances:
+            # A call for each column would take most of the time of checking a one-attempt job.
+            for value in column:
+                if value is not None and not 0 <= value <= most:
+                    _check_amounts(column, index, f"measured.{name}")
+    if measured.instance and any(measured.instance) and max(filter(None, measured.instance)) >= instances:
         cause = f"counts from 0, so it must be below the task's {instances} instances"
         raise InvalidWorkflow(cause, task_index=index, field="measured.instance")
     return attempts

@@ -35,6 +35,8 @@ class Dag(Struct, gc=False):
 
 def build_dag(tasks: Sequence[Task]) -> Dag:
     """Raises `InvalidWorkflow` for a repeated id, an unknown parent or a cycle."""
+    if len(tasks) == 1 and not tasks[0].parents:  # as each of a listing's million jobs is
+        return Dag([[]], [[]], [0], [0])
     positions = {task.id: position for position, task in enumerate(tasks)}
     if len(positions) < len(tasks):
         raise _repeated_id_error(tasks)
