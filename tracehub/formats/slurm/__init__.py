@@ -1,7 +1,7 @@
 """The output of Slurm's `sacct`, and an sbatch script as a plan. Each job or array is a workflow of one task."""
 
-from collections import Counter
 from collections.abc import Iterator
+from operator import attrgetter
 
 import msgspec
 
@@ -9,16 +9,17 @@ from tracehub.formats import grouping
 from tracehub.formats.attempts import LAUNCHERS
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
-from tracehub.formats.found import Found, Placed
+from tracehub.formats.found import Found, Owner, Placed
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES
 from tracehub.formats.slurm import document, jobs, script, table, values
 from tracehub.formats.slurm.jobs import Allocation
 from tracehub.workflow.problems import Problem
+from tracehub.workflow.types import Workflow
 from tracehub.workflow.units import format_bytes
 
 COMMAND = (
-    "sacct --parsable2 --format=JobID,JobName,Comment,User,Cluster,State,Submit,Start,End,Elapsed,Timelimit,"
-    "AllocCPUS,NNodes,NTasks,ReqMem,AllocTRES,TotalCPU,MaxRSS"
+    "sacct --parsable2 --format=JobID,JobName,Comment,User,Account,Cluster,State,Submit,Start,End,Elapsed,"
+    "Timelimit,AllocCPUS,NNodes,NTasks,ReqMem,AllocTRES,TotalCPU,MaxRSS"
 )
 BESIDE_RUNS = ("script",)
 _NEEDED = {
@@ -35,7 +36,8 @@ _PARTIAL = (
     "and their memory requests are kept"
 )
 _LATE = "sbatch ignores the #SBATCH lines after the script's first command, so they were not read"
-_decode = msgspec.msgpack.Decoder(Allocation).decode
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Allocation).decode
+_fault, _is_launcher = attrgetter("fault"), attrgetter("is_launcher")
 
 
 def claims(file: File) -> str | None:
@@ -63,12 +65,12 @@ def read(files: list[File]) -> Iterator[Found]:
 
 def _read_accounting(file: File) -> Iterator[Found]:
     reader = _Reader(file)
-    found: Counter[str] = Counter()
-    pieces = ((f"{one.job} {one.name}", msgspec.msgpack.encode(one)) for one in reader.allocations())
+    found = _Counts()
+    pieces = ((f"{one.job} {one.name}", _encode(one)) for one in reader.allocations())
     for gathered in grouping.gather(pieces, MAX_DOCUMENT_BYTES):
-        allocations = [_decode(piece) for piece in gathered if piece]
+        allocations = list(map(_decode, filter(None, gathered)))
         first = allocations[0]
-        fault = next((allocation.fault for allocation in allocations if allocation.fault), None)
+        fault = next(filter(None, map(_fault, allocations)), None)
         if not all(gathered):
             fault = f"the array's rows are larger than the limit of {format_bytes(MAX_DOCUMENT_BYTES)}", ""
         if fault:
@@ -76,21 +78,40 @@ def _read_accounting(file: File) -> Iterator[Found]:
             continue
         for run in jobs.separate_runs(allocations):
             workflow = jobs.to_workflow(run)
-            found.update(["jobs", *(measured.columns if (measured := workflow.tasks[0].measured) else ())])
-            found["parallel"] += workflow.has_partial_peaks
-            found["launchers"] += any(allocation.is_launcher for allocation in run)
-            found["run names"] += workflow.positional_ids and len(first.name) > 35
-            found["cut names"] += first.name.endswith("+")
-            yield Placed(workflow, f"{reader.unit} {run[0].line}")
+            found.count(run, workflow)
+            owner = Owner(run[0].user, run[0].account)
+            yield Placed(workflow, f"{reader.unit} {run[0].line}", owner=owner)
     if reader.first_stray:
         cause = f"rows that belong to no job were left out, starting with this one{_SHIFTED}"
         yield Problem("unreadable", cause, f"{reader.unit} {reader.first_stray}")
     elif not reader.columns:
         yield Problem("skipped", "the table lists no job: give sacct a --starttime")
-    if found["jobs"]:
+    if found.jobs:
         yield _note(found, reader.columns)
-    if found["launchers"]:
+    if found.launchers:
         yield Problem("note", LAUNCHERS)
+
+
+class _Counts(msgspec.Struct):
+    """Of jobs, for the note on what the listing lacks."""
+
+    jobs: int = 0
+    with_cpu: int = 0
+    with_memory: int = 0
+    parallel: int = 0
+    launchers: int = 0
+    run_names: int = 0
+    cut_names: int = 0
+
+    def count(self, run: list[Allocation], workflow: Workflow) -> None:
+        self.jobs += 1
+        if measured := workflow.tasks[0].measured:
+            self.with_cpu += measured.cpu_mean_cores is not None
+            self.with_memory += measured.memory_peak is not None
+        self.parallel += workflow.has_partial_peaks
+        self.launchers += any(map(_is_launcher, run))
+        self.run_names += workflow.positional_ids and len(run[0].name) > 35
+        self.cut_names += run[0].name.endswith("+")
 
 
 class _Reader:
@@ -103,26 +124,29 @@ class _Reader:
     def allocations(self) -> Iterator[Allocation]:
         """sacct lists a job's steps right after it."""
         current: Allocation | None = None
+        current_number = ""
         for line, row, is_whole in self._rows(self._file):
             self.columns = self.columns or set(row)
-            if is_whole and not table.IDS & row.keys():
-                raise UnreadableFile(f"without JobID, jobs cannot be told from their steps: run {COMMAND}")
             parts = values.JOB_ID.fullmatch(row.get("jobid") or row.get("jobidraw", ""))
             if parts is None:
+                if is_whole and not table.IDS & row.keys():
+                    raise UnreadableFile(
+                        f"without JobID, jobs cannot be told from their steps: run {COMMAND}"
+                    )
                 self.first_stray = self.first_stray or line
                 continue
-            # Where sacct has cut an id before its step, a step is known by what only jobs have.
-            lacks_job_field = "" in (row.get("partition"), row.get("timelimit"))
-            is_step = bool(
-                parts["step"] or (parts["cut"] and (lacks_job_field or row.get("jobname") in jobs.OWN_STEPS))
-            )
+            number, element, step, cut = parts.groups("")
+            is_step = bool(step) or (bool(cut) and _looks_like_a_step(row))
             if not is_step:
-                yield from filter(None, [current])
-                job = "/".join(filter(None, [row.get("cluster"), parts["job"]]))
+                if current:
+                    yield current
+                job = f"{cluster}/{number}" if (cluster := row.get("cluster")) else number
                 # Elements whose numbers sacct has cut are told apart by their rows.
-                element = f"{parts['element'] or ''}{f'%{line}' if parts['cut'] else ''}"
-                current = Allocation(job, element, row.get("jobname", ""), line)
-            if current is None or current.job.rpartition("/")[2] != parts["job"]:
+                current = Allocation(
+                    job, f"{element}%{line}" if cut else element, row.get("jobname", ""), line
+                )
+                current_number = number
+            if current is None or current_number != number:
                 self.first_stray = self.first_stray or line
             elif not is_whole:
                 current.fault = f"the row has too few or too many columns{_SHIFTED}", f"line {line}"
@@ -136,17 +160,22 @@ class _Reader:
         yield from filter(None, [current])
 
 
-def _note(found: Counter[str], columns: set[str]) -> Problem:
+def _looks_like_a_step(row: table.Row) -> bool:
+    """Where sacct has cut an id before its step, a step is known by what only jobs have."""
+    return "" in (row.get("partition"), row.get("timelimit")) or row.get("jobname") in jobs.OWN_STEPS
+
+
+def _note(found: _Counts, columns: set[str]) -> Problem:
     missing = [what for what, needed in _NEEDED.items() if not needed & columns]
-    if not (found["cpu_mean_cores"] or found["launchers"]):
+    if not (found.with_cpu or found.launchers):
         missing.append("CPU use")
-    if not (found["memory_peak"] or found["launchers"]):
+    if not (found.with_memory or found.launchers):
         missing.append("memory use (it is on step rows, so leave out -X, and needs a JobAcctGatherType)")
-    if found["cut names"]:
+    if found.cut_names:
         missing.append("the ends of long job names")
-    if found["run names"]:
+    if found.run_names:
         missing.append("the rules of Snakemake's jobs (they are in Comment)")
     advice = f"; missing: {'; '.join(missing)}. Record all with: {COMMAND}" if missing else ""
-    if found["parallel"]:
-        advice = f"; {found['parallel']:,} {_PARTIAL}{advice}"
-    return Problem("note", f"jobs or arrays found: {found['jobs']:,}{advice}")
+    if found.parallel:
+        advice = f"; {found.parallel:,} {_PARTIAL}{advice}"
+    return Problem("note", f"jobs or arrays found: {found.jobs:,}{advice}")

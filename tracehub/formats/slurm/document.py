@@ -51,6 +51,7 @@ def _job_row(job: dict[str, Any]) -> Row:
         "jobid": _job_id(job),
         "jobname": _text(job, "name"),
         "user": _text(job, "user"),
+        "account": _text(job, "account"),
         "cluster": _text(job, "cluster"),
         "comment": _text(job, "comment.job"),
         "submitline": _text(job, "submit_line"),

@@ -1,6 +1,7 @@
 """A job's task, from a name that a workflow engine may have made up for this one job."""
 
 import re
+from functools import lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ _GENERATED = re.compile(
     r"|(smk-\w+)-(?:\w+=.*)?"
     r"|cromwell_[0-9a-f]{8}_(.+)"
 )
+_REMEMBERED = 16_384
 
 
 class Name(NamedTuple):
@@ -26,17 +28,26 @@ class Name(NamedTuple):
     is_telling: bool  # whether other jobs of this name do the same work
     is_generated: bool = False
 
-    def job_key(self, user: str | None) -> str | None:
-        """A rule named `align` is not its user's own job of that name."""
-        parts = [user or "", self.task, *(["generated"] if self.is_generated else [])]
-        return sha256("\0".join(parts).encode()).hexdigest()[:32] if user else None
+
+@lru_cache(maxsize=_REMEMBERED)
+def job_key(name: Name, user: str | None) -> str | None:
+    """A rule named `align` is not its user's own job of that name."""
+    parts = [user or "", name.task, *(["generated"] if name.is_generated else [])]
+    return sha256("\0".join(parts).encode()).hexdigest()[:32] if user else None
 
 
 def task_name(job_name: str, comment: str = "", submit_line: str = "") -> Name:
+    if name := _own_name(job_name):
+        return name
+    option = _COMMENT_OPTION.search(submit_line)
+    rule = rule_in(comment or (option[1] if option else ""))
+    return Name(rule, True, True) if rule else Name(job_name, False)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _own_name(job_name: str) -> Name | None:
     if _is_run_name(job_name):
-        option = _COMMENT_OPTION.search(submit_line)
-        rule = rule_in(comment or (option[1] if option else ""))
-        return Name(rule, True, True) if rule else Name(job_name, False)
+        return None
     if generated := _GENERATED.fullmatch(job_name):
         return Name(generated[generated.lastindex or 0], True, True)
     return Name(job_name or "job", job_name not in _DEFAULTS)

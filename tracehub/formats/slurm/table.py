@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from operator import itemgetter
 
 from tracehub.formats import tables
 from tracehub.formats.files import File
@@ -15,7 +16,7 @@ COLUMNS = (
     *("jobid", "jobidraw", "jobname", "cluster", "state", "submit", "start", "end", "elapsed", "elapsedraw"),
     *("timelimit", "timelimitraw", "alloccpus", "ncpus", "reqcpus", "nnodes", "allocnodes", "ntasks"),
     *("reqmem", "alloctres", "reqtres", "totalcpu", "maxrss", "partition", "user", "uid"),
-    *("comment", "submitline", "allocgres", "reqgres"),
+    *("account", "comment", "submitline", "allocgres", "reqgres"),
 )
 # sacct escapes nothing, so these may hold the separator or a line break.
 _FREE_TEXT = (
@@ -102,7 +103,11 @@ def _delimited_rows(file: File, header: tables.Header) -> Iterator[tuple[int, Ro
         return {name: cells[position] for name, position in used if position < len(cells)}
 
     lines = tables.rows(file, header)
+    names, pick = [name for name, _ in used], itemgetter(*(position for _, position in used), 0)
     for number, cells in lines:
+        if len(cells) == len(columns):
+            yield number, dict(zip(names, pick(cells), strict=False)), True
+            continue
         if "submitline" in columns[:width] and columns.index("submitline") < len(cells) < width:
             for _, more in islice(lines, _MOST_JOINED_LINES):
                 cells += more[1:]

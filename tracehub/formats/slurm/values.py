@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
+from datetime import datetime
+from functools import lru_cache
 from typing import TypeVar
 
 from tracehub.formats import tables
@@ -23,6 +25,7 @@ _ENDED = (
 _UNKNOWN = {"", "unknown", "none", "n/a", "na", "nan", "null", "-", "invalid", "unlimited", "partition_limit"}
 _CLOCK = re.compile(r"(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,9}):(\d\d?(?:[.,]\d{1,9})?)")
 _SIZE = re.compile(r"(\d[\d., ]{0,24}(?:e[+-]?\d\d?)?) ?([KMGTP]?)([cn]?)", re.IGNORECASE)
+_EPOCH = datetime(1970, 1, 1)
 
 
 class BadValue(ValueError):
@@ -31,15 +34,23 @@ class BadValue(ValueError):
         self.column = column
 
 
-def cell(row: Mapping[str, str], parse: Callable[[str], _T], *columns: str) -> _T | None:
-    """The first of the columns that is known. A number that sacct has cut, or marked with `?`, is not."""
+def cell(row: Mapping[str, str], parse: Callable[[str], _T], column: str) -> _T | None:
+    """`None` where it is unknown, as is a number that sacct has cut, or marked with `?`."""
+    if not (text := row.get(column)) or text.lower() in _UNKNOWN:
+        return None
+    try:
+        return parse(text)
+    except ValueError:
+        if parse is not state and text.endswith(("+", "?")):
+            return None
+        raise BadValue(column, _EXPECTED[parse]) from None
+
+
+def first_cell(row: Mapping[str, str], parse: Callable[[str], _T], *columns: str) -> _T | None:
+    """The first of the columns that is known."""
     for column in columns:
-        text = row.get(column, "")
-        if text.lower() not in _UNKNOWN and (parse is state or not text.endswith(("+", "?"))):
-            try:
-                return parse(text)
-            except ValueError:
-                raise BadValue(column, _EXPECTED[parse]) from None
+        if (value := cell(row, parse, column)) is not None:
+            return value
     return None
 
 
@@ -54,6 +65,7 @@ def is_plausible(row: Mapping[str, str]) -> bool:
     return bool(JOB_ID.fullmatch(row.get("jobid") or row.get("jobidraw", "")))
 
 
+@lru_cache(maxsize=1024)
 def state(text: str) -> str:
     word = text.split()[0].upper()
     for known in (*_ENDED, *ACTIVE, *WAITING):
@@ -67,12 +79,21 @@ def duration(text: str) -> float:
     clock = _CLOCK.fullmatch(text)
     if clock is None:
         raise ValueError
-    days, hours, minutes, seconds = map(tables.number, clock.groups("0"))
-    return ((days * 24 + hours) * 60 + minutes) * 60 + seconds
+    days, hours, minutes, seconds = clock.groups("0")
+    return ((int(days) * 24 + int(hours)) * 60 + int(minutes)) * 60 + float(seconds.replace(",", "."))
+
+
+def moment(text: str) -> float:
+    """As `tables.moment`, and quicker for sacct's own spelling."""
+    if len(text) == 19 and text[10] == "T" and text[0] == "2" and text[16] == ":":
+        return (datetime.fromisoformat(text) - _EPOCH).total_seconds()
+    return tables.moment(text)
 
 
 def size(text: str) -> float:
     """Bytes, or a count: sacct writes 2,048 CPUs as `2K` too."""
+    if len(text) < 20 and (digits := text.removesuffix("K")).isdecimal():
+        return float(digits) if digits == text else float(digits) * 1024
     amount, unit, _ = _split_size(text)
     return amount * 1024 ** " KMGTP".index(unit or " ")
 
@@ -123,12 +144,12 @@ _EXPECTED: dict[Callable, str] = {
     size: "a number that is not negative, such as 8 or 1500K",
     memory_request: "an amount of memory, such as 4G or 4000Mc",
     tables.number: "a plain number",
-    tables.moment: "a time such as 2024-05-13T16:31:50: unset SLURM_TIME_FORMAT",
+    moment: "a time such as 2024-05-13T16:31:50: unset SLURM_TIME_FORMAT",
 }
 _CHECKED: dict[Callable, tuple[str, ...]] = {
     state: ("state",),
     duration: ("elapsed", "timelimit", "totalcpu"),
     size: ("alloccpus", "ncpus", "nnodes", "maxrss", "elapsedraw"),
     memory_request: ("reqmem",),
-    tables.moment: ("submit", "start", "end"),
+    moment: ("submit", "start", "end"),
 }
