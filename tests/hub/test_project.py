@@ -12,7 +12,10 @@ def test_every_model_is_in_the_admin_but_those_that_would_show_private_runs():
     ours = [model for model in apps.get_models() if model.__module__.startswith("tracehub.")]
     assert ours
     missing = {model.__name__ for model in ours if not admin.site.is_registered(model)}
-    assert missing == {"KeyInUse", "OverruledValue", "WithdrawnRun"}
+    assert missing == {
+        *("KeyInUse", "OverruledValue", "WithdrawnRun"),
+        *("HistoryRun", "TraceChange", "WorkflowHistory"),
+    }
 
 
 def test_the_migrations_are_up_to_date(db):

@@ -1,3 +1,5 @@
+import uuid
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -132,3 +134,81 @@ class EstimateBatch(Work):
 
     def __str__(self) -> str:
         return f"Batch {self.id}"
+
+
+class WorkflowHistory(models.Model):
+    """One workspace's runs of one workflow. All of it is worked out from their traces: see `history/`."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, related_name="+")
+    engine = models.CharField(max_length=40)
+    memory_unit = models.CharField(max_length=15)
+    name = models.CharField(max_length=200, blank=True, help_text="Its runs' metadata.workflow.")
+    # By these a run with no name finds it.
+    key = models.BigIntegerField(help_text="A hash of a run's task names or, if positional, of its plan.")
+    is_whole = models.BooleanField(default=False, help_text="Whether that run succeeded.")
+    task_count = models.PositiveIntegerField(default=0)
+    last_run_at = models.FloatField(default=0)
+    run_count = models.PositiveIntegerField(default=0)
+    wasted_gib_hours = models.FloatField(default=0)
+    # The totals cover the runs up to this one, in the order of their starts.
+    counted_until = models.FloatField(null=True, blank=True)
+    counted_run = models.UUIDField(null=True, blank=True)
+    is_stale = models.BooleanField(default=True, help_text="Whether the totals lack some runs.")
+    version = models.PositiveIntegerField(default=0, help_text="Grows with each change to its finished runs.")
+    to_assess = models.PositiveIntegerField(
+        default=0, help_text="How many of its newest runs a worker checks."
+    )
+    has_assessments = models.BooleanField(default=False)
+    sealed_title = models.BinaryField(null=True, help_text="What its real task names call it.")
+    totals = models.BinaryField(default=b"")
+    drift = models.BinaryField(null=True)
+    name_sample = models.BinaryField(default=b"", help_text="The smallest hashes of that run's task names.")
+    task_totals = models.BinaryField(default=b"")
+
+    class Meta:
+        verbose_name_plural = "workflow histories"
+        indexes = [
+            models.Index(fields=["workspace", "last_run_at", "id"], name="histories_by_last_run"),
+            models.Index(fields=["workspace", "key"], name="histories_by_key"),
+            models.Index(fields=["workspace", "name"], name="histories_by_name"),
+            models.Index(fields=["workspace"], name="stale_histories", condition=Q(is_stale=True)),
+            models.Index(fields=["workspace"], name="histories_to_assess", condition=Q(to_assess__gt=0)),
+        ]
+
+    def __str__(self) -> str:
+        return f"History {self.id}"
+
+    @property
+    def is_job(self) -> bool:
+        return self.engine == "slurm" and self.task_count == 1
+
+
+class HistoryRun(models.Model):
+    """A trace's figures. No foreign key ties the two, so that changing traces never waits for a history."""
+
+    class Notice(models.TextChoices):
+        OWED = "owed"
+        SENT = "sent"
+
+    trace_id = models.UUIDField(primary_key=True)
+    history = models.ForeignKey(WorkflowHistory, models.CASCADE, db_index=False, related_name="runs")
+    run_key = models.CharField(max_length=20)
+    key = models.BigIntegerField()
+    name = models.CharField(max_length=200, blank=True)
+    status = models.CharField(max_length=9)
+    started_at = models.FloatField(help_text="The start or, failing that, the upload, in Unix seconds.")
+    ended_at = models.FloatField(help_text="From when its outcome was known.")
+    notice = models.CharField(max_length=4, choices=Notice, blank=True)
+    figures = models.BinaryField()
+    assessment = models.BinaryField(null=True, help_text="How it compares with the runs before it.")
+    tasks = models.BinaryField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["history", "started_at", "trace_id"], name="runs_of_a_history"),
+            models.Index(fields=["history"], name="runs_that_owe_a_notice", condition=Q(notice="owed")),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.trace_id)

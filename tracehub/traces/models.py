@@ -2,6 +2,8 @@ import json
 import os
 import time
 import uuid
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -10,6 +12,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from tracehub.accounts.models import Member, User, Workspace
+from tracehub.core.bulk import groups_of
 from tracehub.core.encryption import unseal
 from tracehub.core.errors import NewerFormat
 from tracehub.core.models import Work
@@ -20,6 +23,7 @@ from tracehub.workflow.types import Workflow
 
 FORMAT_VERSION = 1
 SECONDS_A_DAY = 86_400
+IDS_IN_A_CHANGE = 500
 
 # SQLite uses a partial index only if the query has a term of its condition, as it is written there.
 NAMED = Q(workflow__gt="")
@@ -71,11 +75,14 @@ class TraceQuerySet(models.QuerySet["Trace"]):
     @transaction.atomic(savepoint=False)
     def update(self, **changes: Any) -> int:
         advance_revision()
+        if changes.keys() - {"visibility", "tags"}:
+            note_changes(self.values_list("workspace", "pk"))
         return super().update(**changes)
 
     @transaction.atomic(savepoint=False)
     def delete(self) -> tuple[int, dict[str, int]]:
         advance_revision()
+        note_changes(self.values_list("workspace", "pk"))
         return super().delete()
 
 
@@ -167,6 +174,34 @@ class Trace(models.Model):
     def task_names(self) -> dict[str, str]:
         """Real names by pseudonym, where the workspace chose to keep them."""
         return msgspec.msgpack.decode(unseal(self.sealed_names)) if self.sealed_names else {}
+
+
+class TraceChange(models.Model):
+    """Traces that were added, changed or deleted, and that their workflows' histories have yet to see."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
+    trace_ids = models.BinaryField(help_text="16 bytes each.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Change {self.pk}"
+
+    @property
+    def ids(self) -> list[uuid.UUID]:
+        packed = bytes(self.trace_ids)
+        return [uuid.UUID(bytes=packed[at : at + 16]) for at in range(0, len(packed), 16)]
+
+
+def note_changes(traces: Iterable[tuple[int, uuid.UUID]]) -> None:
+    """Takes each trace's workspace and id. Call it in the transaction that changes them."""
+    by_workspace = defaultdict(list)
+    for workspace, pk in traces:
+        by_workspace[workspace].append(pk.bytes)
+    TraceChange.objects.bulk_create(
+        TraceChange(workspace_id=workspace, trace_ids=b"".join(group))
+        for workspace, ids in by_workspace.items()
+        for group in groups_of(ids, IDS_IN_A_CHANGE)
+    )
 
 
 class TaskName(models.Model):
