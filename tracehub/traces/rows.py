@@ -15,7 +15,7 @@ from tracehub.core.bulk import insert_rows
 from tracehub.core.encryption import seal
 from tracehub.core.revision import advance_revision
 from tracehub.traces.changes import forget_unused_names, workflow_name
-from tracehub.traces.models import FORMAT_VERSION, TaskName, ToolUse, Trace, Upload, Visibility
+from tracehub.traces.models import FORMAT_VERSION, TaskName, ToolUse, Trace, Upload, Visibility, note_changes
 from tracehub.traces.name_sets import hashed_names, name_set
 from tracehub.workflow.fingerprints import plan_fingerprint
 from tracehub.workflow.types import Workflow
@@ -94,6 +94,7 @@ def write_rows(
     )
     own = ["id", "run_key", "metadata", "visibility", "tags", "created_at"]
     insert_rows(Trace, [*own, *alike, *_Description._fields], rows)
+    note_changes((upload.workspace_id, run.trace_id) for run in in_order if run.run_key not in known)
     _index_names(upload.workspace_id, name_sets)
     if updated:
         forget_unused_names({trace.name_set for trace in updated})
