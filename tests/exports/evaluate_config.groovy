@@ -23,13 +23,29 @@ class ProcessScope {
     }
 }
 
+// Stands in for Nextflow's, which parses each file alone under the chosen profiles and merges them.
+def loader = new GroovyClassLoader()
+loader.parseClass('''
+package nextflow.config
+class ConfigBuilder {
+    String chosen
+    ConfigBuilder setBaseDir(folder) { this }
+    ConfigBuilder setProfile(String name) { chosen = name; this }
+    ConfigObject buildGivenFiles(List files) {
+        def parser = new ConfigSlurper()
+        parser.registerConditionalBlock('profiles', chosen)
+        files.inject(new ConfigObject()) { merged, file -> merged.merge(parser.parse(file.text)) }
+    }
+}''')
+def metadata = loader.parseClass('class Metadata { List configFiles; String projectDir, profile = "standard" }')
+
 def selects = { String selector, String name ->
     def pattern = selector.trim()
     pattern.startsWith('!') ? !(name ==~ pattern.substring(1).trim()) : name ==~ pattern
 }
 
-def resolve = { value, Map task ->
-    def scope = [task: task]
+def resolve = { value, Map task, workflow = null ->
+    def scope = [task: task, workflow: workflow, params: [lenient: true]]
     value instanceof Closure ? value.rehydrate(scope, scope, null).call() : value
 }
 
@@ -41,6 +57,7 @@ def results = new JsonSlurper().parse(System.in, 'UTF-8').collectEntries { label
         block()
     }
     new GroovyShell(new Binding(process: process)).evaluate(example.config)
+    def workflow = metadata.newInstance(configFiles: [[text: example.pipeline ?: ''], [text: example.config]])
     def processes = example.processes.collectEntries { String name, Map declared ->
         // Selectors apply by the name in the script, then by the alias, then by the qualified name.
         // They replace the script's own directives, and a default fills in what is still unset.
@@ -55,7 +72,7 @@ def results = new JsonSlurper().parse(System.in, 'UTF-8').collectEntries { label
             task + directives.subMap('cpus', 'memory', 'time').collectEntries { key, value -> [key, resolve(value, task)] }
         }
         def strategies = [afterKill: 137, afterTimeout: 140, afterError: 1].collectEntries { key, status ->
-            [key, tasks.collect { resolve(directives.errorStrategy, it + [exitStatus: status]) }]
+            [key, tasks.collect { resolve(directives.errorStrategy, it + [exitStatus: status], workflow) }]
         }
         def requests = [cpus: tasks[0].cpus, memory: tasks*.memory, time: tasks*.time].subMap(directives.keySet())
         [name, requests + strategies + [maxRetries: directives.maxRetries, selectors: matching.size()]]

@@ -56,6 +56,22 @@ DECLARED = {
     "SUB:BWA_MEM_TUMOR": {"original": "BWA_MEM"},
 }
 
+PIPELINES = {
+    "process.errorStrategy = 'ignore'": ["retry", "ignore", "ignore", "ignore"],
+    "process { errorStrategy = { params.lenient && task.exitStatus == 1 ? 'ignore' : 'finish' } }": [
+        *("retry", "ignore", "ignore", "ignore")
+    ],
+    "process { maxRetries = 2; errorStrategy = { task.attempt <= maxRetries ? 'retry' : 'ignore' } }": [
+        *("retry", "retry", "retry", "ignore")
+    ],
+    "process { maxRetries = 5; errorStrategy = 'retry' }": ["retry"] * 4,
+    "process.errorStrategy = 'retry'": ["retry", "retry", "finish", "finish"],
+    "profiles { standard { process.errorStrategy = 'IGNORE' } }": ["retry", "ignore", "ignore", "ignore"],
+    "profiles { other { process.errorStrategy = 'ignore' } }": ["retry", "finish", "finish", "finish"],
+    "process.errorStrategy = 'terminate'": ["retry", "finish", "finish", "finish"],
+    "what no parser reads {": ["retry", "finish", "finish", "finish"],
+}
+
 
 @pytest.fixture(scope="module")
 def processes():
@@ -68,6 +84,8 @@ def processes():
         }
         for label, pairs in CASES.items()
     }
+    for pipeline in PIPELINES:
+        cases[pipeline] = cases["plain"] | {"pipeline": pipeline, "processes": {"RNA:SORT": {}} | DECLARED}
     return json.loads(run_groovy(Path(__file__).with_name("evaluate_config.groovy"), input=json.dumps(cases)))
 
 
@@ -92,6 +110,13 @@ def test_a_retry_gets_at_least_the_old_request_or_what_the_estimate_says(process
 def test_an_error_that_comes_again_under_the_old_request_ends_the_retries(processes):
     assert processes["plain"]["RNA:SORT"]["afterError"][:2] == ["retry", "finish"]
     assert processes["plain"]["RNA:RAISED"]["afterKill"] == ["retry", "retry", "retry", "finish"]
+
+
+@pytest.mark.parametrize(("pipeline", "actions"), PIPELINES.items())
+def test_the_pipelines_own_default_has_the_last_word_though_the_run_never_used_it(
+    processes, pipeline, actions
+):
+    assert [processes[pipeline][name]["afterError"] for name in ("RNA:SORT", "ALIGN")] == [actions, actions]
 
 
 def test_an_error_has_every_attempt_if_a_retry_has_helped(processes):

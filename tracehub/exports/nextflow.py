@@ -36,6 +36,33 @@ _IGNORES_ALL = (
 _BY_TOOL = (
     "A block selects its process in any named workflow. One that your version lacks only draws a warning."
 )
+_TITLE = "Resources recommended by TraceHub."
+# Nextflow parses each config file alone and merges them, so a default replaces the pipeline's unseen. This has
+# its own parser read the other files again. Our first attempt was an extra one, so it does not count.
+_PIPELINES_DEFAULT = f"""\
+        try {{
+            def files = workflow.configFiles.findAll {{ file -> !file.text.startsWith('// {_TITLE}') }}
+            def builder = workflow.getClass().getClassLoader().loadClass('nextflow.config.ConfigBuilder')
+            def theirs = builder.newInstance().setBaseDir(workflow.projectDir).setProfile(workflow.profile)
+                .buildGivenFiles(files).process
+            def retries = (theirs.maxRetries ?: 1) as int
+            def failed = [
+                process: task.process, attempt: task.attempt - 1, exitStatus: task.exitStatus, maxRetries: retries
+            ]
+            def strategy = theirs.errorStrategy instanceof Closure
+                ? [task: failed, params: params, maxRetries: retries].with(theirs.errorStrategy)
+                : theirs.errorStrategy
+            if (strategy ==~ '(?i)ignore') {{
+                return 'ignore'
+            }}
+            if (strategy ==~ '(?i)retry' && failed.attempt <= retries) {{
+                task.put('maxRetries', task.attempt)
+                return 'retry'
+            }}
+        }}
+        catch (Exception error) {{
+            System.err.println('{FILENAME}: the errorStrategy of the pipeline could not be read: ' + error)
+        }}"""
 _OUT_OF_TIME = 140  # SIGUSR2, which Nextflow has the scheduler send before the time limit
 
 
@@ -54,7 +81,7 @@ def size(answers: Answers, caps: Caps) -> Sizing:
 
 
 def lines(sizing: Sizing) -> Iterator[str]:
-    usage = f"Resources recommended by TraceHub. Use them with: nextflow run PIPELINE -c {FILENAME}"
+    usage = f"{_TITLE} Use them with: nextflow run PIPELINE -c {FILENAME}"
     undoing = "To give a process its own requests back, delete its block."
     yield from comments("//", [usage, *sizing.warnings, RETRY_POLICY, *sizing.bounds(), undoing])
     if any(map(_selects_by_tool, sizing.settings)):
@@ -71,7 +98,7 @@ def lines(sizing: Sizing) -> Iterator[str]:
 
 
 def _may_ignore_all(sizing: Sizing) -> bool:
-    """A config cannot read the default that it replaces, so only the run can hint that it is 'ignore'."""
+    """The run hints that the pipeline's default is 'ignore', which is then not put at risk."""
     return sum(setting.failures == "ignored" for setting in sizing.settings) > 1
 
 
@@ -123,9 +150,12 @@ def _default_strategy(sizing: Sizing) -> Iterator[str]:
     ignored = "|".join(_selector(setting) for setting in sizing.settings if setting.failures == "ignored")
     last = f"(task.process ==~ '{ignored}' ? 'ignore' : 'finish')" if ignored else "'finish'"
     yield "    // A process with an errorStrategy of its own keeps it, and is cut only if that is 'retry'."
-    yield "    // If your pipeline's default for all processes is 'ignore', delete this errorStrategy."
     yield "    errorStrategy = {"
-    yield f"        task.attempt == 1 || (task.attempt < {ATTEMPTS}{_worth_retrying(sizing)}) ? 'retry' : {last}"
+    yield f"        if (task.attempt == 1 || (task.attempt < {ATTEMPTS}{_worth_retrying(sizing)})) {{"
+    yield from ("            return 'retry'", "        }")
+    yield "        // After these retries, a failure that the pipeline's own default ignores or retries still is."
+    yield _PIPELINES_DEFAULT
+    yield f"        return {last}"
     yield "    }"
     yield f"    maxRetries = {ATTEMPTS - 1}"
 
