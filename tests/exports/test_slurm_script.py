@@ -1,4 +1,4 @@
-"""Two small scripts stand in for Slurm here, to cover many cases quickly. tests/slurm has the real one."""
+"""Small scripts stand in for Slurm here, to cover many cases quickly. tests/slurm has the real one."""
 
 import os
 import re
@@ -19,11 +19,14 @@ SACCT = """#!/bin/bash
 [[ $* == *"-M cluster"* ]] || exit 1
 { cat "states-${@: -1}" 2>/dev/null || echo "${@: -1}|COMPLETED"; } | sed 's/|/|main|/'
 """
+SINFO = """#!/bin/bash
+case ${@: -1} in %m) printf '3000\\n5000\\n' ;; %P) echo 'main*' ;; %l) echo 4:00:00 ;; esac
+"""
 
 
 @pytest.fixture
 def submit(tmp_path):
-    for name, text in (("sbatch", SBATCH), ("sacct", SACCT)):
+    for name, text in (("sbatch", SBATCH), ("sacct", SACCT), ("sinfo", SINFO), ("scontrol", "#!/bin/bash")):
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
 
@@ -111,10 +114,36 @@ def test_a_kept_request_is_left_to_a_script_that_states_it_until_it_runs_out(sub
     assert (" ".join(submissions[0][4:-2]), option(submissions, "--mem")[1]) == (first, "4096M")
 
 
-def test_a_job_that_ran_out_at_its_bound_is_not_repeated(submit):
-    script = config("slurm", sized("align", requested=Requested(memory=2 * GIB)))
+@pytest.mark.parametrize(
+    ("mib", "cap", "attempts", "advice"),
+    [
+        (1000, None, [1000, 2048, 4096, 5000], "its last attempt had 5000 MiB"),
+        (2048, None, [2048, 4096, 5000], "5000 MiB in the partition main"),
+        (1000, 2 * GIB, [1000, 2048], "a larger --max-memory"),
+    ],
+)
+def test_a_job_killed_at_the_largest_grant_gets_what_the_partition_has_and_then_advice(
+    submit, capfd, mib, cap, attempts, advice
+):
+    script = config(
+        "slurm", sized("align", mib=mib, requested=Requested(memory=2 * GIB)), caps=Caps(memory=cap)
+    )
     status, submissions = submit(script, "align", *["1|OUT_OF_MEMORY"] * 4)
-    assert (status, option(submissions, "--mem")) == (1, ["1000M", "2048M"])
+    assert (status, option(submissions, "--mem")) == (1, [f"{each}M" for each in attempts])
+    assert advice in capfd.readouterr().err
+
+
+def test_a_job_that_timed_out_at_the_largest_grant_gets_more_time(submit):
+    script = config("slurm", sized("align", requested=Requested(runtime_s=1800)))
+    status, submissions = submit(script, "align", "1|TIMEOUT", "2|TIMEOUT")
+    assert (status, option(submissions, "-t")) == (0, ["30", "60", "120"])
+
+
+@pytest.mark.parametrize(("needed_s", "last"), [(3500, "--time-min=01:00:00"), (4000, "--time=01:30:00")])
+def test_copied_lines_let_slurm_lower_a_raised_limit_to_one_that_was_always_enough(needed_s, last):
+    task, answer = sized("align", minutes=90, requested=Requested(runtime_s=3600))
+    answer.runtime_s.highest = needed_s
+    assert directives(config("slurm", (task, answer)))[-1] == last
 
 
 @pytest.mark.parametrize(

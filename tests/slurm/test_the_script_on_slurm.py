@@ -27,6 +27,7 @@ JOBS = {
     "step": ("", f"srun {HUNGRY}; true"),
     "array": ("#SBATCH --array=1-3", f"((SLURM_ARRAY_TASK_ID == 2)) || exit 0\n{HUNGRY}"),
     "capped": ("", HUNGRY),
+    "beyond": ("#SBATCH -p small", HUNGRY.replace("150", "450")),
     "error": ("", "kill -9 $$"),
 }
 
@@ -70,6 +71,22 @@ def test_no_attempt_passes_the_caps_and_none_is_repeated_at_them(ended):
     job = ended("capped")
     assert (job.status, job.jobs) == (1, ["FAILED 1 100M 1", "FAILED 1 120M 1"]), job.printed
     assert "it can be given no more" in job.printed
+
+
+def test_a_job_killed_at_the_largest_grant_gets_what_its_partition_allows(ended):
+    job = ended("beyond")
+    expected = ["FAILED 2 100M 2", "FAILED 2 400M 2", "COMPLETED 2 600M 2"]
+    assert (job.status, job.jobs) == (0, expected), job.printed
+
+
+def test_copied_lines_run_although_their_time_is_above_the_partition_s(slurm, tmp_path):
+    task, answer = sized("copied", minutes=5, requested=Requested(runtime_s=120))
+    answer.runtime_s.highest = 110
+    script = config("slurm", (task, answer))
+    lines = [line for line in script.split("\n") if line.startswith("#SBATCH")]
+    (tmp_path / "job.sh").write_text("\n".join(["#!/bin/bash", *lines, "true"]))
+    assert slurm.start("sbatch", "--wait", "-p", "short", "job.sh", cwd=tmp_path).wait(60) == 0
+    assert slurm.jobs("--name=copied", cwd=tmp_path) in (["COMPLETED 2 1000M 2"], ["COMPLETED 2 1000M 3"])
 
 
 def test_a_failure_that_is_no_kill_for_memory_is_not_retried(ended):

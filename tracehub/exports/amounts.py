@@ -33,6 +33,9 @@ class Amount(Struct):
     ceiling: int | None
     requested: int | None
     kept: bool  # `first` is merely the request, which a config leaves to the pipeline
+    enough: int | None = (
+        None  # where `first` is above all that was granted: the grant that it always fitted in
+    )
 
     def at(self, attempt: int) -> int:
         value = max(self.first * attempt, self.floor) if attempt > 1 else self.first

@@ -167,7 +167,8 @@ def _setting(
             amounts.append(None)
             continue
         unit = units[field]
-        if granted and not (cap or unit.is_checked) and (advice.highest or math.inf) <= granted < need:
+        has_fitted = granted and not cap and (advice.highest or math.inf) <= granted < need
+        if has_fitted and not unit.is_checked:
             limits.append(
                 f"It has always fitted in {spell(granted)}, the most {label} that your runs were granted, "
                 f"so it is not raised to {spell(need)}. If more can be had, give {option}."
@@ -182,6 +183,8 @@ def _setting(
             cap=cap,
             granted=granted,
         )
+        if has_fitted and unit.is_checked:
+            amount.enough = unit.covering(granted)
         amounts.append(amount)
         if requested:
             (kept if amount.kept else before).append(f"{label} {spell(requested)}")

@@ -17,6 +17,7 @@ _HEADER = f"""\
 # same resources (--ntasks, --mem-per-cpu and --time-min included), or run
 #   bash {FILENAME} JOB_NAME SCRIPT [ARGUMENT...]
 # which submits the script, waits, and submits again whatever Slurm killed for memory or time."""
+_BEYOND = "A job that is killed at a bound which is no cap gets more, as far as its partition has it."
 _USAGE = 'echo "usage: bash $0 JOB_NAME SCRIPT [ARGUMENT...], with a job name from this file" >&2; exit 2'
 
 
@@ -32,7 +33,7 @@ def size(answers: Answers, caps: Caps) -> Sizing:
 def lines(sizing: Sizing) -> Iterator[str]:
     yield _HEADER
     yield from comments(
-        "#", [*sizing.warnings, RETRY_POLICY, "Only what ran out is raised.", *sizing.bounds()]
+        "#", [*sizing.warnings, RETRY_POLICY, "Only what ran out is raised.", *sizing.bounds(), _BEYOND]
     )
     for job in sizing.settings:
         yield ""
@@ -44,6 +45,9 @@ def lines(sizing: Sizing) -> Iterator[str]:
             yield f"#SBATCH --mem={job.memory.first}M"
         if job.time and not job.time.kept:
             yield f"#SBATCH --time={_clock(job.time.first)}"
+            if job.time.enough:
+                # Slurm then lowers a limit that is above the partition's, and does not hold the job.
+                yield f"#SBATCH --time-min={_clock(job.time.enough)}"
     yield ""
     yield 'case "${2:+$1}" in'
     for job in sizing.settings:
@@ -52,6 +56,8 @@ def lines(sizing: Sizing) -> Iterator[str]:
         attempts = f"mib=({_each_attempt(job.memory)}) minutes=({_each_attempt(job.time)})"
         yield f"  ({shlex.quote(job.name)}) cores={job.cores.first if job.cores else ''} {attempts} kept={kept} ;;"
     yield from (f"  *) {_USAGE} ;;", "esac")
+    caps = {"memory": sizing.caps.memory, "time": sizing.caps.runtime_s}
+    yield f"capped={','.join(name for name, cap in caps.items() if cap)}"
     yield files("tracehub.exports").joinpath("slurm_submit.sh").read_text().rstrip()
 
 

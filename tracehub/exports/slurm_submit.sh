@@ -71,11 +71,41 @@ outcomes() {
     }' <<<"$rows"
 }
 
+# The partitions that the job is for, where it has not run yet.
+asked_partition() {
+  local named=$(sed -nE 's/.*\s(-p|--partition)[= ]*["'\'']?([^"'\'' ]+).*/\2/p' <<<"$directives" | tail -n 1)
+  echo "${SBATCH_PARTITION:-${named:-$(sinfo -h -o %P | sed -n 's/\*$//p')}}"
+}
+
+# In MiB: the partition's largest node, within its MaxMemPerNode.
+largest_memory() {
+  {
+    scontrol "${on[@]}" -o show partition "$partition" | grep -oE 'MaxMemPerNode=[0-9]+' | cut -d= -f2
+    sinfo "${on[@]}" -hN -p "$partition" -o %m | sort -n | tail -n 1
+  } | sort -n | head -n 1
+}
+
+# Says what to do about a kill that is not retried. Takes the resource, what the job had, its unit and its option.
+advise() {
+  if [[ ! $2 ]]; then
+    say "this file does not set its $1: raise $4 in the job's script"
+  elif [[ $capped == *$1* ]]; then
+    say "it can be given no more than $2 $3: make $0 again with a larger --max-$1"
+  elif ((attempt == ${#mib[@]} || attempt == ${#minutes[@]})); then
+    say "its last attempt had $2 $3: upload these jobs and make $0 again, or raise $4 in the job's script"
+  else
+    say "it can be given no more than $2 $3 in the partition $partition: name a larger one in the job's script"
+  fi
+}
+
+# Twice $1, within the limit $2.
+doubled() { echo $((2 * $1 < ${2:-0} ? 2 * $1 : ${2:-0})); }
+
 # Slurm cannot requeue a job with larger limits, so each attempt is a new job.
 memory=${mib[0]} time=${minutes[0]} most_time= too_short=0 elements= partition= failed=0
 for ((attempt = 1; ; attempt++)); do
   until submit "$@"; do
-    most_time=$([[ $partition ]] && sinfo "${on[@]}" -h -p "$partition" -o %l | longest)
+    most_time=$(sinfo "${on[@]}" -h -p "${partition:-$(asked_partition)}" -o %l | longest)
     if [[ $own_time ]] || ((most_time <= too_short || most_time >= time)); then
       say "Slurm does not run this attempt. If it asks for too much, make this file with --max-memory or --max-time."
       exit 1
@@ -89,6 +119,13 @@ for ((attempt = 1; ; attempt++)); do
   fi
   read -r _ partition _ <<<"$states"
   more_memory=${mib[attempt]} more_time=${minutes[attempt]} again=
+  # The bounds are only what earlier runs had. Beyond them, the partition says what can be had.
+  if [[ $states == *OUT_OF_MEMORY* && $capped != *memory* && $more_memory ]] && ((more_memory <= memory)); then
+    more_memory=$(doubled "$memory" "$(largest_memory)")
+  fi
+  if [[ $states == *TIMEOUT* && $capped != *time* && $more_time ]] && ((more_time <= time)); then
+    more_time=$((2 * time))
+  fi
   ((most_time && more_time > most_time)) && more_time=$most_time
   if [[ $states == *OUT_OF_MEMORY* ]] && ((more_memory > memory)); then
     memory=$more_memory own_memory= again+='|OUT_OF_MEMORY'
@@ -99,7 +136,8 @@ for ((attempt = 1; ; attempt++)); do
   while read -r id _ state; do
     failed=1
     say "job $id ended as $state"
-    [[ $state =~ OUT_OF_MEMORY|TIMEOUT ]] && say "it can be given no more: for other bounds, make $0 with --max-memory or --max-time"
+    [[ $state == OUT_OF_MEMORY ]] && advise memory "$memory" MiB --mem
+    [[ $state == TIMEOUT ]] && advise time "$time" minutes --time
   done < <(grep -vE " (COMPLETED$again)$" <<<"$states")
   [[ $again ]] || exit $((status || failed))
   killed=$(grep -E " (${again#|})$" <<<"$states")
