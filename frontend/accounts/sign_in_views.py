@@ -16,9 +16,7 @@ from frontend.accounts.forms import AskForResetForm, ChangePasswordForm, NewPass
 from frontend.accounts.joining import waiting_invitation
 from frontend.counts import pool_by_engine
 from tracehub.accounts.services import create_account
-
-# Members can name an engine as they like, and a visitor is shown no member's text.
-_ENGINES = ("nextflow", "snakemake", "slurm", "spark", "alibaba")
+from tracehub.workflow.engines import ENGINES
 
 
 class _Entrance(auth_views.RedirectURLMixin, FormView):
@@ -29,7 +27,8 @@ class _Entrance(auth_views.RedirectURLMixin, FormView):
         return super().get_context_data(
             **context,
             shared=pool.total(),
-            engines=[(engine, count) for engine, count in pool.most_common() if engine in _ENGINES],
+            # Members can name an engine as they like, and a visitor is shown no member's text.
+            engines=[(engine, count) for engine, count in pool.most_common() if engine in ENGINES],
             needs_approval=settings.APPROVE_NEW_MEMBERS,
             inviter=waiting and waiting[1].inviter,
         )

@@ -69,7 +69,7 @@ def test_metadata_is_a_number_only_where_it_reads_back_as_typed(tracehub, write,
         (["--meta", "input_bytes=large"], "a size like 8 GB"),
         (["--meta", "machine_count=2.5"], "whole number"),
         (["--max-cpus", "4"], "--as"),
-        (["--as", "airflow"], "nextflow, snakemake, slurm"),
+        (["--as", "pegasus"], "nextflow, snakemake, slurm"),
         (["--as", "slurm", "--max-memory", "64"], "with a unit"),
     ],
 )

@@ -33,7 +33,7 @@ def first_attempt(run, plan=None, caps=None):
     return exports.first_attempts(run.engine, [pair], caps or exports.Caps())["assemble"]
 
 
-@pytest.mark.parametrize("engine", exports.ENGINES)
+@pytest.mark.parametrize("engine", exports.engines_for(Workflow(tasks=[])))
 def test_a_margin_does_not_raise_memory_above_the_grant_that_was_enough(engine):
     run = run_of(engine, ["out_of_memory", "succeeded"], [None, 68], [36, 72])
     assert first_attempt(run).memory == pytest.approx(72 * GIB, rel=1e-4)

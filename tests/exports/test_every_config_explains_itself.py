@@ -11,8 +11,10 @@ from tracehub.exports.amounts import Unit, amount_for
 from tracehub.workflow.types import Measured, Requested, Task, Workflow
 from tracehub.workflow.units import GIB, MIB
 
+BY_TASK = tuple(filter(exports.sizes_tasks, exports.ENGINES))
 
-@pytest.mark.parametrize("engine", exports.ENGINES)
+
+@pytest.mark.parametrize("engine", BY_TASK)
 def test_comments_give_the_evidence_the_old_request_and_a_cap_below_the_need(engine):
     rule = sized("align", mib=8192, requested=Requested(12, 72 * GIB))
     text = config(engine, rule, unsized("new"), caps=exports.Caps(memory=4 * GIB))
@@ -22,7 +24,7 @@ def test_comments_give_the_evidence_the_old_request_and_a_cap_below_the_need(eng
     assert "new: no evidence, so it keeps its request." in text
 
 
-@pytest.mark.parametrize("engine", exports.ENGINES)
+@pytest.mark.parametrize("engine", BY_TASK)
 def test_a_hub_s_words_cannot_leave_their_comment(engine):
     lines = config(engine, sized("align", basis="one\nINJECTED\rINJECTED\u2028INJECTED")).splitlines()
     assert [line.lstrip("#/ ") for line in lines if "INJECTED" in line] == [
@@ -30,14 +32,14 @@ def test_a_hub_s_words_cannot_leave_their_comment(engine):
     ]
 
 
-@pytest.mark.parametrize("engine", exports.ENGINES)
+@pytest.mark.parametrize("engine", BY_TASK)
 def test_warnings_come_before_any_setting_and_stay_comments(engine):
     text = config(engine, sized("align"), warnings=["samples\nwas not used."])
     top = takewhile(lambda line: line.startswith(("#", "//")), text.splitlines())
     assert any(line.endswith(" Warning: samples?was not used.") for line in top)
 
 
-@pytest.mark.parametrize("engine", exports.ENGINES)
+@pytest.mark.parametrize("engine", BY_TASK)
 def test_what_is_kept_is_said_to_be_and_is_left_to_the_pipeline(engine):
     rule = kept("train", Requested(12, 72 * GIB, 3600, gpus=2), "cpu", "memory")
     assert "Kept: cores 12, memory 72 GiB, GPUs 2." in config(engine, rule)
@@ -45,7 +47,7 @@ def test_what_is_kept_is_said_to_be_and_is_left_to_the_pipeline(engine):
     assert exports.first_attempts(engine, [answered(rule)], exports.Caps(8))["train"].cpu_cores == 8
 
 
-@pytest.mark.parametrize("engine", exports.ENGINES)
+@pytest.mark.parametrize("engine", BY_TASK)
 def test_the_bound_on_retries_is_named_and_so_is_a_need_above_it(engine):
     rule, grant = sized("align", mib=100 * 1024), Requested(memory=72 * GIB)
     text = config(engine, rule, largest_grant=grant)
@@ -86,8 +88,8 @@ def test_first_attempts_follow_each_engine_s_own_rules():
     [
         ("Nextflow", ("nextflow",)),
         ("slurm", ("slurm",)),
-        ("custom", exports.ENGINES),
-        ("spark", ()),
+        ("custom", BY_TASK),
+        ("alibaba", ()),
         ("pegasus", ()),
     ],
 )
@@ -99,7 +101,7 @@ def test_what_cannot_be_written_is_refused_with_its_cause():
     with pytest.raises(exports.ExportError, match="percentage of a machine"):
         config("slurm", sized("M1"), memory_unit="machine_percent")
     with pytest.raises(exports.ExportError, match="nextflow, snakemake, slurm"):
-        config("airflow", sized("align"))
+        config("pegasus", sized("align"))
     with pytest.raises(exports.ExportError, match="at least a minute"):
         exports.Caps(runtime_s=10)
 

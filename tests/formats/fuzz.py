@@ -3,7 +3,6 @@
 FOLDER keeps the corpus, and a file for each distinct finding. Further arguments go to libFuzzer.
 """
 
-import json
 import sys
 import time
 import traceback
@@ -13,45 +12,15 @@ import atheris
 import msgspec
 
 with atheris.instrument_imports(include=["tracehub.formats"]):
-    from tests.formats import (
-        engine_files,
-        inputs,
-        test_nextflow_dags,
-        test_snakemake_plans,
-        test_snakemake_workdirs,
-    )
-    from tracehub.formats import native, registry
+    from tests.formats import inputs, samples
+    from tracehub.formats import native
     from tracehub.workflow.checks import check
     from tracehub.workflow.pseudonyms import Pseudonymizer
 
-    registry._discovered()
+    # A seed is a folder. Mutations change its files' contents, and the names stay.
+    SEEDS = {name: module.RUNS for name, module in samples.by_reader().items()}
 
 NEXT_FILE = b"\n~~~~\n"
-_ROWS = [
-    engine_files.nextflow_row(1, "RNA:PREP:TRIM (a)", memory="2 GB"),
-    engine_files.nextflow_row(2, "REPORT"),
-]
-_TRACE = engine_files.nextflow_trace(_ROWS)
-_RECORD = engine_files.snakemake_record("a.bam", "align", ["in/a.fq"], 0, 10)
-
-# A seed is a folder. Mutations change its files' contents, and the names stay.
-SEEDS = {
-    **{name: [{"w/input": sample}] for name, sample in inputs.SAMPLES.items()},
-    "alibaba": [{"w/batch_task.csv": inputs.BATCH_TASK, "w/batch_instance.csv": inputs.BATCH_INSTANCE}],
-    "nextflow": [
-        {"w/trace.txt": _TRACE, "w/dag.html": dag, "w/report.html": engine_files.nextflow_report(_ROWS)}
-        for dag in (test_nextflow_dags.DOT, test_nextflow_dags.CYTOSCAPE, test_nextflow_dags.MERMAID)
-    ],
-    "snakemake": [
-        {
-            test_snakemake_workdirs.FIRST: test_snakemake_workdirs.whole_run(),
-            "w/bench/a.tsv": engine_files.snakemake_benchmark(10, 100, 5),
-            **_RECORD,
-        },
-        *({"": plan} for plan in (test_snakemake_plans.DOT, test_snakemake_plans.DRY_RUN)),
-        {"": json.dumps({"nodes": test_snakemake_plans.NODES, "links": [{"u": 1, "v": 0}]})},
-    ],
-}
 
 
 def fuzz(reader, folder, options):

@@ -103,14 +103,14 @@ def test_the_config_follows_the_chosen_engine_and_caps(mine):
 def test_only_the_configs_that_fit_the_engine_are_offered(mine):
     pages = {
         engine: mine.post("/estimate/", dropped({"run.json": run(engine=engine)}))
-        for engine in ("nextflow", "spark", "custom")
+        for engine in ("nextflow", "pegasus", "custom")
     }
 
     offered = {engine: {each["value"] for each in page.find("option")} for engine, page in pages.items()}
     assert offered["nextflow"] & set(exports.ENGINES) == {"nextflow"}
-    assert offered["custom"] >= set(exports.ENGINES)
-    assert not pages["spark"].find("pre", id="config-text")
-    assert "There is no config for spark" in pages["spark"].text
+    assert offered["custom"] >= {"nextflow", "snakemake", "slurm"}
+    assert not pages["pegasus"].find("pre", id="config-text")
+    assert "There is no config for pegasus" in pages["pegasus"].text
 
 
 def test_the_table_obeys_the_caps_that_the_config_obeys(mine):

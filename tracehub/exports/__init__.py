@@ -1,15 +1,25 @@
-"""From an estimate to the config file that an engine accepts."""
+"""From an estimate to the config file that an engine accepts.
+
+A writer is the module or subpackage here that bears the name of an engine in `tracehub.workflow.engines`.
+It offers `FILENAME`, and one of:
+
+- `size(answers, caps) -> Sizing` and `lines(sizing)`, for requests by task name that rise on retry;
+- `write(answers, caps) -> str`, for any other file. It gets the answers as they are, and only its own engine's.
+"""
 
 from collections.abc import Iterable, Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracehub.exports import nextflow, slurm, snakemake
 from tracehub.exports.by_tool import by_tool, tool_id
 from tracehub.exports.choosing import choose_plans, without_namesakes
 from tracehub.exports.settings import PERCENTAGES, Caps, ExportError, Sizing
+from tracehub.workflow import engines
 from tracehub.workflow.by_name import WorkflowEstimate
 from tracehub.workflow.estimate import Estimate, ResourceEstimate, TimeEstimate
 from tracehub.workflow.types import Requested, Workflow
@@ -26,14 +36,12 @@ __all__ = [
     "misfit",
     "render",
     "render_all",
+    "sizes_tasks",
 ]
 
-_WRITERS = {"nextflow": nextflow, "snakemake": snakemake, "slurm": slurm}
-# Engines whose runs TraceHub reads, directly or as WfFormat.
-_WITHOUT_CONFIG = ("airflow", "alibaba", "argo", "makeflow", "pegasus", "spark", "wfformat")
 _NO_CAPS = Caps()
 _Need = TypeVar("_Need", ResourceEstimate, TimeEstimate)
-ENGINES = tuple(_WRITERS)
+ENGINES = tuple(name for name in engines.ENGINES if find_spec(f"{__name__}.{name}"))
 
 
 class Config(Struct, frozen=True):
@@ -42,20 +50,28 @@ class Config(Struct, frozen=True):
 
 
 def engines_for(plan: Workflow) -> tuple[str, ...]:
-    """The configs that fit `plan`: its own engine's, or all for an engine of the user's own, such as `custom`."""
+    """The configs that fit `plan`: its own engine's, or any by task for an engine of the user's own."""
     engine = plan.engine.lower()
-    if plan.memory_unit != "bytes" or engine in _WITHOUT_CONFIG:
+    if plan.memory_unit != "bytes":
         return ()
-    return (engine,) if engine in ENGINES else ENGINES
+    if engine in engines.ENGINES:
+        return (engine,) if engine in ENGINES else ()
+    return tuple(filter(sizes_tasks, ENGINES))
+
+
+def sizes_tasks(engine: str) -> bool:
+    """Whether the engine's config gives each task its own requests."""
+    return hasattr(_writer(engine), "size")
 
 
 def misfit(engine: str, plan: Workflow) -> str:
     """Why `engine` is not among `engines_for(plan)`."""
     if plan.memory_unit != "bytes":
         return PERCENTAGES
-    fitting = "".join(engines_for(plan))
+    fitting = " or ".join(engines_for(plan))
     advice = f"ask for {fitting}" if fitting else "there is no config for that engine"
-    return f"a {engine} config does not fit a run of {plan.engine}: {advice}"
+    article = "an" if engine.startswith(tuple("aeiou")) else "a"
+    return f"{article} {engine} config does not fit a run of {plan.engine}: {advice}"
 
 
 def render(engine: str, plan: Workflow, estimate: Estimate, caps: Caps = _NO_CAPS) -> Config:
@@ -65,8 +81,10 @@ def render(engine: str, plan: Workflow, estimate: Estimate, caps: Caps = _NO_CAP
 
 def render_all(engine: str, answers: Iterable[tuple[Workflow, Estimate]], caps: Caps = _NO_CAPS) -> Config:
     """One config for several plans. A name that they share is sized by the first that has evidence for it."""
-    sizing, writer = _sizing(engine, answers, caps), _WRITERS[engine]
-    return Config(writer.FILENAME, "\n".join(writer.lines(sizing)) + "\n")
+    writer = _writer(engine)
+    if not sizes_tasks(engine):
+        return Config(writer.FILENAME, writer.write(list(answers), caps))
+    return Config(writer.FILENAME, "\n".join(writer.lines(_sizing(engine, answers, caps))) + "\n")
 
 
 def first_attempts(
@@ -74,6 +92,8 @@ def first_attempts(
 ) -> dict[str, Requested]:
     """What `render_all`'s config asks for at first, by task. `None` is what it leaves to the pipeline."""
     answers = list(answers)
+    if not sizes_tasks(engine):
+        return {task.id: Requested() for plan, _ in answers for task in plan.tasks}
     attempts = {
         setting.name: Requested(
             *(
@@ -112,11 +132,15 @@ def as_configured(plan: Workflow, estimate: Estimate, first_attempts: Mapping[st
     return replace(estimate, tasks=tasks)
 
 
-def _sizing(engine: str, answers: Iterable[tuple[Workflow, Estimate]], caps: Caps) -> Sizing:
-    if engine not in _WRITERS:
+def _writer(engine: str) -> ModuleType:
+    if engine not in ENGINES:
         raise ExportError(f"there is no config for {engine!r}: choose one of {', '.join(ENGINES)}")
+    return import_module(f"{__name__}.{engine}")
+
+
+def _sizing(engine: str, answers: Iterable[tuple[Workflow, Estimate]], caps: Caps) -> Sizing:
     pairs = [
         by_tool(each, engine) if isinstance(each, WorkflowEstimate) else (plan, each)
         for plan, each in answers
     ]
-    return _WRITERS[engine].size(without_namesakes(pairs), caps)
+    return _writer(engine).size(without_namesakes(pairs), caps)

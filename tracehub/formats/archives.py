@@ -10,8 +10,8 @@ from typing import IO, Any
 from tracehub.formats import streams
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import CUT_SHORT, File
+from tracehub.formats.folders import is_foreign_folder
 from tracehub.formats.limits import MAX_ARCHIVE_INDEX_BYTES, MAX_DEFLATE_RATIO
-from tracehub.formats.sources import is_foreign_folder
 from tracehub.workflow.units import format_bytes
 
 Member = tuple[str, int, Iterator[bytes]]  # its name, size and content

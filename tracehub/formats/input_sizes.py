@@ -11,8 +11,8 @@ from pathlib import Path
 
 from tracehub.formats import sample_sheets
 from tracehub.formats.errors import UnreadableFile
+from tracehub.formats.folders import is_foreign_folder
 from tracehub.formats.sample_sheets import READS, REMOTE, SampleFiles
-from tracehub.formats.sources import is_foreign_folder
 from tracehub.workflow.types import Metadata
 
 _FASTQ = re.compile(r"\.f(ast)?q(\.\w+)?$", re.IGNORECASE)

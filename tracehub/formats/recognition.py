@@ -20,10 +20,6 @@ from tracehub.formats.spool import Spool
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.units import GIB, MIB
 
-_UNKNOWN = (
-    "unknown format: TraceHub reads its own JSON and the records of Nextflow, Snakemake, Spark, "
-    "Slurm (sacct), WfFormat and Alibaba's cluster trace, saved as UTF-8"
-)
 # An archive that merely lies in a folder is given up after this much that no engine knows.
 _PATIENCE_BYTES = 16 * MIB
 # Enough of a member that is itself compressed to give its head.
@@ -170,4 +166,4 @@ def _why_unknown(file: File) -> str:
         return file.damage
     if not file.head.strip():
         return "the file is empty"
-    return lookalikes.why_not_read(file) or _UNKNOWN
+    return lookalikes.why_not_read(file) or lookalikes.unknown_format()

@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from tracehub.formats.folders import is_foreign_folder
 from tracehub.formats.spool import Spool
 from tracehub.formats.streams import chunks_of
-
-_FOREIGN_FOLDERS = {"node_modules", "__pycache__", "__MACOSX", "site-packages", "conda-meta"}
-_is_hash_prefix = re.compile(r"[0-9a-f]{2}").fullmatch
-_is_hash_rest = re.compile(r"[0-9a-f]{30}").fullmatch
 
 
 @dataclass(frozen=True)
@@ -44,15 +41,6 @@ def sent_together(files: Collection[tuple[str, Callable[[], IO[bytes]]]]) -> lis
     """Several files are as if found in a folder, where others may lie beside a run's own."""
     in_order = sorted(files, key=lambda file: natural_order(file[0]))
     return [Source(name, opener, len(files) > 1) for name, opener in in_order]
-
-
-def is_foreign_folder(parent: str, name: str) -> bool:
-    """Whether a folder is known to hold no run's records, such as `.git` or a Nextflow task's own."""
-    if parent == ".snakemake":
-        return name not in ("log", "metadata", "incomplete")
-    if name.startswith("."):
-        return name not in (".", "..", ".snakemake")
-    return name in _FOREIGN_FOLDERS or bool(_is_hash_prefix(parent) and _is_hash_rest(name))
 
 
 def natural_order(name: str) -> list[str | int]:

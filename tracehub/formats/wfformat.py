@@ -10,12 +10,14 @@ import msgspec
 from msgspec import Struct
 
 from tracehub.formats import documents, tables
+from tracehub.formats.about import About
 from tracehub.formats.files import File
 from tracehub.formats.found import Found
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Column, Measured, Metadata, Requested, Task, Workflow
 
+ABOUT = About("WfFormat", records="An instance in JSON, as WfCommons publishes them")
 _ENGINES = ("pegasus", "makeflow", "nextflow", "snakemake")
 _TASKS = "workflow.specification.tasks"
 _is_program = re.compile(r"[A-Za-z0-9][\w.+-]{0,99}", re.ASCII).fullmatch

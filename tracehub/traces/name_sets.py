@@ -12,7 +12,7 @@ def hashed_names(workspace_id: int, workflow: Workflow) -> frozenset[int]:
         return frozenset()
     scope = f"{workspace_id}\0{workflow.engine}\0{workflow.memory_unit}\0".encode()
     names = [task.id for task in workflow.tasks]
-    if workflow.job_key and workflow.engine == "slurm" and len(names) == 1:
+    if workflow.job_key and workflow.traits.lone_jobs and len(names) == 1:
         names.append(workflow.job_key)
     return frozenset(hash_to_int([scope, name.encode()]) for name in names)
 

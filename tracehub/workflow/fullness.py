@@ -4,8 +4,6 @@ from tracehub.workflow.types import Task, Workflow
 
 _STATUS_RANK = {"planned": 0, "running": 1, "failed": 2, "succeeded": 3}
 _ENDED = _STATUS_RANK["failed"]
-# These list a run's rows with nothing to close the list, so a part of them looks like a whole run.
-_OPEN_LISTS = ("alibaba", "slurm")
 
 
 def is_fuller(workflow: Workflow, other: Workflow) -> bool:
@@ -21,7 +19,7 @@ def are_from_files(*records: Workflow) -> bool:
     """
     return any(
         record.status_inferred
-        or record.engine.lower() in _OPEN_LISTS
+        or record.traits.open_list
         or any(task.measured and task.measured.start_offset_s for task in record.tasks)
         for record in records
     )

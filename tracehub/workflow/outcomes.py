@@ -20,7 +20,7 @@ def as_plan(workflow: Workflow) -> Workflow:
     """What an estimate may see: no outcome, except the finished tasks of a running workflow."""
     if workflow.status == "running":
         tasks = workflow.tasks
-        if workflow.engine.lower() in ("nextflow", "slurm"):
+        if workflow.traits.lists_ended_instances:
             tasks = [replace(task, measured=None) if _is_under_way(task) else task for task in tasks]
         return replace(workflow, runtime_s=None, tasks=tasks)
     tasks = [replace(task, runtime_s=None, start_offset_s=None, measured=None) for task in workflow.tasks]
@@ -30,7 +30,7 @@ def as_plan(workflow: Workflow) -> Workflow:
 
 
 def _is_under_way(task: Task) -> bool:
-    """These engines account for instances as they end: the task has no span yet, and names those that did."""
+    """The task has no span yet, and names fewer instances than it has as ended."""
     if task.runtime_s is not None or not (task.measured and task.measured.instance):
         return False
     attempts = zip_longest(task.measured.instance, task.measured.outcome or ())
@@ -52,7 +52,7 @@ def merge(stored: Workflow, sent: Workflow) -> Workflow:
     is_part = are_from_files(lead, rest) and _lacks_work(rest, of=lead)
     if is_part:
         rest = replace(rest, edges_known=rest.edges_known and _ids(rest) >= _ids(lead))
-    if lead.engine.lower() == "slurm" and len(lead.tasks) == len(rest.tasks) == 1:
+    if lead.traits.lone_jobs and len(lead.tasks) == len(rest.tasks) == 1:
         lead, rest = _under_one_name(lead, rest, sent)
     tasks = _merge_tasks(lead, rest, keep_unfinished=same_stage and not is_part)
     takes_runtime = lead.runtime_s is None and same_stage and not is_part

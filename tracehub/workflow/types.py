@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from tracehub.workflow.engines import Traits, traits_of
+
 Status = Literal["succeeded", "failed", "running", "planned"]
 MemoryUnit = Literal["bytes", "machine_percent"]
 Outcome = Literal["succeeded", "failed", "out_of_memory", "timeout"]
@@ -131,9 +133,13 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
         return self.runtime_s is not None or any(task.has_outcome for task in self.tasks)
 
     @property
+    def traits(self) -> Traits:
+        return traits_of(self.engine)
+
+    @property
     def has_partial_peaks(self) -> bool:
-        """Slurm records the peak of a job's largest process, which is not that of a job with several."""
-        if self.engine.lower() != "slurm":
+        """Whether its memory peaks are those of one process among several."""
+        if not self.traits.peaks_per_process:
             return False
         counts = (self.metadata.get(key, 1) for key in ("process_count", "machine_count"))
         return "partial_peaks" in self.metadata or any(count != 1 for count in counts)

@@ -9,24 +9,22 @@ const report = form.querySelector(".chosen");
 
 const MIB = 2 ** 20;
 const PART_OVERHEAD = 200; // a file's headers in the request
-const LARGE = 16 * MIB;
-const DATA = /\.(f(ast)?[aq]|fna|[sb]am|bai|cram|crai|[vb]cf|tbi|bed|gtf|gff3?|bw|bigwig|h5(ad)?|hdf5|nc|np[yz]|parquet|rds|rdata|pkl|pt|sif|img|jar|pyc?|so|png|jpe?g|tiff?|pdf|xlsx)(\.b?gz)?$/i;
-const RECORDS = /trace|report|event|app(lication)?[-_]|local-|spark|sacct|batch_|snakemake|\.jsonl?(\.|$)/i;
 
-// The hub passes over these too. Skipping them here saves walking, and sending, a run's whole work folder.
-function isForeignFolder(parent, name) {
-  if (parent === ".snakemake") return !["log", "metadata", "incomplete"].includes(name);
-  if (name.startsWith(".")) return name !== ".snakemake";
-  const isTaskFolder = /^[0-9a-f]{2}$/.test(parent) && /^[0-9a-f]{30}$/.test(name);
-  return isTaskFolder || ["node_modules", "__pycache__", "__MACOSX", "site-packages", "conda-meta"].includes(name);
-}
+// The hub's own rules. Following them here saves walking, and sending, a run's whole work folder.
+const rules = JSON.parse(document.getElementById("folder-rules").textContent);
+const FOREIGN = new RegExp(rules.foreignFolders, "s");
+const DATA = new RegExp(rules.dataFiles, "i");
+const RECORDS = new RegExp(rules.largeRecords, "i");
+
+const isForeignFolder = (parent, name) => FOREIGN.test(`${parent}/${name}`);
 
 function isUnrelated({ path, file }) {
   const folders = path.split("/").slice(0, -1);
   if (!folders.length) return false; // chosen by name
   if (folders.some((name, depth) => depth > 0 && isForeignFolder(folders[depth - 1], name))) return true;
-  if (folders.includes(".snakemake")) return false;
-  return file.name.startsWith(".") || DATA.test(file.name) || (file.size > LARGE && !RECORDS.test(file.name));
+  if (folders.some((name) => rules.hiddenFolders.includes(name))) return false;
+  if (file.name.startsWith(".") || DATA.test(file.name)) return true;
+  return file.size > rules.largeBytes && !RECORDS.test(file.name);
 }
 
 async function* walk(entry) {

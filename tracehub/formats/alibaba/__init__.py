@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator
 
 from tracehub.formats import grouping
+from tracehub.formats.about import About
 from tracehub.formats.alibaba import jobs, rows
 from tracehub.formats.files import File
 from tracehub.formats.found import Found
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES
 from tracehub.workflow.problems import Problem
 
+ABOUT = About("Alibaba's cluster trace", records="`batch_task` and `batch_instance`", large_files="batch_")
 _NO_INSTANCES = "batch_task alone gives runtimes and requests: put batch_instance beside it to add usage"
 _NO_TASKS = (
     "batch_instance alone gives usage, but neither requests nor runtimes of whole tasks and jobs: "

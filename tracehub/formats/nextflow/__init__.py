@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tracehub.formats.files import File
 from tracehub.formats.found import Found
+from tracehub.formats.nextflow.about import ABOUT as ABOUT
 from tracehub.formats.nextflow.folder import read_folder
 from tracehub.formats.nextflow.graph import is_graph
 from tracehub.formats.nextflow.report import is_report

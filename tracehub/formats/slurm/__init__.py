@@ -12,6 +12,7 @@ from tracehub.formats.files import File
 from tracehub.formats.found import Found, Owner, Placed
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES
 from tracehub.formats.slurm import document, jobs, script, table, values
+from tracehub.formats.slurm.about import ABOUT as ABOUT
 from tracehub.formats.slurm.jobs import Allocation
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
+from tracehub.formats.about import About
 from tracehub.formats.errors import PastLimit, UnreadableFile
 from tracehub.formats.files import File
 from tracehub.formats.found import Found, Placed
@@ -17,6 +18,13 @@ from tracehub.formats.snakemake.workdir import Workdir
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.problems import Problem
 
+ABOUT = About(
+    "Snakemake",
+    records="The working directory, with `.snakemake` and any benchmarks",
+    plan="a Snakemake dry run",
+    large_files="snakemake",
+    hidden_folders={".snakemake": ("log", "metadata", "incomplete")},
+)
 _STATE = "/.snakemake/"
 _OPENINGS = ("Building DAG of jobs", "Job stats:", "Job counts:")
 _is_log = re.compile(rf"^(?:\x1b\[[0-9;]{{0,20}}m)?(?:{'|'.join(_OPENINGS)})", re.MULTILINE).search

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 
 from tracehub.formats.files import CUT_SHORT, File
 from tracehub.formats.found import Found
+from tracehub.formats.spark.about import ABOUT as ABOUT
 from tracehub.formats.spark.application import Application
 from tracehub.formats.spark.events import ApplicationStart, databricks_part, read_events
 from tracehub.workflow.problems import Problem

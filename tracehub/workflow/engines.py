@@ -1,0 +1,44 @@
+"""The engines that TraceHub knows, each with what the neutral code must know of its runs."""
+
+from typing import NamedTuple
+
+
+class Traits(NamedTuple):
+    """They follow from an engine's name, so they hold for stored and hand-written traces too."""
+
+    # A run is one job, known by its name and its user. Its requests say nothing of its work.
+    lone_jobs: bool = False
+    # Nothing closes the list of a run's rows, so a part of them looks like a whole run.
+    open_list: bool = False
+    # A task that is under way has no span yet, and its `measured` names the instances that have ended.
+    lists_ended_instances: bool = False
+    # A memory peak is that of the largest process, which is not that of a job with several.
+    peaks_per_process: bool = False
+    # A task takes more samples without running more often.
+    fixed_instances: bool = False
+
+
+# Pages and messages name them in this order. Any other name is an engine of the user's own.
+ENGINES = {
+    "nextflow": Traits(lists_ended_instances=True),
+    "snakemake": Traits(),
+    "slurm": Traits(
+        lone_jobs=True,
+        open_list=True,
+        lists_ended_instances=True,
+        peaks_per_process=True,
+        fixed_instances=True,
+    ),
+    "spark": Traits(fixed_instances=True),
+    "argo": Traits(),
+    "airflow": Traits(),
+    "wfformat": Traits(),
+    "pegasus": Traits(),
+    "makeflow": Traits(),
+    "alibaba": Traits(open_list=True),
+}
+_PLAIN = Traits()
+
+
+def traits_of(engine: str) -> Traits:
+    return ENGINES.get(engine.lower(), _PLAIN)
