@@ -192,8 +192,26 @@ def test_a_download_does_not_bring_back_what_its_owner_has_withdrawn(mine, their
     assert not Trace.objects.exists()
 
 
+@pytest.mark.parametrize("sent", [run(), run(None), under_own_key(run())], ids=["id", "no id", "own key"])
+def test_another_members_own_export_adds_nothing_that_they_share(mine, theirs, owner, outsider, sent):
+    owner.upload(sent)
+    export = download(mine, reverse("workspace-export", args=[owner.workspace.pk]))
+
+    assert "1 another workspace's" in theirs.get(theirs.preview({"all.jsonl": export})).text
+    again = outsider.upload(export.encode(), options="restore=true")
+
+    assert (again["accepted"], again["left_out"], Trace.objects.count()) == (0, 1, 1)
+    assert "withdraws it first" in notes(again)
+
+
+def test_an_export_is_known_though_its_run_is_stored_under_an_earlier_id(mine, owner, outsider):
+    owner.upload(run(started_at=START))
+    Trace.objects.update(run_key="0" * 20)
+    assert outsider.upload(download(mine).encode())["left_out"] == 1
+
+
 def test_an_export_keeps_its_tags_and_visibility_in_another_workspace(mine, theirs, owner, outsider):
-    owner.upload(run("open", 60))
+    (opened,) = owner.upload(run("open", 60))["trace_ids"]
     (pk,) = owner.upload(
         run("closed", job_key="ann run.sh", test_profile=True), options="visibility=private"
     )["trace_ids"]
@@ -203,13 +221,15 @@ def test_an_export_keeps_its_tags_and_visibility_in_another_workspace(mine, thei
         "1 run is private already, and will stay so" in theirs.get(theirs.preview({"all.jsonl": export})).text
     )
 
-    theirs.upload({"all.jsonl": export})
-
     def kept(visitor):
         documents = map(json.loads, download(visitor, "/traces/traces.jsonl?mine=true").splitlines())
         return sorted(documents, key=lambda each: each["runtime_s"])
 
-    assert kept(theirs) == kept(mine)
+    before = kept(mine)
+    change(mine, "withdraw", trace=opened)
+    theirs.upload({"all.jsonl": export})
+
+    assert kept(theirs) == before
     assert {"job_key", "test_profile"} <= kept(theirs)[1].keys()
     assert sorted((each["visibility"], each["tags"]) for each in outsider.traces("mine=true")) == [
         ("private", ["cohort", "prod"]),

@@ -22,7 +22,8 @@ def _withdrawn(count: int) -> str:
 
 def _foreign(count: int) -> str:
     return (
-        f"left out {_runs(count)} that other workspaces shared: a download does not make their traces yours"
+        f"left out {_runs(count)} that other workspaces shared: a download does not make their traces yours. "
+        "To move a trace, its owner exports it and withdraws it first"
     )
 
 
@@ -35,7 +36,7 @@ def made_private(count: int) -> str:
 
 def stop_early(count: int) -> str:
     return (
-        f"took no runtime from {_runs(count)} that stopped before the last process of an earlier run: "
+        f"took no runtime from {_runs(count)} that stopped before the last process of another run: "
         "upload again once it has ended, with its report (-with-report)"
     )
 

@@ -78,7 +78,7 @@ def under_another_key(workspace: Workspace, runs: Mapping[str, Workflow]) -> set
     withdrawn = WithdrawnRun.objects.filter(
         workspace=workspace, began__in=[began for began, _ in hashes.values()]
     )
-    stored = keys_and_facts(_alike(workspace, facts.values()))
+    stored = keys_and_facts(alike(workspace, facts.values()))
     earlier = defaultdict(list)
     for key_id, began, ended in (
         *withdrawn.values_list("key_id", "began", "ended"),
@@ -93,7 +93,7 @@ def under_another_key(workspace: Workspace, runs: Mapping[str, Workflow]) -> set
     }
 
 
-def _alike(workspace: Workspace, runs: Collection[Facts]) -> QuerySet[Trace]:
+def alike(workspace: Workspace, runs: Collection[Facts]) -> QuerySet[Trace]:
     starts = {run.started_at for run in runs if run.started_at is not None}
     days = {datetime.fromtimestamp(start, UTC).date() for start in starts}
     undated = [run for run in runs if run.started_at is None and run.runtime_s is not None]

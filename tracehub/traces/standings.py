@@ -8,6 +8,7 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from tracehub.accounts.models import Workspace
+from tracehub.traces.copies import shared_elsewhere
 from tracehub.traces.models import Trace
 from tracehub.traces.pseudonym_keys import under_another_key
 from tracehub.traces.removals import withdrawals_of
@@ -46,4 +47,5 @@ def standings(workspace: Workspace, runs: Sequence[Run], stored: Mapping[str, Tr
         found[key] = Standing(State.WITHDRAWN, row.created_at, row.visibility)
     unknown = {key: run for key, run in runs if key not in found}
     found |= dict.fromkeys(under_another_key(workspace, unknown), Standing(State.REKEYED))
+    found |= dict.fromkeys(shared_elsewhere(workspace, unknown), Standing(State.FOREIGN))
     return dict.fromkeys(unknown, _NEW) | found
