@@ -188,6 +188,17 @@ def test_a_trace_that_stops_before_an_earlier_runs_last_process_teaches_no_runti
     assert [bool(runtime(owner, steps[:3], day)) for day in (4, 5)] == [False, True]
 
 
+@pytest.mark.parametrize("together", [False, True])
+def test_a_first_trace_that_looked_whole_loses_its_runtime_once_a_longer_run_comes(owner, together):
+    steps = ["FETCH", "TRIM", "ALIGN", "SUMMARY"]
+    cut, whole, rest = runs_in({"t": chain(*each)} for each in ((steps[:2], 1), (steps, 2), (steps, 1)))
+    for batch in [[cut, whole]] if together else [[cut], [whole]]:
+        owner.upload(*batch)
+    assert dict(Trace.objects.values_list("task_count", "runtime_s")) == {2: None, 4: whole.runtime_s}
+    owner.upload(rest)
+    assert list(Trace.objects.values_list("runtime_s", flat=True)) == [whole.runtime_s] * 2
+
+
 def test_a_trace_beside_a_longer_run_that_has_ended_teaches_no_runtime():
     steps = ["FETCH", "TRIM", "SUMMARY"]
     earlier = {"trace-20240101-100000.txt": chain(steps), "dag-20240101-100000.dot": nextflow_dot(*steps)}

@@ -1,19 +1,21 @@
 """Telling the start of a Nextflow run from a whole one, by the workspace's earlier runs of its pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
-from django.db.models import Count
+from django.db.models import Count, F
 from msgspec.structs import replace
 
 from tracehub.accounts.models import Workspace
-from tracehub.traces.models import TaskName, Trace
+from tracehub.traces.models import TaskName, Trace, Upload
 from tracehub.traces.name_sets import hashed_names, name_set
+from tracehub.traces.rows import Written, write_rows
 from tracehub.traces.standings import Run
 from tracehub.workflow.metadata import without_keys
 from tracehub.workflow.types import Workflow
 
 _MOST_NAMES = 500
+_MOST_SHORTER_RUNS = 50
 
 
 def without_false_ends(workspace: Workspace, runs: Sequence[Run]) -> tuple[list[Run], int]:
@@ -39,6 +41,36 @@ def without_false_ends(workspace: Workspace, runs: Sequence[Run]) -> tuple[list[
             result[position] = key, replace(without_keys(run, run.derived_keys), runtime_s=None)
             count += 1
     return result, count
+
+
+def correct_false_ends(upload: Upload, stored: Iterable[Workflow]) -> int:
+    """The same for traces that came before the longer runs just `stored`. Call it in a transaction."""
+    wholes = (run for run in stored if run.engine == "nextflow" and run.full_runtime_s)
+    sets = {
+        each
+        for names in {hashed_names(upload.workspace_id, run) for run in wholes}
+        for each in _subsets(names)
+    }
+    shorter = Trace.objects.filter(name_set__in=sets, status="succeeded", runtime_s__isnull=False)
+    known = {trace.run_key: trace for trace in shorter.select_for_update()[:_MOST_SHORTER_RUNS]}
+    runs = [
+        (key, replace(trace.unpack(), task_names=trace.task_names() or None)) for key, trace in known.items()
+    ]
+    runs, count = without_false_ends(upload.workspace, runs)
+    if count:
+        write_rows(
+            upload,
+            [Written(known[key].id, key, run, False, []) for key, run in runs if run.runtime_s is None],
+            known,
+        )
+    return count
+
+
+def _subsets(names: frozenset[int]) -> list[int]:
+    if len(names) > _MOST_NAMES:
+        return []
+    sets = TaskName.objects.filter(name__in=names, set_size__lt=len(names)).values("name_set", "set_size")
+    return list(sets.annotate(held=Count("*")).filter(held=F("set_size")).values_list("name_set", flat=True))
 
 
 def _is_taken_for_whole(run: Workflow) -> bool:

@@ -9,7 +9,7 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from tracehub.traces import notes
-from tracehub.traces.beginnings import without_false_ends
+from tracehub.traces.beginnings import correct_false_ends, without_false_ends
 from tracehub.traces.changes import entered_pool, record_withdrawal, set_visibility
 from tracehub.traces.models import KeyInUse, PoolChange, Trace, Upload, Visibility, WithdrawnRun, new_trace_id
 from tracehub.traces.pseudonym_keys import keys_in_use
@@ -73,6 +73,8 @@ def store(upload: Upload, runs: Sequence[Run]) -> Stored:
         for key, run in changed.items()
     ]
     written = write_rows(upload, rows, known)
+    if corrected := correct_false_ends(upload, changed.values()):
+        result.notes.append(notes.stop_early(corrected))
     _note_replaced_values(upload, known, changed, result)
 
     to_hide = Trace.objects.filter(pk__in=[ids[key] for key in known if key in private])
