@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
@@ -14,7 +15,7 @@ from tests.real_data import DATA
 
 SPARK_LOG_BYTES = 10**9
 
-_CONVERT = [str(Path(sys.executable).with_name("tracehub")), "convert"]
+_TRACEHUB = str(Path(sys.executable).with_name("tracehub"))
 _PLAIN_CSV = "import csv, gzip, sys; list(csv.reader(gzip.open(sys.argv[1], 'rt')))"
 _PLAIN_JSON = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 # A child's peak memory starts from its parent's, so a small process stands between.
@@ -36,14 +37,14 @@ def run() -> list[dict]:
     }
     for name, (folder, table) in published.items():
         if (DATA / folder).exists():
-            results.append(_compare(name, DATA / folder, _PLAIN_CSV, DATA / folder / table, repeats=5))
+            results.append(compare(name, DATA / folder, _PLAIN_CSV, DATA / folder / table, repeats=5))
         else:
             print(f"Skipped {name}: no {DATA / folder}; set TRACEHUB_TEST_DATA", file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch) / "eventlog"
         write_spark_log(log, SPARK_LOG_BYTES)
         name = "Spark, synthetic log of 1 GB (target: under 300 MB)"
-        results.append(_compare(name, log, _PLAIN_JSON, log, repeats=1))
+        results.append(compare(name, log, _PLAIN_JSON, log, repeats=1))
     return results
 
 
@@ -78,8 +79,10 @@ def write_spark_log(path: Path, size: int) -> None:
         write("ApplicationEnd", {"Timestamp": clock})
 
 
-def _compare(name: str, path: Path, script: str, plain_path: Path, repeats: int) -> dict:
-    commands = [*_CONVERT, str(path)], [sys.executable, "-c", script, str(plain_path)]
+def compare(
+    name: str, path: Path, script: str, plain_path: Path, repeats: int, command: Sequence[str] = ("convert",)
+) -> dict:
+    commands = [_TRACEHUB, *command, str(path)], [sys.executable, "-c", script, str(plain_path)]
     rounds = [[_measure(command) for command in commands] for _ in range(repeats)]
     ours, plain = (min(measurements) for measurements in zip(*rounds, strict=True))
     return {

@@ -89,8 +89,8 @@ def test_a_report_needs_no_hub_and_names_stay_text(tracehub, write):
     measured = {"runtime_s": [3600], "memory_peak": [2**30]}
     path = write([{"tasks": [{"id": name, "requested": {"memory": 4 * 2**30}, "measured": measured}]}])
     table = tracehub("report", path).stdout
-    assert f"\n=[bold]:smile:\\x9b{'x' * 120} " in table
-    assert "Wasted 3.00 of 4.00 GiB-hours (75%)" in table
+    assert f"\n=[bold]:smile:\\x9b{'x' * 120}\n" in table
+    assert "4 GiB-hours held, 1 used (25%), 3 wasted" in table
     assert tracehub("report", path, "--json").records[0]["wasted_gib_hours"] == 3
     (row,) = csv.DictReader(io.StringIO(tracehub("report", path, "--csv").stdout))
     assert (row["task"], row["wasted_gib_hours"]) == (f"'{name}", "3")

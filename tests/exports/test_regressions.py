@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from tests.asking import answer, own
 from tracehub.exports.regression import find_regressions, has_history
@@ -62,6 +63,13 @@ def test_ordinary_runs_of_any_size_raise_no_alarm(earlier):
 )
 def test_only_what_is_worse_and_matters_is_found(change, expected):
     assert found(run(50, **change)) == expected
+
+
+def test_a_run_that_only_waited_must_be_slower_than_one_whose_tasks_were():
+    usual = run(0)
+    waited, stuck = (replace(usual, runtime_s=usual.runtime_s * factor) for factor in (1.8, 3))
+    assert (found(waited, 30), found(stuck, 30)) == ([], [("run_time", None)])
+    assert ("run_time", None) in found(run(0, slower=1.95), 30)
 
 
 def test_a_finding_is_a_sentence():

@@ -23,8 +23,8 @@ RUN = Workflow(
 
 def test_unknown_use_is_held_but_not_wasted_and_a_kill_wastes_all():
     usage = run_usage(RUN)
-    assert usage.cpu == Hours(held=36, measured=24, used=12, assessed=28, wasted=6 + 4 + 6)
-    assert usage.memory == Hours(held=65, measured=55, used=33, assessed=55, wasted=6 + 5 + 16)
+    assert usage.cpu == Hours(held=36, measured=24, used=12, assessed=28, wasted=6 + 4 + 6, killed=4)
+    assert usage.memory == Hours(held=65, measured=55, used=33, assessed=55, wasted=6 + 5 + 16, killed=5)
     assert (usage.attempts, usage.killed, usage.failed, usage.gpu_hours) == (4, 1, 1, 9)
     assert (usage.cpu.efficiency, usage.time_efficiency) == (0.5, 4.5 / 16)
 

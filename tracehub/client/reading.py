@@ -10,7 +10,10 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from tracehub.client.errors import ClientError
-from tracehub.formats import native, read_paths
+from tracehub.formats import native
+from tracehub.formats.found import NOBODY, Owner, Placed
+from tracehub.formats.reading import read_placed
+from tracehub.formats.sources import from_paths
 from tracehub.workflow.checks import check, check_metadata
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.estimate import Refusal
@@ -51,6 +54,7 @@ class Reading:
             raise ClientError(f"{error.place}: {error.cause}") from None
         self._on_problem = on_problem
         self._begun: Iterator[Workflow | Problem] | None = None
+        self._owner = NOBODY  # of the workflow that was read last
         self.valid = 0
         self.rejected = 0
         self.problems: list[Problem] = []  # the first thousand
@@ -95,6 +99,10 @@ class Reading:
     def workflows(self) -> Iterator[Workflow]:
         return (item for item in self if isinstance(item, Workflow))
 
+    def owned_workflows(self) -> Iterator[tuple[Workflow, Owner]]:
+        """For a pass over paths that has not been peeked at."""
+        return ((item, self._owner) for item in self if isinstance(item, Workflow))
+
     def only_workflow(self) -> Workflow:
         items = list(islice(self, 2))
         if len(items) > 1:
@@ -116,8 +124,12 @@ class Reading:
     def _read_files(self, inputs: Iterable[str | os.PathLike[str]]) -> Iterator[Workflow | Problem]:
         paths = list(map(Path, inputs))
         named = {path.as_posix() for path in paths}
-        for item in read_paths(paths):
-            if isinstance(item, Problem) and item.kind == "unreadable" and item.file in named:
+        for item in read_placed(from_paths(paths)):
+            if isinstance(item, Placed):
+                self._owner = item.owner
+                yield item.workflow
+                continue
+            if item.kind == "unreadable" and item.file in named:
                 self.lost_files.append(item)
             yield item
 

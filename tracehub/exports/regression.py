@@ -17,6 +17,7 @@ from tracehub.workflow.types import NO_REQUEST, Column, Measured, Outcome, Task,
 from tracehub.workflow.units import MIB, format_duration, format_memory
 
 _RUN_FACTOR = 1.5  # times the median
+_WAITING_FACTOR = 2  # where the tasks took their usual time: queues vary, and are not the workflow's fault
 _TASK_FACTOR = 2  # a task's time varies more than a run's
 _MEMORY_FACTOR = 1.5
 _BEYOND_RANGE = 1.25  # times p90, or the highest peak so far
@@ -64,13 +65,21 @@ def find_regressions(trace: Workflow, history: Estimate) -> list[Regression]:
         for each in (*_time(task, own[task.id], trace, all_seconds), *_memory(task, own[task.id], trace))
     ]
     found.sort(key=lambda each: -each.observed / each.expected)
-    return [*_run_time(trace, history.runtime_s), *found]
+    return [*_run_time(trace, history.runtime_s, own), *found]
 
 
-def _run_time(trace: Workflow, usual: Quantiles | None) -> Iterator[Regression]:
+def _run_time(trace: Workflow, usual: Quantiles | None, own: dict[str, TaskEstimate]) -> Iterator[Regression]:
     # A failed or resumed run did less than the whole, so it is the worse for taking longer.
-    took = trace.runtime_s
-    if took and usual and usual.p50 and _is_slow(took, usual.p50, usual.p90, _RUN_FACTOR):
+    if not (took := trace.runtime_s) or not usual or not usual.p50:
+        return
+    timed = [
+        (sum(filter(None, attempt_seconds(task))), p50 * task.instances)
+        for task in trace.tasks
+        if task.id in own and (p50 := own[task.id].runtime_s.p50)
+    ]
+    worked, expected = sum(pair[0] for pair in timed), sum(pair[1] for pair in timed)
+    only_waited = 0 < worked < _BEYOND_RANGE * expected
+    if _is_slow(took, usual.p50, usual.p90, _WAITING_FACTOR if only_waited else _RUN_FACTOR):
         yield Regression("run_time", None, took, usual.p50, _took(took, usual.p50))
 
 

@@ -14,7 +14,8 @@ from tracehub.exports.finding import Finding
 from tracehub.exports.regression import Regression, find_regressions, has_history
 from tracehub.exports.usage import Hours, Usage, attempt_memory, attempt_seconds, task_usage
 from tracehub.workflow.estimate import Estimate, ResourceEstimate, TaskEstimate, TimeEstimate
-from tracehub.workflow.types import Column, Measured, MemoryUnit, Requested, Task, Workflow
+from tracehub.workflow.request import is_finished_run
+from tracehub.workflow.types import Column, Measured, MemoryUnit, Requested, Status, Task, Workflow
 from tracehub.workflow.units import MIB, format_cores, format_duration, format_memory
 
 # A task is unusual when it is off by these factors, and by more than a difference that nobody would mind.
@@ -80,6 +81,10 @@ class Report(Struct):
     tasks: list[TaskReport]
     gpu_hours: float | None = None  # as granted: no engine records their use
     warnings: list[str] = []
+    status: Status = "succeeded"
+    cpu_efficiency: float | None = None
+    memory_efficiency: float | None = None
+    time_efficiency: float | None = None
     usage: Usage = field(default_factory=Usage)
     findings: list[Finding] = []
     regressions: list[Regression] | None = None  # `None` where there is no history to compare with
@@ -116,7 +121,9 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
             f"This run needed more than the hub's evidence suggests in {contradicted:,} of its tasks, "
             "so that advice is left out. Upload the run to have it counted."
         )
-    regressions = find_regressions(trace, history) if history and has_history(history) else None
+    regressions = None
+    if history and has_history(history) and is_finished_run(trace):
+        regressions = find_regressions(trace, history)
     history = history or estimate
     # For a task without history in an unfamiliar plan, the estimate is only a guess.
     usual = {task.id: task for task in history.tasks if task.basis or not history.novel} if history else {}
@@ -138,6 +145,10 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
         tasks=tasks,
         gpu_hours=_total(task.gpu_hours for task in tasks),
         warnings=warnings,
+        status=trace.status,
+        cpu_efficiency=usage.cpu.efficiency,
+        memory_efficiency=usage.memory.efficiency,
+        time_efficiency=usage.time_efficiency,
         usage=usage,
         findings=find(trace),
         regressions=regressions,

@@ -3,9 +3,10 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 from tracehub.exports.report import Report
+from tracehub.exports.summary import Summary, figures
 
 _COLUMNS = (
     *("run_id", "task", "instances", "killed"),
@@ -37,9 +38,15 @@ def csv_lines(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterat
         line.truncate()
 
 
-def to_csv(reports: Iterable[Report]) -> str:
+def to_csv(reports: Iterable[Report], *, header: bool = True) -> str:
     """One row for each task."""
-    return "".join(csv_lines(_COLUMNS, chain.from_iterable(map(_rows, reports))))
+    return "".join(islice(csv_lines(_COLUMNS, chain.from_iterable(map(_rows, reports))), not header, None))
+
+
+def summary_to_csv(summary: Summary) -> str:
+    """One row for each group."""
+    rows = ([group.name, group.user, *figures(group).values()] for group in summary.groups)
+    return "".join(csv_lines(["name", "user", *figures(summary.total)], rows))
 
 
 def _rows(report: Report) -> Iterator[tuple]:

@@ -8,6 +8,8 @@ from tracehub.workflow.types import NO_REQUEST, Column, Measured, Task, Workflow
 from tracehub.workflow.units import GIB
 
 HOUR = 3600
+# Clouds charge about as much for a core as for this much memory.
+_GIB_PER_CORE = 8
 _NOTHING = Measured()
 _UNKNOWN = repeat(None)
 
@@ -20,6 +22,7 @@ class Hours(Struct, gc=False):
     used: float = 0
     assessed: float = 0  # the part of `held` whose waste is known: `measured`, and the killed attempts
     wasted: float = 0  # held and not used, and all that a killed attempt held
+    killed: float = 0  # the latter part of `wasted`
 
     @property
     def efficiency(self) -> float | None:
@@ -38,6 +41,7 @@ class Hours(Struct, gc=False):
         if killed:
             self.assessed += held
             self.wasted += held
+            self.killed += held
         elif used is not None:
             self.assessed += held
             if used < granted:
@@ -49,6 +53,7 @@ class Hours(Struct, gc=False):
         self.used += other.used
         self.assessed += other.assessed
         self.wasted += other.wasted
+        self.killed += other.killed
 
 
 class Usage(Struct, gc=False):
@@ -58,6 +63,7 @@ class Usage(Struct, gc=False):
     out_of_memory: int = 0
     timeouts: int = 0
     failed: int = 0  # in any other way
+    hours: float = 0  # that the attempts took
     cpu: Hours = field(default_factory=Hours)
     memory: Hours = field(default_factory=Hours)  # stays empty where memory is a percentage of a machine
     gpu_hours: float = 0  # as granted: no engine records their use
@@ -72,11 +78,21 @@ class Usage(Struct, gc=False):
     def time_efficiency(self) -> float | None:
         return self.limited_hours / self.limit_hours if self.limit_hours else None
 
+    @property
+    def rank(self) -> tuple[float, float, float]:
+        """Orders by waste and, where that is unknown, by what was held and then by time."""
+        return (
+            core_equivalents(self.cpu.wasted, self.memory.wasted),
+            core_equivalents(self.cpu.held, self.memory.held),
+            self.hours,
+        )
+
     def add(self, other: "Usage") -> None:
         self.attempts += other.attempts
         self.out_of_memory += other.out_of_memory
         self.timeouts += other.timeouts
         self.failed += other.failed
+        self.hours += other.hours
         self.cpu.add(other.cpu)
         self.memory.add(other.memory)
         self.gpu_hours += other.gpu_hours
@@ -84,16 +100,25 @@ class Usage(Struct, gc=False):
         self.limited_hours += other.limited_hours
 
 
+def core_equivalents(cores: float, gib: float) -> float:
+    return cores + gib / _GIB_PER_CORE
+
+
 def run_usage(trace: Workflow, *, with_cached: bool = True) -> Usage:
     """To add up runs, leave out the cached attempts, which an earlier run paid for."""
     usage = Usage()
     for task in trace.tasks:
-        usage.add(task_usage(task, trace, with_cached=with_cached))
+        count_task(usage, task, trace, with_cached=with_cached)
     return usage
 
 
 def task_usage(task: Task, trace: Workflow, *, with_cached: bool = True) -> Usage:
     usage = Usage()
+    count_task(usage, task, trace, with_cached=with_cached)
+    return usage
+
+
+def count_task(usage: Usage, task: Task, trace: Workflow, *, with_cached: bool = True) -> None:
     requested, measured = task.requested or NO_REQUEST, task.measured or _NOTHING
     in_bytes = trace.memory_unit == "bytes"
     for seconds, cores, memory, granted, outcome, cached in zip(
@@ -120,6 +145,7 @@ def task_usage(task: Task, trace: Workflow, *, with_cached: bool = True) -> Usag
         if seconds is None:
             continue
         hours = seconds / HOUR
+        usage.hours += hours
         if requested.cpu_cores:
             usage.cpu.count(requested.cpu_cores, cores, hours, killed)
         if in_bytes and (granted := granted or requested.memory):
@@ -129,7 +155,6 @@ def task_usage(task: Task, trace: Workflow, *, with_cached: bool = True) -> Usag
         if requested.runtime_s:
             usage.limit_hours += requested.runtime_s / HOUR
             usage.limited_hours += hours
-    return usage
 
 
 def attempt_seconds(task: Task) -> Column:

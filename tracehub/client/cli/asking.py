@@ -1,5 +1,6 @@
 """The options of `estimate`, `cost` and `report`."""
 
+from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +21,15 @@ from tracehub.client.cli.options import (
     WorkflowName,
 )
 from tracehub.client.errors import ClientError
+
+_REGRESSION = 3  # as an exit code: 1 is any other failure, and 2 a wrong use of options
+
+
+class _By(Enum):
+    WORKFLOW = "workflow"
+    USER = "user"
+    ACCOUNT = "account"
+    TASK = "task"
 
 
 def _named(paths: list[Path] | None, workflow: str | None) -> dict[str, Any]:
@@ -51,7 +61,7 @@ def estimate(
     ] = None,
     plan_only: PlanOnly = False,
     tasks: Annotated[
-        bool, typer.Option("--tasks", help="Show tasks, however many workflows there are.")
+        bool, typer.Option("--tasks", help="Show every task, however many workflows there are.")
     ] = False,
     tool_names: PlanToolNames = False,
     key_file: KeyFile = None,
@@ -68,7 +78,9 @@ def estimate(
     changes = _named(paths, workflow) | files.measured(inputs) | what_if(samples, cores, memory)
     caps = estimating.parse_caps(max_cpus, max_memory, max_time)
     if not paths:
-        estimating.by_name(files.described(meta, changes), engine and engine.lower(), caps, as_json=as_json)
+        estimating.by_name(
+            files.described(meta, changes), engine and engine.lower(), caps, all_tasks=tasks, as_json=as_json
+        )
         return
     reading = files.read(paths, meta, what_if=changes)
     if engine is None:
@@ -132,15 +144,57 @@ def cost(
 
 def report(
     paths: Paths,
+    by: Annotated[
+        _By | None,
+        typer.Option(case_sensitive=False, help="Add up by this. Users and accounts are never sent."),
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="WHEN", help="Only runs that started since, such as 30d or 2025-01-31."),
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="List the N that waste most, or all with 0.")
+    ] = None,
+    tasks: Annotated[bool, typer.Option("--tasks", help="Show every task of every run.")] = False,
+    fail_on_regression: Annotated[
+        bool,
+        typer.Option("--fail-on-regression", help="Exit with 3 if a run was clearly worse than its history."),
+    ] = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", readable=False, help="Also write one page with charts.")
+    ] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="Ask no hub, and send nothing.")] = False,
     meta: Meta = None,
     tool_names: PlanToolNames = False,
     key_file: KeyFile = None,
     as_json: Json = False,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print a row for each task, as CSV.")] = False,
+    as_csv: Annotated[
+        bool, typer.Option("--csv", help="Print a row for each task or group, as CSV.")
+    ] = False,
 ) -> None:
-    """Compare what a run requested with what it used."""
+    """See what runs held, used and wasted: one run, or a year of sacct."""
     from tracehub.client.commands import files, reporting
 
-    if as_json and as_csv:
-        raise ClientError("choose one of --json and --csv")
-    reporting.report(files.read(paths, meta), key_file, tool_names=tool_names, as_json=as_json, as_csv=as_csv)
+    clashes = {
+        "--json and --csv": as_json and as_csv,
+        "--by and --tasks": by and tasks,
+        "--offline and --fail-on-regression": offline and fail_on_regression,
+        "--json or --csv, and --html -": (as_json or as_csv) and str(html) == "-",
+    }
+    if clash := next((options for options, both in clashes.items() if both), None):
+        raise ClientError(f"choose one of {clash}")
+    choices = reporting.Choices(
+        by=by.value if by else None,
+        since=since,
+        top=top,
+        all_tasks=tasks,
+        fail_on_regression=fail_on_regression,
+        offline=offline,
+        html=html,
+        as_json=as_json,
+        as_csv=as_csv,
+        tool_names=tool_names,
+        key_file=key_file,
+    )
+    if reporting.report(files.read(paths, meta), choices):
+        raise typer.Exit(_REGRESSION)

@@ -29,12 +29,10 @@ def print_line(text: str = "") -> None:
 
 
 def print_paragraph(label: str, text: str) -> None:
-    """Folded under its own start on a terminal. In a pipe it stays one line, for `grep`."""
-    if sys.stdout.isatty():
-        width = max(shutil.get_terminal_size().columns - len(label), len(label), 1)
-        print(label + f"\n{' ' * len(label)}".join(textwrap.wrap(printable(text), width)))
-    else:
-        print_line(label + text)
+    """Folded under its own start, at 80 columns in a pipe. A word is never cut."""
+    width = max(shutil.get_terminal_size().columns - len(label), len(label), 1)
+    lines = textwrap.wrap(printable(text), width, break_long_words=False, break_on_hyphens=False)
+    print(label + f"\n{' ' * len(label)}".join(lines))
 
 
 def print_table(
@@ -86,9 +84,9 @@ def progress_bar(label: str, *, beside_output: bool = False) -> Iterator[OnProgr
         )
 
 
-def with_progress(items: Iterable[_T], label: str) -> Iterator[_T]:
-    """For a command that prints as it goes."""
-    with progress_bar(label, beside_output=True) as on_progress:
+def with_progress(items: Iterable[_T], label: str, *, beside_output: bool = True) -> Iterator[_T]:
+    """By default, for a command that prints as it goes."""
+    with progress_bar(label, beside_output=beside_output) as on_progress:
         for count, item in enumerate(items, 1):
             yield item
             if count % 100 == 0:

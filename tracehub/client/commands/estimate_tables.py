@@ -1,19 +1,22 @@
 """Estimates as text, for 80 columns."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 
 from tracehub.client.commands.display import print_line, print_paragraph, print_table
 from tracehub.client.commands.messages import counted, say
 from tracehub.exports.planning import gains, limit_in_words
+from tracehub.exports.short_names import short_names, shortened
+from tracehub.exports.usage import core_equivalents
 from tracehub.workflow.estimate import Estimate, Quantiles, ResourceEstimate, TaskEstimate, TimeEstimate
-from tracehub.workflow.types import MemoryUnit, Requested, Task, Workflow
-from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory, format_number
+from tracehub.workflow.types import NO_REQUEST, MemoryUnit, Requested, Task, Workflow
+from tracehub.workflow.units import GIB, UNKNOWN, format_cores, format_duration, format_memory, format_number
 
 SHOWN_WITH_TASKS = 20
+_FEW_TASKS = 8  # are all shown
+_LARGEST_TASKS = 5
 _ROWS_IN_A_TABLE = 1_000
 _WARNINGS_OF_MANY = 10
 _TASK_HEADERS = ["Task", "", "Expected", "p90 or\nclass", "Requested", "Ask for"]
@@ -29,7 +32,7 @@ def print_estimates(answers: Iterator[tuple[Workflow, Estimate]], *, all_tasks: 
     first = list(islice(answers, SHOWN_WITH_TASKS + 1))
     if all_tasks or len(first) <= SHOWN_WITH_TASKS:
         for plan, estimate in chain(first, answers):
-            print_estimate(plan, estimate)
+            print_estimate(plan, estimate, all_tasks=all_tasks)
         return
     warnings: Counter[str] = Counter()
     rest = chain(first, answers)
@@ -43,43 +46,53 @@ def print_estimates(answers: Iterator[tuple[Workflow, Estimate]], *, all_tasks: 
     say(f"Add --tasks or --json to see what each task needs{others}.")
 
 
-def print_estimate(plan: Workflow, estimate: Estimate, *, title: str | None = None) -> None:
-    print_line(title or run_title(estimate.run_id))
-    prefix = _common_prefix([task.id for task in plan.tasks])
+def print_estimate(
+    plan: Workflow, estimate: Estimate, *, title: str | None = None, all_tasks: bool = False
+) -> None:
+    print_paragraph("", title or run_title(estimate.run_id))
     compared = [
         [label, *(f"{p50} ({p10} to {p90})" for p50, p10, p90 in pair)] for label, pair in gains(estimate)
     ]
-    for label, text in facts(estimate, prefix, with_totals=not compared):
+    for label, text in facts(estimate, with_totals=not compared):
         print_paragraph(f"  {label + ':':<12}", text)
-    if estimate.novel:
+    if estimate.novel and "unlike" not in estimate.basis:
         print_line("  This plan is unlike anything that the hub has seen.")
     print_line()
     if compared:
         print_table(["", "As requested", "As recommended"], compared, text_columns=3)
         print_line()
-    if prefix:
-        print_paragraph("", f"Every task's name starts with {prefix}")
-    pairs = zip(plan.tasks, estimate.tasks, strict=True)
-    rows = (row for task, answer in pairs for row in _task_rows(task, answer, prefix, estimate.memory_unit))
+    labels = short_names(task.id for task in plan.tasks)
+    pairs = list(zip(plan.tasks, estimate.tasks, strict=True))
+    shown = pairs if all_tasks or len(pairs) <= _FEW_TASKS else _largest(pairs, estimate)
+    rows = (
+        row
+        for task, answer in shown
+        for row in _task_rows(task, answer, labels[task.id], estimate.memory_unit)
+    )
     print_table(_TASK_HEADERS, rows, text_columns=2, always_fit=True)
+    if more := len(pairs) - len(shown):
+        print_line(f"{counted(more, 'more task')}: add --tasks for all.")
     print_line()
     for warning in estimate.warnings:
-        print_paragraph("Warning: ", warning)
+        print_paragraph("Warning: ", shortened(warning, labels))
     if estimate.warnings:
         print_line()
 
 
-def facts(estimate: Estimate, prefix: str = "", *, with_totals: bool = True) -> Iterator[tuple[str, str]]:
+def facts(estimate: Estimate, *, with_totals: bool = True) -> Iterator[tuple[str, str]]:
+    labels = short_names(task.id for task in estimate.tasks)
     yield "Runtime", _spread(estimate.runtime_s, format_duration) if estimate.runtime_s else "unknown"
     if estimate.remaining_s:
         yield "Remaining", _spread(estimate.remaining_s, format_duration)
-    if limit := limit_in_words(estimate, {task.id: task.id.removeprefix(prefix) for task in estimate.tasks}):
+    if limit := limit_in_words(estimate, labels):
         yield "Limited by", limit
     for label, total in (("Core-hours", estimate.core_hours), ("GiB-hours", estimate.memory_gib_hours)):
         if total and with_totals:
             yield label, _spread(total, format_number)
     if any(task.finished for task in estimate.tasks):
-        yield "Next tasks", ", ".join(estimate.next_tasks) or "none"
+        named = ", ".join(labels[name] for name in estimate.next_tasks[:_FEW_TASKS]) or "none"
+        more = len(estimate.next_tasks) - _FEW_TASKS
+        yield "Next tasks", named + (f" and {more:,} more" if more > 0 else "")
     yield "Basis", estimate.basis
     if (cluster := estimate.cluster) and cluster.member:
         median = format_duration(cluster.median_runtime_s)
@@ -90,18 +103,29 @@ def _spread(quantiles: Quantiles, spell: Spell) -> str:
     return f"{spell(quantiles.p50)} (p10 {spell(quantiles.p10)}, p90 {spell(quantiles.p90)})"
 
 
-def _common_prefix(names: Sequence[str]) -> str:
-    """Whole parts of `PIPELINE:STEP:TOOL`, and never all of a name."""
-    scopes = [re.findall(r"[^:/.]*[:/.]+(?=[^:/.])", name) for name in names] if len(names) > 1 else []
-    shared = takewhile(lambda parts: len(set(parts)) == 1, zip(*scopes, strict=False))
-    return "".join(parts[0] for parts in shared)
+def _largest(pairs: list[tuple[Task, TaskEstimate]], estimate: Estimate) -> list[tuple[Task, TaskEstimate]]:
+    """Those that will hold the most. In a running workflow, the next ones come first and the finished last."""
+    upcoming = set(estimate.next_tasks) if any(answer.finished for _, answer in pairs) else set()
+
+    def weight(pair: tuple[Task, TaskEstimate]) -> tuple[bool, bool, float, float]:
+        task, answer = pair
+        asked = task.requested or NO_REQUEST
+        cores = max(asked.cpu_cores or 0, answer.cpu.recommended or 0) or 1
+        memory = max(asked.memory or 0, answer.memory.recommended or 0)
+        size = task.instances * core_equivalents(cores, memory / GIB)
+        return task.id in upcoming, not answer.finished, size * (answer.runtime_s.p50 or 0), size
+
+    ordered = sorted(pairs, key=weight, reverse=True)
+    # That a task could not be sized must not go unseen.
+    unsized = [pair for pair in ordered if pair[1].evidence is None and not pair[1].finished][:1]
+    return ordered[:_LARGEST_TASKS] + [pair for pair in unsized if pair not in ordered[:_LARGEST_TASKS]]
 
 
-def _task_rows(task: Task, answer: TaskEstimate, prefix: str, unit: MemoryUnit) -> list[list[str]]:
+def _task_rows(task: Task, answer: TaskEstimate, label: str, unit: MemoryUnit) -> list[list[str]]:
     asked, time = task.requested or Requested(), answer.runtime_s
     return [
         [
-            task.id.removeprefix(prefix),
+            label,
             *("time", format_duration(time.p50), format_duration(time.p90)),
             *_request(asked.runtime_s, time, format_duration),
         ],

@@ -108,7 +108,9 @@ def export(
     conclude(reading)
 
 
-def by_name(metadata: Metadata, engine: str | None, caps: exports.Caps, *, as_json: bool) -> None:
+def by_name(
+    metadata: Metadata, engine: str | None, caps: exports.Caps, *, all_tasks: bool, as_json: bool
+) -> None:
     """With no path: the hub supplies the plan of `metadata.workflow`."""
     if engine is not None:
         _require_known(engine)
@@ -117,7 +119,9 @@ def by_name(metadata: Metadata, engine: str | None, caps: exports.Caps, *, as_js
     if as_json:
         print_json(result)
     elif engine is None:
-        print_estimate(result.plan, result, title=f"The next run of {metadata['workflow']}")
+        print_estimate(
+            result.plan, result, title=f"The next run of {metadata['workflow']}", all_tasks=all_tasks
+        )
     elif engine not in exports.engines_for(result.plan):
         raise ClientError(exports.misfit(engine, result.plan))
     else:

@@ -1,110 +1,226 @@
 """`report`."""
 
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from itertools import chain, islice
 from pathlib import Path
 
+from msgspec import Struct
+
 from tracehub.client.client import Client
-from tracehub.client.commands.display import print_json, print_line, print_table, with_progress
-from tracehub.client.commands.estimate_tables import run_title
-from tracehub.client.commands.estimating import telling_refusals
+from tracehub.client.commands.display import print_json, with_progress
 from tracehub.client.commands.files import conclude
 from tracehub.client.commands.messages import counted, say
-from tracehub.client.errors import NotLoggedIn
+from tracehub.client.commands.report_tables import GROUPS_SHOWN, TASKS_SHOWN, print_report, print_summary
+from tracehub.client.commands.run_reports import FEW_RUNS, Run, compare, reports
+from tracehub.client.errors import ClientError, NotLoggedIn
+from tracehub.client.estimates import Asker
 from tracehub.client.reading import Reading
-from tracehub.exports.report import Report, Sizes, TaskReport, build_report
-from tracehub.exports.spreadsheet import to_csv
-from tracehub.workflow.estimate import Estimate
-from tracehub.workflow.request import EstimateRequest
-from tracehub.workflow.runs_at_hand import with_itself
-from tracehub.workflow.types import MemoryUnit
-from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory
+from tracehub.client.summarizing import summarize
+from tracehub.exports import report_page, spreadsheet, wording
+from tracehub.exports.report import Report
+from tracehub.exports.summary import Comparison, Grouping, Summary, as_document
+from tracehub.workflow.units import parse_duration
+
+_ON_A_PAGE = 25
+_STANDARD_OUTPUT = Path("-")
 
 
-def report(reading: Reading, key_file: Path | None, *, tool_names: bool, as_json: bool, as_csv: bool) -> None:
-    reports = with_progress(_reports(reading, key_file, tool_names), "Reporting")
-    if as_csv:
-        sys.stdout.buffer.write(to_csv(_saying_warnings(reports)).encode())
-    else:
-        for each in reports:
-            (print_json if as_json else _print_report)(each)
-    conclude(reading)
+class Choices(Struct, kw_only=True):
+    by: Grouping | None
+    since: str | None
+    top: int | None  # 0 for all
+    all_tasks: bool
+    fail_on_regression: bool
+    offline: bool
+    html: Path | None
+    as_json: bool
+    as_csv: bool
+    tool_names: bool
+    key_file: Path | None
+
+    @property
+    def is_for_scripts(self) -> bool:
+        return self.as_json or self.as_csv
+
+    def rows(self, default: int | None) -> int | None:
+        return default if self.top is None else self.top or None
 
 
-def _reports(reading: Reading, key_file: Path | None, tool_names: bool) -> Iterator[Report]:
-    try:
-        client = Client(key_file=key_file)
-    except NotLoggedIn:
-        say("Note: no hub is known, so nothing is recommended or compared with history.")
-        yield from (build_report(trace, None) for trace in reading.workflows())
-        return
-    with client:
-        # The advice counts the run itself, and the history that it is compared with does not.
-        plans = (
-            plan
-            for run in reading.workflows()
-            for plan in (with_itself(run), EstimateRequest.of(run, ignore_stored_run=True))
+def report(reading: Reading, choices: Choices) -> bool:
+    """Whether a run was clearly worse than its history."""
+    _check_page_file(choices.html)
+    runs: Iterator[Run] = reading.owned_workflows()
+    if choices.since is not None:
+        runs = _started_since(runs, _moment(choices.since))
+    runs = with_progress(runs, "Reporting", beside_output=choices.all_tasks or choices.is_for_scripts)
+    first = list(islice(runs, FEW_RUNS + 1))
+    runs, is_few = chain(first, runs), len(first) <= FEW_RUNS
+    is_summary = _is_summary(choices, len(first))
+    last_report: list[Report] = []
+    comparison = None
+    with ExitStack() as cleanup:
+        # A summary of many runs is made from the files alone, so a year of a centre's jobs never leaves the machine.
+        needs_hub = bool(first) and (choices.fail_on_regression or is_few or not is_summary)
+        asker = _asker(choices, cleanup) if needs_hub else None
+        if asker or not is_summary:
+            comparison = Comparison()
+            given = [trace for trace, _ in first] if is_few else []
+            made = reports(runs, given, asker, reading, advise=not is_summary)
+            show = (lambda _: None) if is_summary else _printer(choices)
+            runs = _passing(made, comparison, show, last_report)
+        top = choices.rows(None if choices.is_for_scripts and is_summary else GROUPS_SHOWN)
+        by = choices.by or _usual_grouping(first)
+        summary = summarize(runs, by, top=top, by_day=choices.html is not None)
+    summary.comparison = comparison if asker else None
+    if is_summary and first:
+        _print_summary(summary, choices)
+    if choices.html and first:
+        is_one = len(first) == 1 and not is_summary
+        tasks = choices.rows(None if choices.all_tasks else _ON_A_PAGE)
+        page = (
+            report_page.of_run(last_report[0], first[0][0], tasks) if is_one else report_page.of_runs(summary)
         )
-        answers = client.asker(tool_names).ask(plans)
-        for trace, advice in telling_refusals(answers, reading):
-            history = next(answers).estimate
-            if trace is not None:
-                yield build_report(
-                    trace, *(each if isinstance(each, Estimate) else None for each in (advice, history))
-                )
+        _write_page(page, choices.html)
+    conclude(reading)
+    return choices.fail_on_regression and _verdict(summary.comparison or Comparison())
 
 
-def _saying_warnings(reports: Iterable[Report]) -> Iterator[Report]:
+def _is_summary(choices: Choices, count: int) -> bool:
+    if choices.is_for_scripts:
+        return choices.by is not None or choices.top is not None
+    return choices.by is not None or (count > 1 and not choices.all_tasks)
+
+
+def _usual_grouping(first: list[Run]) -> Grouping:
+    """By task where the runs are of one pipeline, which would be a single row."""
+    names = [{task.id for task in trace.tasks} for trace, _ in first]
+    largest = max(names, key=len, default=set())
+    is_one_pipeline = len(largest) > 1 and all(
+        each <= largest or len(each & largest) > len(largest) / 2 for each in names
+    )
+    is_numbered = all(name[-1].isdigit() for name in largest) and len(set(map(frozenset, names))) > 1
+    return "task" if is_one_pipeline and not is_numbered else "workflow"
+
+
+def _asker(choices: Choices, cleanup: ExitStack) -> Asker | None:
+    if choices.offline:
+        return None
+    try:
+        return cleanup.enter_context(Client(key_file=choices.key_file)).asker(choices.tool_names)
+    except NotLoggedIn as error:
+        # A gate that cannot judge must not pass.
+        if choices.fail_on_regression:
+            raise ClientError(f"--fail-on-regression needs a hub to compare with: {error}") from None
+        say("Note: no hub is known, so nothing is recommended or compared with history.")
+        return None
+
+
+def _passing(
+    made: Iterable[tuple[Run, Report]],
+    comparison: Comparison,
+    show: Callable[[Report], None],
+    last: list[Report],
+) -> Iterator[Run]:
+    for run, each in made:
+        show(each)
+        compare(comparison, run[0], each)
+        last[:] = [each]
+        yield run
+
+
+def _printer(choices: Choices) -> Callable[[Report], None]:
+    if choices.html == _STANDARD_OUTPUT:
+        return lambda _: None
+    if choices.as_json:
+        return print_json
+    if not choices.as_csv:
+        return lambda each: print_report(each, choices.rows(None if choices.all_tasks else TASKS_SHOWN))
     said: set[str] = set()
-    for each in reports:
+    _write(spreadsheet.to_csv([]))
+
+    def print_rows(each: Report) -> None:
         for warning in each.warnings:
             if warning not in said:
                 say(f"Warning: {warning}")
         said.update(each.warnings)
-        yield each
+        _write(spreadsheet.to_csv([each], header=False))
+
+    return print_rows
 
 
-def _print_report(report: Report) -> None:
-    print_line(f"{run_title(report.run_id)} ({report.engine}), runtime {format_duration(report.runtime_s)}")
-    print_line("Requests and usage are per instance; waste is over all instances.")
-    print_line()
-    print_table(
-        ["Task", "", "Requested", "Used", "Ask for", "Wasted"],
-        (row for task in report.tasks for row in _rows(task, report.memory_unit)),
-        text_columns=2,
-    )
-    print_line()
-    for unit, wasted, requested in (
-        ("core-hours", report.wasted_core_hours, report.requested_core_hours),
-        ("GiB-hours", report.wasted_gib_hours, report.requested_gib_hours),
-    ):
-        if wasted is not None and requested:
-            print_line(f"Wasted {wasted:,.2f} of {requested:,.2f} {unit} ({wasted / requested:.0%}).")
-    if report.gpu_hours is not None:
-        print_line(f"Held {report.gpu_hours:,.2f} GPU-hours.")
-    if report.critical_path:
-        print_line(f"Critical path: {' -> '.join(report.critical_path)}")
-    for unusual in report.unusual:
-        print_line(f"Unusual: {unusual.task_id}: {unusual.text}")
-    for warning in report.warnings:
-        print_line(f"Warning: {warning}")
-    print_line()
+def _print_summary(summary: Summary, choices: Choices) -> None:
+    if summary.by in ("user", "account") and [group.name for group in summary.groups] == [None]:
+        say(
+            f"Note: these files name no {summary.by}. sacct does, with {summary.by.capitalize()} in its --format."
+        )
+    if choices.as_json:
+        print_json(as_document(summary))
+    elif choices.as_csv:
+        _write(spreadsheet.summary_to_csv(summary))
+    elif choices.html != _STANDARD_OUTPUT:
+        print_summary(summary)
 
 
-def _rows(task: TaskReport, unit: MemoryUnit) -> Iterator[list[str]]:
-    count = counted(task.instances, "instance") + (f", {task.killed:,} killed" if task.killed else "")
-    memory = partial(format_memory, unit=unit)
-    yield [task.id, "cores", *_sizes(task.cpu, format_cores), _waste(task.wasted_core_hours, "core-h")]
-    yield [f"  {count}", "memory", *_sizes(task.memory, memory), _waste(task.wasted_gib_hours, "GiB-h")]
-    yield ["", "time", *_sizes(task.runtime_s, format_duration), ""]
-    if task.gpus:
-        yield ["", "GPUs", *_sizes(Sizes(task.gpus, None, task.gpus, kept=True), format_cores), ""]
+def _verdict(comparison: Comparison) -> bool:
+    if comparison.worse:
+        say(f"Regression: {wording.comparison_in_words(comparison, 'run')}.")
+    elif not comparison.compared:
+        say("Note: no finished run had a history to be compared with, so no regression could be found.")
+    return comparison.worse > 0
 
 
-def _sizes(sizes: Sizes, spell: Callable[[float | None], str]) -> list[str]:
-    return [spell(sizes.requested), spell(sizes.used), "kept" if sizes.kept else spell(sizes.recommended)]
+def _moment(since: str) -> float:
+    try:
+        return time.time() - parse_duration(since)
+    except ValueError:
+        try:
+            moment = datetime.fromisoformat(since)
+        except ValueError:
+            raise ClientError(
+                f"--since takes a span such as 30d or a date such as 2025-01-31, not {since!r}"
+            ) from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _waste(hours: float | None, unit: str) -> str:
-    return UNKNOWN if hours is None else f"{hours:,.2f} {unit}"
+def _started_since(runs: Iterable[Run], moment: float) -> Iterator[Run]:
+    undated, newest = 0, None
+    for run in runs:
+        if (start := run[0].start_time) is None:
+            undated += run[0].has_outcome
+            continue
+        if newest is None or start > newest:
+            newest = start
+        if start >= moment:
+            yield run
+    if undated:
+        say(f"Note: --since leaves out {counted(undated, 'run')} with no start time.")
+    if newest is not None and newest < moment:
+        say(
+            f"Note: nothing started since {wording.day(moment)}. The last start was on {wording.day(newest)}."
+        )
+
+
+def _check_page_file(path: Path | None) -> None:
+    """`--html trace.txt other.txt` must not cost a trace, nor `--html report.html` an engine's own report."""
+    if path is None or path == _STANDARD_OUTPUT or not path.is_file():
+        return
+    with path.open("rb") as existing:
+        start = existing.read(len(report_page.START))
+    if start and start != report_page.START.encode():
+        raise ClientError(f"{path} exists and is not a page that --html wrote: name another file")
+
+
+def _write_page(page: str, path: Path) -> None:
+    if path == _STANDARD_OUTPUT:
+        _write(page)
+    else:
+        path.write_text(page, encoding="utf-8")
+        say(f"Wrote {path}")
+
+
+def _write(text: str) -> None:
+    sys.stdout.buffer.write(text.encode())

@@ -38,7 +38,7 @@ _PARTIAL = (
 )
 _LATE = "sbatch ignores the #SBATCH lines after the script's first command, so they were not read"
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Allocation).decode
-_fault, _is_launcher = attrgetter("fault"), attrgetter("is_launcher")
+_is_launcher = attrgetter("is_launcher")
 
 
 def claims(file: File) -> str | None:
@@ -71,7 +71,7 @@ def _read_accounting(file: File) -> Iterator[Found]:
     for gathered in grouping.gather(pieces, MAX_DOCUMENT_BYTES):
         allocations = list(map(_decode, filter(None, gathered)))
         first = allocations[0]
-        fault = next(filter(None, map(_fault, allocations)), None)
+        fault = next((allocation.fault for allocation in allocations if allocation.fault), None)
         if not all(gathered):
             fault = f"the array's rows are larger than the limit of {format_bytes(MAX_DOCUMENT_BYTES)}", ""
         if fault:
