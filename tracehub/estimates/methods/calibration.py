@@ -91,7 +91,7 @@ class Calibration:
             self.saw_a_queue |= has_starts and cluster.is_seen
             self.clusters.append(_with_overhead(cluster, *works[-1][:2], runtime))
             usual.append(log(runtime))
-        self._usual = np.array(usual)
+        self._usual, self._longest = np.array(usual), works[np.argmax(usual)][:2]
         ages = [age for group in groups for age in group]
         self._groups = np.repeat(range(len(groups)), list(map(len, groups)))
         self._residuals = (
@@ -119,6 +119,10 @@ class Calibration:
             for side, each in ((-1, low), (1, high))
         )
         return around([low, middle, high], self._spread.below, self._spread.above)
+
+    def forecast_again(self, metadata: Metadata) -> Floats:
+        """The same for the longest run's own work."""
+        return self.forecast(*self._longest, metadata)
 
     def _by_run(self, work: Workload, schedule: Schedule, metadata: Metadata, quantile: int) -> Floats:
         logs = [logarithm(cluster.runtime(work, schedule, metadata, quantile)) for cluster in self.clusters]

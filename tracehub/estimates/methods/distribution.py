@@ -37,6 +37,7 @@ _HIGHEST = log(MAX_NUMBER)
 _SLACK = 0.001  # for rounding
 _ZERO = log(0.1)  # what a clock that counts whole seconds records as 0
 _ALIKE = np.zeros(1)
+_MOST_COMPARED_INSTANCES = 64
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,23 @@ class Distribution:
             mean=0,
         )
 
+    def spanning(self, low: float, high: float) -> "Distribution":
+        """With these logarithms as its p10 and p90, or as near as its instances' own spread allows."""
+        least, middle, most = replace(self, below=0, above=0).log_quantiles
+        below, above = (
+            max(max(wanted, 0) ** 2 - spread**2, 0) ** 0.5
+            for wanted, spread in ((middle - low, middle - least), (high - middle, most - middle))
+        )
+        return replace(self, below=below, above=above)
+
+    def at_least(self, other: "Distribution") -> "Distribution":
+        """The higher of the two, at every quantile."""
+        median, shares = max(self.median, other.median), even_shares([self, other])
+        instances = np.maximum(*[each.median + each.offsets(shares) for each in (self, other)]) - median
+        mean = max(each.median + each.mean for each in (self, other)) - median
+        low, _, high = map(max, self.log_quantiles, other.log_quantiles)
+        return replace(self, median=median, instances=instances, mean=mean).spanning(low, high)
+
     def doubted(self, untried: Sequence[str]) -> "Distribution":
         """For a plan with settings that no run has tried."""
         return self.widened(_UNTRIED_HALF_WIDTH, _UNTRIED_HALF_WIDTH) if untried else self
@@ -166,6 +184,12 @@ class Tail(NamedTuple):
     @property
     def highest(self) -> float:
         return min(self.past.item(-1) * self.growth, MAX_NUMBER)
+
+
+def even_shares(distributions: Sequence[Distribution]) -> Floats:
+    """The quantiles at which to compare their instances."""
+    points = min(max(len(each.instances) for each in distributions), _MOST_COMPARED_INSTANCES)
+    return (np.arange(points) + 0.5) / points
 
 
 def logarithm(amount: float) -> float:

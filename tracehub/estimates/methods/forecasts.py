@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from math import exp, log
+from math import exp, inf, log
 from statistics import median
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from tracehub.estimates.methods.residuals import Residuals
 from tracehub.estimates.methods.scaling import FLAT, UNSCALED, Curve, Scaling
 from tracehub.estimates.methods.sizes import Role, RunSize
 from tracehub.estimates.methods.tails import Needs, of_large_runs
+from tracehub.estimates.methods.toy_inputs import NEAR
 from tracehub.workflow.types import NO_REQUEST, Task
 
 # A plan is of a like size up to this factor beyond the largest run, or the second where runs show the slope.
@@ -64,11 +65,16 @@ class _Fit(NamedTuple):
 
 
 class Forecaster:
-    def __init__(self, history: History, *, own: bool, tails_only: bool = False) -> None:
-        self.history, self.own, self._tails_only = history, own, tails_only
+    def __init__(self, history: History, *, own: bool, tails_only: bool = False, reach: float = inf) -> None:
+        """A size counts as at most `reach` times the largest seen."""
+        self.history, self.own, self._tails_only, self._reach = history, own, tails_only, reach
         self._fits: dict[Hashable, _Fit] = {}
         self._real = [not run.graph.is_test for run, _ in history.runs]
         self.is_real, self._is_mixed = any(self._real), len(set(self._real)) > 1
+
+    @cached_property
+    def near_its_tests(self) -> "Forecaster":
+        return Forecaster(self.history, own=self.own, reach=NEAR)
 
     def time(self, plan: Graph, index: int) -> Forecast | None:
         alone = len(plan.workflow.tasks) == 1 == plan.workflow.tasks[0].instances
@@ -185,6 +191,8 @@ class Forecaster:
         if not series.values:
             return None
         measure, planned, used = self._sizes(series, plan, index)
+        if self._reach < inf:
+            planned = np.minimum(planned, self._past_sizes(series, measure).max() + log(self._reach))
         if is_reference := measure is not None and measure[1] == "reference":
             exponents = {**exponents, SIZE: priors.UNMOVED_BY_SIZE}
         metadata = {

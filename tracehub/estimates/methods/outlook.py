@@ -51,10 +51,13 @@ class Outlook(NamedTuple):
 
 
 def task_evidence(query: Query) -> TaskEvidence:
-    return query.evidence.derived(
-        (TaskEvidence, query.is_learned),
-        lambda: TaskEvidence(_before_it_starts(query), query.evidence, tails_only=query.is_learned),
-    )
+    def make() -> TaskEvidence:
+        # It outlives the query, so which tasks match must not depend on the size that this one states.
+        unsized = {key: value for key, value in query.workflow.metadata.items() if key not in SIZE_KEYS}
+        plan = _under(_before_it_starts(query), unsized)
+        return TaskEvidence(plan, query.evidence, tails_only=query.is_learned)
+
+    return query.evidence.derived((TaskEvidence, query.is_learned), make)
 
 
 def outlook_for(query: Query, *, by_schedule: bool) -> Outlook:
@@ -135,7 +138,8 @@ def _of_the_tasks(query: Query, asked: Query, by_schedule: bool) -> Outlook:
             asked, (evidence.own or evidence.shared)[:_RUNS_THAT_TELL_THE_SIZE], example
         )
     elif by_schedule and (found := example()):
-        if (filled := filled_in(asked, found)).plan.workflow.tasks != asked.workflow.tasks:
+        filled = filled_in(asked, found)
+        if "samples" in asked.workflow.metadata or filled.plan.workflow.tasks != asked.workflow.tasks:
             plan, is_guessed = filled
         expected = (
             sum(map(bool, found.places)) if found.run in (*evidence.own, *evidence.shared) else expected

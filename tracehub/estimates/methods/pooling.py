@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from math import hypot, inf
+from math import hypot, inf, log
 from statistics import median, median_low
 
 import numpy as np
 
-from tracehub.estimates.methods.distribution import PRIOR_HALF_WIDTH, Z90, Distribution
+from tracehub.estimates.methods.distribution import PRIOR_HALF_WIDTH, Distribution, even_shares
 from tracehub.estimates.methods.inputs import PastRun
 
 QUORUM, _MOST_ACCOUNTS = 3, 12
 _DISSENT, _LEAST_DISSENT = 5, 0.3  # in typical gaps between accounts, and in logarithms
 _DEVIATION_PER_MEDIAN_GAP = 1.5
-_MOST_POOLED_INSTANCES = 64
+_WIDEST_DISAGREEMENT = log(2)  # that one account adds to either end of an interval
 _AGREEMENT, _MOST_RAISE, _FAR_BELOW = 2, 1.8, 10  # factors
 
 
@@ -58,7 +58,10 @@ def of_usual_size(runs: Sequence[PastRun], most: int = 10) -> Sequence[PastRun]:
 
 
 def pooled(accounts: Sequence[Distribution]) -> Distribution:
-    """One distribution from each account: their median, widened by how much they disagree."""
+    """One distribution from each account: their median, with an interval that takes in the others'.
+
+    Each figure is an order statistic of the accounts' own, so it rises whenever theirs do.
+    """
     if len(accounts) == 1:
         return accounts[0]
     centre, gaps = _centre(accounts)
@@ -66,21 +69,21 @@ def pooled(accounts: Sequence[Distribution]) -> Distribution:
         limit = max(_LEAST_DISSENT, _DISSENT * median_low(gaps))
         accounts = [each for each, gap in zip(accounts, gaps, strict=True) if gap <= limit]
         centre, gaps = _centre(accounts)
-    between = _DEVIATION_PER_MEDIAN_GAP * median(gaps)
-    below, above, error, mean = np.median(
-        [(e.below, e.above, e.standard_error, e.mean) for e in accounts], 0
-    ).tolist()
-    points = min(max(len(each.instances) for each in accounts), _MOST_POOLED_INSTANCES)
-    shares = (np.arange(points) + 0.5) / points
+    error = hypot(median(each.standard_error for each in accounts), _DEVIATION_PER_MEDIAN_GAP * median(gaps))
+    lows, _, highs = zip(*[each.log_quantiles for each in accounts], strict=True)
+    shares = even_shares(accounts)
     return Distribution(
         centre,
-        hypot(below, Z90 * between),
-        hypot(above, Z90 * between),
-        hypot(error, between) / len(accounts) ** 0.5,
+        0,
+        0,
+        error / len(accounts) ** 0.5,
         sum(each.runs for each in accounts),
         sum(each.prior_share for each in accounts) / len(accounts) ** 2,
-        np.median([each.offsets(shares) for each in accounts], 0),
-        mean,
+        np.median([each.median + each.offsets(shares) for each in accounts], 0) - centre,
+        median(each.median + each.mean for each in accounts) - centre,
+    ).spanning(
+        max(min(lows), median(lows) - _WIDEST_DISAGREEMENT),
+        min(max(highs), median(highs) + _WIDEST_DISAGREEMENT),
     )
 
 

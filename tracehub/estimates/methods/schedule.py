@@ -7,7 +7,7 @@ cannot happen: every start is a maximum of earlier ends.
 
 from collections.abc import Sequence
 from heapq import heappop, heappush, heapreplace
-from math import inf
+from math import inf, log
 from typing import NamedTuple
 
 import numpy as np
@@ -91,8 +91,7 @@ class Schedule:
             joined = its_steps or awaited + [step for span in flowing for step in span]
             steps.append(_Step(len(steps), task, 0, 0, joined))
         self._steps = steps
-        starts, _ = self._run(Provision())
-        self._steps = sorted(steps, key=lambda step: starts[step.number])
+        self._orders: dict[float, list[_Step]] = {}
         self._runtimes: dict[Provision, float] = {}
 
     def runtime(self, setting: Provision) -> float:
@@ -100,11 +99,11 @@ class Schedule:
         if (runtime := self._runtimes.get(setting)) is None:
             if len(self._runtimes) >= _REMEMBERED:
                 self._runtimes.clear()
-            runtime = self._runtimes[setting] = max(self._run(setting)[1])
+            runtime = self._runtimes[setting] = max(self._run(setting, self._order(setting.latency))[1])
         return runtime
 
     def batches(self, setting: Provision) -> list[InstanceGroup]:
-        starts, ends = self._run(setting)
+        starts, ends = self._run(setting, self._order(setting.latency))
         widths = [each[0] for each in self._needs(setting)]
         return [
             InstanceGroup(task, starts[number], ends[number], min(instances, widths[task]))
@@ -112,11 +111,19 @@ class Schedule:
             if instances
         ]
 
-    def _run(self, setting: Provision) -> tuple[list[float], list[float]]:
+    def _order(self, latency: float) -> list[_Step]:
+        """Latencies within a factor of four share one. Where it outweighs the tasks' times, it decides the order."""
+        rough = 4.0 ** round(log(max(latency, 1), 4))
+        if rough not in self._orders:
+            starts, _ = self._run(Provision(latency=rough), self._steps)
+            self._orders[rough] = sorted(self._steps, key=lambda step: starts[step.number])
+        return self._orders[rough]
+
+    def _run(self, setting: Provision, order: Sequence[_Step]) -> tuple[list[float], list[float]]:
         starts, ends = [0.0] * len(self._steps), [0.0] * len(self._steps)
         free_cores, free_memory = ([(0.0, amount)] for amount in setting.capacity)
         needs, latency, end_of = self._needs(setting), setting.latency, ends.__getitem__
-        for number, task, instances, seconds, before in self._steps:
+        for number, task, instances, seconds, before in order:
             start = end = ends[before[0]] if len(before) == 1 else max(map(end_of, before), default=0.0)
             if instances:
                 width, pace, cores, memory, width_by_cores, width_by_memory = needs[task]

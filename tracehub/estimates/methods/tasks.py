@@ -1,7 +1,7 @@
 """A distribution for each task, from its closest evidence."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from math import inf, log
 from statistics import fmean, median_high
@@ -24,7 +24,7 @@ from tracehub.estimates.methods.observations import (
     teaches_tasks,
 )
 from tracehub.estimates.methods.pooling import QUORUM, agree, by_account, pooled, pooled_bound
-from tracehub.estimates.methods.sizes import is_outline
+from tracehub.estimates.methods.toy_inputs import is_beyond_tests, is_near_tests
 from tracehub.workflow.estimate import EvidenceKind
 from tracehub.workflow.types import NO_REQUEST, Metadata, Requested
 
@@ -34,8 +34,6 @@ QUANTITIES = ("time", "cores", "memory")
 # From the median to p10 and p90: how much another lab's machines, versions and data differ from the asker's.
 _BETWEEN_LABS = {"time": 0.9, "cores": 0.3, "memory": 0.5}
 _ACCOUNTS_TO_LOWER_BY_TOOL = 2
-# Beyond this factor, another account's test run says nothing about a plan.
-_FURTHEST_FROM_A_TEST = 30
 # One other account alone can put a task's need at most this far above its request.
 _LONE_REACH = 4
 _CAUTIOUS_ACCOUNTS, _MOST_CAUTION = 2, 2  # the second is a factor over the expected memory
@@ -144,17 +142,19 @@ class TaskEvidence:
             for quantity in quantities:
                 found[quantity] = hindered(getattr(own, quantity)(plan, index), obstacle)
         # Of a real-sized plan, a stranger's real run says more than a test run of one's own.
-        is_toy = own and not own.is_real and is_beyond_tests(plan, [run for run, _ in own.history.runs])
+        is_toy = own and not own.is_real and not is_near_tests(plan, [run for run, _ in own.history.runs])
         wanted = [quantity for quantity in quantities if is_toy or not found[quantity]]
         used: dict[int, AccountEvidence] = {}
         borrowed = set()
         is_moot = self._tails_only and len(self._shared_accounts) < QUORUM
         if wanted and not is_moot and (sources := self._sources(plan, index)):
             for quantity in wanted:
-                said = [(each, getattr(each.forecaster, quantity)(plan, index)) for each in sources]
-                said = [(source, forecast) for source, forecast in said if _is_heard(source, forecast, plan)]
+                said = _heard(
+                    [(each, getattr(each.forecaster, quantity)(plan, index)) for each in sources], plan
+                )
                 if said and (not found[quantity] or said[0][0].forecaster.is_real):
-                    found[quantity] = _of_accounts(said, quantity, plan, index)
+                    least = own and found[quantity] and getattr(own.near_its_tests, quantity)(plan, index)
+                    found[quantity] = _at_least(_of_accounts(said, quantity, plan, index), least)
                     used |= {id(source.forecaster): source for source, _ in said}
                     borrowed.add(quantity)
         if not any(found.values()):
@@ -190,7 +190,7 @@ class TaskEvidence:
             sources.values()
         )
         alike = [source for source in chosen if not _all_did_other_work(source.forecaster.history, plan)]
-        return alike or chosen
+        return [_as_far_as_it_holds(source) for source in alike or chosen]
 
     def _forecaster(
         self, runs: list[tuple[PastRun, Counterparts]], index: int, metadata: Metadata, *, own: bool = False
@@ -228,25 +228,35 @@ def hindered(forecast: Forecast | None, obstacle: Obstacle | None) -> Forecast |
     return forecast._replace(tail=forecast.tail._replace(obstacle=obstacle))
 
 
-def _is_heard(source: AccountEvidence, forecast: Forecast | None, plan: Graph) -> bool:
-    if forecast is None or forecast.distribution is None:
-        return False
-    # A toy reference says nothing of a real one, but work on a sample can be stretched.
-    is_stretched = source.kind == "tool" and plan.size.input_bytes and source.forecaster.role == "sample"
-    if source.forecaster.is_real or is_stretched:
-        return True
-    return not is_beyond_tests(plan, [run for run, _ in source.forecaster.history.runs])
+def _is_stretched(source: AccountEvidence) -> bool:
+    """A toy reference says nothing of a real one, but a tool's work on a sample can be stretched."""
+    return source.kind == "tool" and source.forecaster.role == "sample"
 
 
-def is_beyond_tests(plan: Graph, tests: Sequence[PastRun]) -> bool:
-    """Whether these test-sized runs say nothing of the plan. One that gives no size is taken to be real."""
-    if plan.is_test:
-        return False
-    if plan.size.input_bytes:
-        return plan.size.input_bytes > _FURTHEST_FROM_A_TEST * max(
-            run.graph.size.input_bytes or 0 for run in tests
-        )
-    return is_outline(plan.workflow) or all(run.fingerprint != plan.fingerprint.plan for run in tests)
+def _as_far_as_it_holds(source: AccountEvidence) -> AccountEvidence:
+    if source.forecaster.is_real or source.kind != "tool" or _is_stretched(source):
+        return source
+    return source._replace(forecaster=source.forecaster.near_its_tests)
+
+
+def _heard(
+    said: list[tuple[AccountEvidence, Forecast | None]], plan: Graph
+) -> list[tuple[AccountEvidence, Forecast]]:
+    """The same accounts at every size, or none."""
+    found = [(source, forecast) for source, forecast in said if forecast and forecast.distribution]
+    if not found or found[0][0].forecaster.is_real:
+        return found
+    stretched = [pair for pair in found if _is_stretched(pair[0])]
+    if stretched and plan.size.input_bytes:
+        return stretched
+    tests = [run for source, _ in found for run, _ in source.forecaster.history.runs]
+    return [] if is_beyond_tests(plan, tests) else found
+
+
+def _at_least(forecast: Forecast, least: Forecast | None) -> Forecast:
+    if not (forecast.distribution and least and least.distribution):
+        return forecast
+    return forecast._replace(distribution=forecast.distribution.at_least(least.distribution))
 
 
 def _of_accounts(
@@ -263,10 +273,9 @@ def _of_accounts(
             if (found := each.distribution)
         ]
     )
-    if len(said) > 1:
-        distribution = replace(
-            distribution, above=min(distribution.above, max(log(reach) - distribution.median, 0) + log(2))
-        )
+    if len(said) > 1 and reach < inf:
+        low, middle, high = distribution.log_quantiles
+        distribution = distribution.spanning(low, min(high, max(log(reach), middle) + log(2)))
     same_plan = all(
         source.kind == "structure"
         and source.forecaster.history.runs[0].run.fingerprint == plan.fingerprint.plan
@@ -285,7 +294,12 @@ def _of_accounts(
     if quantity == "time" and not plan.size.input_bytes and not same_plan:
         obstacle = obstacle or "unsized"
     tail = Tail(np.array([bound]), bound, recorded=recorded, obstacle=obstacle)
-    extrapolation = np.median([each.extrapolation for each in forecasts], axis=0).tolist()
+    levels = [
+        np.array([-each.extrapolation[0], 0, each.extrapolation[1]]) + each.distribution.median
+        for each in forecasts
+        if each.distribution
+    ]
+    extrapolation = np.diff(np.median(levels, axis=0)).tolist()
     used = frozenset[str]().union(*[each.used for each in forecasts])
     return Forecast(distribution, tail, used, min(each.beyond for each in forecasts), tuple(extrapolation))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tracehub.estimates.methods.covariates import (
+    INSTANCES,
     SIZE,
     UNMOVED_BY_SIZE,
     WHOLE_RUN,
@@ -57,6 +58,8 @@ class WholeRuns:
 
     def forecast(self, plan: Graph) -> RuntimeForecast:
         covariates = plan.workflow.metadata | plan_covariates(plan.workflow) | input_covariates(plan.workflow)
+        if "samples" in covariates:  # then it is no bare DAG, even if each task runs once
+            covariates.setdefault(INSTANCES, len(plan.workflow.tasks))
         keys, untried, used = self._covariates.compare(covariates, _EXPONENTS)
         scaling, distribution = self._fit(keys)
         if scaling is None:

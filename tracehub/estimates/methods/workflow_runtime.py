@@ -1,7 +1,7 @@
 """The workflow's distribution: from its schedule where tasks were timed, else from whole runs and the model."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from math import inf
 from statistics import median
 from typing import NamedTuple
@@ -11,11 +11,18 @@ import numpy as np
 from tracehub.estimates.methods.calibration import Calibration, around, dag_for
 from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS, P10, P50, P90, ComputeCluster
 from tracehub.estimates.methods.covariates import CAPACITY_KEYS, SIZE_KEYS, with_the_same_settings
-from tracehub.estimates.methods.distribution import Distribution, Floats, amount_of, logarithm
+from tracehub.estimates.methods.distribution import (
+    PRIOR_HALF_WIDTH,
+    Distribution,
+    Floats,
+    amount_of,
+    logarithm,
+)
 from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun, Query
 from tracehub.estimates.methods.pooling import QUORUM, by_account, combined, pooled
 from tracehub.estimates.methods.schedule import Schedule
-from tracehub.estimates.methods.tasks import TaskEvidence, is_beyond_tests
+from tracehub.estimates.methods.tasks import TaskEvidence
+from tracehub.estimates.methods.toy_inputs import is_beyond_tests, is_near_tests, runtime_bounds
 from tracehub.estimates.methods.whole_runs import RuntimeForecast, WholeRuns
 from tracehub.estimates.methods.workload import Workload
 from tracehub.workflow.dag import Dag
@@ -43,58 +50,111 @@ class Runtime(NamedTuple):
     metadata: Metadata = {}  # and under which
 
 
+class _Runs(NamedTuple):
+    """Whole runs by account: the workspace's, or else the others'."""
+
+    accounts: dict[int, list[PastRun]] = {}
+    own: bool = False
+
+    @property
+    def all(self) -> list[PastRun]:
+        return [run for runs in self.accounts.values() for run in runs]
+
+
 class RuntimeEvidence:
     def __init__(self, plan: Query, evidence: Evidence, tasks: TaskEvidence) -> None:
         self._plan, self._evidence, self._tasks = plan, evidence, tasks
 
     def forecast(self, plan: Graph, work: Workload, *, by_schedule: bool) -> Runtime:
         """`plan` is that of `work`, on some cluster."""
-        own = _at_a_like_scale(
-            [run for run in self._evidence.own if run.runtime_s is not None], plan, self._by_size
-        )
-        if self._by_size and own and all(run.graph.is_test for run in own) and is_beyond_tests(plan, own):
-            # Where other labs have run the tools on real input, that says more.
-            own = [] if any("time" in each.borrowed for each in work.forecasts) else own
-        shared = (
-            [run for run in self._evidence.shared if run.runtime_s is not None]
-            if by_schedule and not own
-            else []
-        )
-        if by_schedule and (scheduled := self._scheduled(plan, work, own, shared)):
-            return scheduled
-        return self._from_whole_runs(plan, own)
+
+        def from_(runs: _Runs) -> Runtime:
+            return (by_schedule and self._scheduled(plan, work, runs)) or self._from_whole_runs(plan, runs)
+
+        tests, real = self._own if any(runs.accounts for runs in self._own) else self._shared
+        if not tests.accounts:
+            return from_(real)
+        if tests.own and not real.accounts:
+            real = self._shared[1]
+        is_near = is_near_tests(plan, tests.all)
+        borrowed = sum("time" in each.borrowed for each in work.forecasts)
+        # A workflow of one's own tools may simply be small.
+        is_replaced = real.accounts or not tests.own or borrowed >= LEAST_TIMED_SHARE * len(work.forecasts)
+        runtime = from_(tests if is_near or not is_replaced else real)
+        if not runtime.distribution:
+            return from_(tests) if tests.own or not is_beyond_tests(plan, tests.all) else runtime
+        if not (is_near or is_replaced):
+            return runtime
+        most, least = runtime_bounds(self._of_a_test(plan, tests), real.all if real.own == tests.own else ())
+        logs = np.array(runtime.distribution.log_quantiles)
+        bounded = np.minimum(logs, most) if is_near else np.maximum(logs, least)
+        return runtime if (bounded == logs).all() else runtime._replace(distribution=_distribution(bounded))
 
     @cached_property
-    def _by_size(self) -> bool:
-        return self._plan.workflow.engine == "nextflow"
+    def _own(self) -> tuple[_Runs, _Runs]:
+        """The test-sized and the real."""
+        runs = [run for run in self._evidence.own if run.runtime_s is not None]
+        tests, real = (_Runs({0: part} if part else {}, True) for part in self._told_apart([runs]))
+        return tests, real
 
-    def _shared(self, plan: Graph) -> dict[int, list[PastRun]]:
+    @cached_property
+    def _shared(self) -> tuple[_Runs, _Runs]:
         accounts = by_account(run for run in self._evidence.shared if run.runtime_s is not None)
-        if not self._by_size or not accounts:
-            return accounts
-        # Each account's newest, or one account's flood would hide the others.
-        recent = [run for runs in accounts.values() for run in runs[: _NEWEST_TOLD_APART // len(accounts)]]
+        tests, real = self._told_apart(list(accounts.values()))
         # A real plan that is given a tiny input does not move to the small machines that tests run on.
-        is_toy = plan.workflow.test_profile or any(
-            run.graph.is_test and run.fingerprint == plan.fingerprint.plan for run in recent
+        is_toy = self._plan.workflow.test_profile or any(
+            run.fingerprint == self._plan.fingerprint.plan for run in tests
         )
-        real = [] if is_toy else [run for run in recent if not run.graph.is_test]
-        alike = by_account(real or _alike(recent, plan))
-        newest = [run for runs in accounts.values() for run in runs[:_CALIBRATED_RUNS]]
-        return alike or ({} if newest[0].graph.is_test and is_beyond_tests(plan, newest) else accounts)
+        return _Runs(by_account(tests if is_toy or not real else ())), _Runs(by_account(real))
+
+    def _told_apart(self, accounts: Sequence[list[PastRun]]) -> tuple[list[PastRun], list[PastRun]]:
+        if self._plan.workflow.engine != "nextflow":
+            return [], [run for runs in accounts for run in runs]
+        # Each account's newest, or one account's flood would hide the others.
+        recent = [run for runs in accounts for run in runs[: _NEWEST_TOLD_APART // len(accounts)]]
+        return [run for run in recent if run.graph.is_test], [run for run in recent if not run.graph.is_test]
+
+    def _of_a_test(self, plan: Graph, tests: _Runs) -> Floats:
+        """What the longest would take on the plan's cluster."""
+        said = []
+        for runs, calibration, metadata in self._calibrations(plan, tests):
+            # Where no task was timed, a schedule is empty.
+            logs, longest = calibration.forecast_again(metadata), max(run.runtime_s or 0 for run in runs)
+            said.append(logs if any(run.measured for run in runs) else _as_it_ran(longest))
+        return self._of_all(plan, tests, said)
+
+    def _calibrations(
+        self, plan: Graph, runs: _Runs
+    ) -> Iterator[tuple[list[PastRun], Calibration, Metadata]]:
+        """For each account: its runs that count, what they show, and the plan's metadata as they read it."""
+        most = max(_CALIBRATED_RUNS // len(runs.accounts), 1)
+        for its_runs in runs.accounts.values():
+            alike = with_the_same_settings(its_runs, plan.workflow.metadata)
+            make = partial(
+                Calibration, self._plan, self._dag(runs), self._tasks, alike, own=runs.own, most=most
+            )
+            metadata = self._without_carried_over(plan.workflow.metadata, alike)
+            yield alike, self._evidence.derived((Calibration, *alike), make), metadata
+
+    def _of_all(self, plan: Graph, runs: _Runs, said: Sequence[Floats]) -> Floats:
+        logs = _across_accounts(said)
+        if runs.own or all(each[0].fingerprint == plan.fingerprint.plan for each in runs.accounts.values()):
+            return logs
+        return around(logs.tolist(), *[_BETWEEN_CLUSTERS / len(said) ** 0.5] * 2)
 
     def _whole_runs(self, runs: list[PastRun], plan: Graph, own: bool) -> RuntimeForecast:
         key = WholeRuns, own, *runs
         return self._evidence.derived(key, lambda: WholeRuns(self._plan, runs, own=own)).forecast(plan)
 
-    def _from_whole_runs(self, plan: Graph, own: list[PastRun]) -> Runtime:
+    def _from_whole_runs(self, plan: Graph, runs: _Runs) -> Runtime:
+        own = runs.all if runs.own else []
         # Own runs that match by name are the same work. Those that only share the plan may not be.
         # Evidence that is weighed by how sure it is could give more time on more machines, so a plan that states
         # its size or its cluster hears only the nearest.
         is_sized = any(key in plan.workflow.metadata for key in (*SIZE_KEYS, *CAPACITY_KEYS))
         is_alone = is_sized or self._evidence.by_name
-        accounts = {} if own and is_alone else self._shared(plan)
-        said = [self._whole_runs(runs, plan, own=False) for runs in accounts.values()]
+        accounts = runs.accounts if not own else {} if is_alone else self._shared[1].accounts
+        said = [self._whole_runs(its_runs, plan, own=False) for its_runs in accounts.values()]
         shared_runs = sum(map(len, accounts.values()))
         used = frozenset[str]().union(*[each.used for each in said])
         if said and is_sized:
@@ -111,50 +171,30 @@ class RuntimeEvidence:
         leeway = _LEEWAY_OF_ACCOUNTS if len(said) >= QUORUM else _leeway(shared_runs) if is_repeat else 0
         return Runtime(distribution, used, 0, shared_runs, leeway)
 
-    def _scheduled(
-        self, plan: Graph, work: Workload, own: list[PastRun], shared: list[PastRun]
-    ) -> Runtime | None:
-        accounts = {0: own} if own else self._shared(plan) if shared else {}
-        times = work.times(own=bool(own))
-        expected = self._expected_tasks(accounts, bool(own))
-        if not any(times) or sum(map(bool, times)) < LEAST_TIMED_SHARE * expected:
+    def _scheduled(self, plan: Graph, work: Workload, whole: _Runs) -> Runtime | None:
+        own = whole.own and bool(whole.accounts)
+        times = work.times(own=own)
+        if not any(times) or sum(map(bool, times)) < LEAST_TIMED_SHARE * self._expected_tasks(whole):
             return None
-        if not accounts:
+        if not whole.accounts:
             return self._uncalibrated(plan, work, times)
-        dag = self._dag(next(iter(accounts.values())), bool(own))
-        schedule, most = work.schedule(dag, times), max(_CALIBRATED_RUNS // len(accounts), 1)
+        schedule = work.schedule(self._dag(whole), times)
         said, clusters, used = [], [], set[str]()
-        for its_runs in accounts.values():
-            runs = with_the_same_settings(its_runs, plan.workflow.metadata)
-            calibration = self._evidence.derived(
-                (Calibration, *runs),
-                lambda runs=runs: Calibration(self._plan, dag, self._tasks, runs, own=bool(own), most=most),  # type: ignore[misc]
-            )
-            metadata = self._without_carried_over(plan.workflow.metadata, runs)
+        for runs, calibration, metadata in self._calibrations(plan, whole):
             logs = calibration.forecast(work, schedule, metadata)
             used.update(*[cluster.keys_used(metadata) for cluster in calibration.clusters])
             if calibration.error is not None and (not calibration.saw_a_queue or _span_clusters(runs)):
-                regressed = self._whole_runs(runs, plan, bool(own))
+                regressed = self._whole_runs(runs, plan, own)
                 # It must not water down a capacity that it knows nothing of.
                 if regressed.used.issuperset(metadata.keys() & {*CLUSTER_KEYS, *MACHINE_KEYS}):
                     logs = _blended(logs, calibration.error, regressed)
                     used |= regressed.used
             said.append(logs)
             clusters.append((calibration.clusters[0], metadata))
-        logs = _across_accounts(said)
-        if not own and any(runs[0].fingerprint != plan.fingerprint.plan for runs in accounts.values()):
-            logs = around(logs.tolist(), *[_BETWEEN_CLUSTERS / len(accounts) ** 0.5] * 2)
-        count = sum(map(len, accounts.values()))
+        logs, count = self._of_all(plan, whole, said), len(whole.all)
         typical = np.abs(np.array(said)[:, P50] - logs[P50]).argmin()
-        return Runtime(
-            _distribution(logs),
-            frozenset(used),
-            len(own),
-            0 if own else count,
-            0,
-            schedule,
-            *clusters[typical],
-        )
+        counts = (count, 0) if own else (0, count)
+        return Runtime(_distribution(logs), frozenset(used), *counts, 0, schedule, *clusters[typical])
 
     def _without_carried_over(self, plan: Metadata, runs: Sequence[PastRun]) -> Metadata:
         """Where only the number of machines was changed, the cluster's old totals no longer hold."""
@@ -168,15 +208,16 @@ class RuntimeEvidence:
             key: value for key, value in plan.items() if key not in CLUSTER_KEYS or value != original.get(key)
         }
 
-    def _expected_tasks(self, accounts: dict[int, list[PastRun]], own: bool) -> int:
+    def _expected_tasks(self, runs: _Runs) -> int:
         """A DAG file lists tasks that no run has."""
-        if not accounts:
+        if not runs.accounts:
             return len(self._plan.workflow.tasks)
-        return sum(map(bool, self._tasks.counterparts(next(iter(accounts.values()))[0], own=own)))
+        return sum(map(bool, self._tasks.counterparts(runs.all[0], own=runs.own)))
 
-    def _dag(self, runs: Sequence[PastRun], own: bool) -> Dag:
+    def _dag(self, runs: _Runs) -> Dag:
+        first = next(iter(runs.accounts.values()), [])
         return self._evidence.derived(
-            (Dag, *runs[:1]), lambda: dag_for(self._plan, self._tasks, runs, own=own)
+            (Dag, *first[:1]), lambda: dag_for(self._plan, self._tasks, first, own=runs.own)
         )
 
     def _uncalibrated(self, plan: Graph, work: Workload, times: list[Distribution | None]) -> Runtime | None:
@@ -186,7 +227,7 @@ class RuntimeEvidence:
         ]
         if not resumed and not any(each.evidence == "tool" for each in work.forecasts):
             return None
-        dag = self._dag(resumed, own=True)
+        dag = self._dag(_Runs({0: resumed}, True))
         if len(times) > 1 and not (plan.workflow.edges_known or any(dag.parents)):
             return None
         usual = median(time.median for time in times if time)
@@ -214,15 +255,8 @@ def _was_resumed_to_its_end(run: PastRun) -> bool:
     )
 
 
-def _at_a_like_scale(runs: list[PastRun], plan: Graph, by_size: bool) -> list[PastRun]:
-    """Test runs for a test, and real ones otherwise, where there are any."""
-    if not by_size:
-        return runs
-    return _alike(runs[:_NEWEST_TOLD_APART], plan) or runs
-
-
-def _alike(runs: list[PastRun], plan: Graph) -> list[PastRun]:
-    return [run for run in runs if run.graph.is_test == plan.is_test]
+def _as_it_ran(runtime_s: float) -> Floats:
+    return logarithm(runtime_s) + PRIOR_HALF_WIDTH * np.array([-1, 0, 1])
 
 
 def _leeway(runs: int) -> float:

@@ -25,9 +25,11 @@ class Workload:
         self._schedule: Schedule | None = None
 
     def times(self, *, own: bool) -> list[Distribution | None]:
-        """Beside the workspace's own runs, no stranger's time counts."""
+        """Beside the workspace's own runs, a task that they never had does not count."""
         return [
-            None if not each.time or (own and "time" in each.borrowed) else each.time.distribution
+            None
+            if not each.time or (own and "time" in each.borrowed and not each.own)
+            else each.time.distribution
             for each in self.forecasts
         ]
 
