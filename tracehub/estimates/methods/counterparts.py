@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from tracehub.estimates.learned.alignment import compare
 from tracehub.estimates.methods.inputs import Graph, PastRun
-from tracehub.estimates.methods.sizes import is_outline
+from tracehub.estimates.methods.sizes import RunSize, is_outline
 from tracehub.workflow.fingerprints import spelling
 from tracehub.workflow.tools import closeness, stems
 
@@ -26,9 +26,11 @@ def by_tool(plan: Graph, run: PastRun) -> Counterparts:
     for position, task in enumerate(run.graph.workflow.tasks):
         if task.tool:
             named[stems(task.tool)[-1]].append((position, task.tool))
-    tells_roles = plan.size.samples > 1 and run.graph.size.samples > 1 and not is_outline(plan.workflow)
+    # The match is kept for the plan at any size, so a stated number of samples must not decide it.
+    counted = RunSize(None, plan.counted_samples)
+    tells_roles = counted.samples > 1 and run.graph.size.samples > 1
     found: dict[tuple[str | None, bool], list[int]] = {}
-    keys = [(task.tool, role == "sample") for task, role in zip(plan.workflow.tasks, plan.roles, strict=True)]
+    keys = [(task.tool, counted.is_per_sample(task)) for task in plan.workflow.tasks]
     for tool, per_sample in dict.fromkeys(keys):
         ranks = {}
         for position, name in named[stems(tool)[-1]] if tool else ():

@@ -51,13 +51,10 @@ class Outlook(NamedTuple):
 
 
 def task_evidence(query: Query) -> TaskEvidence:
-    def make() -> TaskEvidence:
-        # It outlives the query, so which tasks match must not depend on the size that this one states.
-        unsized = {key: value for key, value in query.workflow.metadata.items() if key not in SIZE_KEYS}
-        plan = _under(_before_it_starts(query), unsized)
-        return TaskEvidence(plan, query.evidence, tails_only=query.is_learned)
-
-    return query.evidence.derived((TaskEvidence, query.is_learned), make)
+    return query.evidence.derived(
+        (TaskEvidence, query.is_learned),
+        lambda: TaskEvidence(_before_it_starts(query), query.evidence, tails_only=query.is_learned),
+    )
 
 
 def outlook_for(query: Query, *, by_schedule: bool) -> Outlook:

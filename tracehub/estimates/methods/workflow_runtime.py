@@ -87,7 +87,8 @@ class RuntimeEvidence:
             return runtime
         most, least = runtime_bounds(self._of_a_test(plan, tests), real.all if real.own == tests.own else ())
         logs = np.array(runtime.distribution.log_quantiles)
-        bounded = np.minimum(logs, most) if is_near else np.maximum(logs, least)
+        # Only the workspace's own runs can show that the smaller takes longer.
+        bounded = np.minimum(logs, most if tests.own else least) if is_near else np.maximum(logs, least)
         return runtime if (bounded == logs).all() else runtime._replace(distribution=_distribution(bounded))
 
     @cached_property
