@@ -254,3 +254,20 @@ def test_seqeras_task_list_is_the_same_run_as_the_trace():
     assert "one page" in read_files({"t": json.dumps({"tasks": [{"task": task}], "total": 2})}).said(
         "unreadable"
     )
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"NFCORE_X:X:{name}" for name in (*"ABCDEFGH", "MULTIQC_CUSTOM_BIOTYPE")],
+        ["NFCORE_X:PREPARE_GENOME:GUNZIP", "NFCORE_X:PREPARE_GENOME:INDEX"],
+        [*"ABCDEFG", "H (a)", "H (b)", "MERGE", "PLOT (a)", "PLOT (b)"],
+    ],
+)
+def test_a_bare_trace_of_a_large_pipeline_teaches_no_runtime_before_its_summary(names):
+    def runtime(*names):
+        rows = [nextflow_row(number, name) for number, name in enumerate(names, 1)]
+        return read_files({"trace.txt": nextflow_trace(rows)}).workflow.full_runtime_s
+
+    assert runtime(*names) is None
+    assert runtime(*names, "MULTIQC")

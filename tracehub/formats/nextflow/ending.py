@@ -1,6 +1,7 @@
 """How a run ended, or whether it has. Only the report says so: a trace just stops, whole or not."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median_high, mode
@@ -10,6 +11,7 @@ from tracehub.formats.nextflow.executions import Execution
 
 _SECONDS_TO_STOP = 30  # a cloud executor learns of a failure only when it next polls
 _PROCESSES_OF_A_LARGE_PIPELINE = 8
+_is_multiqc = re.compile("MULTIQC(?!_CUSTOM|_TSV|_MAPPINGS)", re.IGNORECASE).search
 
 
 def ended_by_failure(executions: Sequence[Execution]) -> bool:
@@ -52,11 +54,15 @@ def has_yet_to_gather(executions: Sequence[Execution]) -> bool:
 
 
 def lacks_its_summary(executions: Sequence[Execution]) -> bool:
-    """nf-core's template ends a pipeline with MultiQC."""
+    """nf-core's template ends a pipeline with MultiQC. Another large one may also end by gathering."""
     processes = {execution.process for execution in executions}
-    is_nf_core = any(process.startswith("NFCORE_") for process in processes)
+    # MULTIQC_CUSTOM_BIOTYPE and its like only prepare a table.
+    if any(_is_multiqc(process.rpartition(":")[2]) for process in processes):
+        return False
     is_large = len(processes) >= _PROCESSES_OF_A_LARGE_PIPELINE
-    return is_nf_core and is_large and not any("MULTIQC" in name.rpartition(":")[2] for name in processes)
+    if any(process.startswith("NFCORE_") for process in processes):
+        return is_large or any(":PREPARE_GENOME:" in process for process in processes)
+    return is_large and not ends_by_gathering(executions)
 
 
 def _tags_by_process(executions: Sequence[Execution]) -> dict[str, set[str]]:
