@@ -41,6 +41,20 @@ def test_a_margin_does_not_raise_memory_above_the_grant_that_was_enough(engine):
     assert first_attempt(run, caps=exports.Caps(memory=500 * GIB)).memory > 80 * GIB
 
 
+@pytest.mark.parametrize("engine", ["nextflow", "slurm"])
+def test_the_answer_asks_for_what_its_config_does_where_a_grant_bounds_both(engine):
+    run = run_of(engine, ["out_of_memory", "succeeded"], [None, 68], [36, 72], hours=7.5)
+    run.tasks[0].measured.cpu_mean_cores = [4.4, 4.4]
+    run.tasks.append(replace(run.tasks[0], id="polish"))
+    estimate = answer(run, own(run))
+    task, first = estimate.tasks[0], first_attempt(run)
+    assert Requested(task.cpu.recommended, task.memory.recommended, task.runtime_s.recommended) == first
+    assert (first.cpu_cores, first.memory) == (4, 72 * GIB)
+    assert task.runtime_s.p90 <= first.runtime_s
+    assert any("ever granted" in warning for warning in estimate.warnings)
+    assert first_attempt(run, caps=exports.Caps(cpu_cores=16)).cpu_cores == 5
+
+
 def test_a_kill_at_the_largest_grant_or_a_larger_input_raises_memory_above_it():
     assert first_attempt(run_of("nextflow", ["out_of_memory"], [None], [72])).memory > 72 * GIB
     run = run_of(

@@ -162,15 +162,17 @@ def _setting(
     for field, advice in zip(_RESOURCES, _advice(answer), strict=True):
         label, spell, option = _RESOURCES[field]
         requested, cap, granted = (getattr(each, field) for each in (request, caps, most))
-        recommended = advice.recommended if sized and not advice.kept else None
+        recommended = (advice.unbounded or advice.recommended) if sized and not advice.kept else None
         if not (need := recommended or requested):
             amounts.append(None)
             continue
         unit = units[field]
-        has_fitted = granted and not cap and (advice.highest or math.inf) <= granted < need
+        enough = advice.recommended if advice.unbounded else advice.highest
+        has_fitted = granted and not cap and (enough or math.inf) <= granted < need
         if has_fitted and not unit.is_checked:
+            verb = "run on" if field == "cpu_cores" else "fitted in"
             limits.append(
-                f"It has always fitted in {spell(granted)}, the most {label} that your runs were granted, "
+                f"It has always {verb} {spell(granted)}, the most {label} that your runs were granted, "
                 f"so it is not raised to {spell(need)}. If more can be had, give {option}."
             )
             need = granted

@@ -37,6 +37,7 @@ class TimeEstimate(Struct, gc=False):
     highest: float | None = (
         None  # the most that runs needed, at the plan's size: `recommended` less its margin
     )
+    unbounded: float | None = None  # what would be recommended, if more than `largest_grant` can be had
 
 
 class ResourceEstimate(Struct, gc=False):
@@ -50,6 +51,7 @@ class ResourceEstimate(Struct, gc=False):
     kept: bool = False
     retry: float | None = None
     highest: float | None = None
+    unbounded: float | None = None
 
 
 class TaskEstimate(Struct, gc=False):

@@ -11,6 +11,7 @@ from math import inf
 
 from tracehub.estimates.methods import explanations
 from tracehub.estimates.methods.distribution import Distribution, rounded
+from tracehub.estimates.methods.grants import keep_within_grants
 from tracehub.estimates.methods.highest_needs import add_highest_needs
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.methods.outlook import Outlook, outlook_for, task_evidence
@@ -82,6 +83,7 @@ def _estimate(
         obstacles.append(recommend(answer, task, forecast, margin, plan.memory_unit))
         answer.basis = explanations.with_obstacle(basis, obstacles[-1])
         add_highest_needs(answer, forecast)
+    bounded = list(keep_within_grants(plan, result))
     add_held_hours(outlook.plan, result, figures, outlook.expected_tasks)
     if outlook.placement:
         add_schedule(query, outlook.placement, result, figures, outlook.expected_tasks)
@@ -96,6 +98,7 @@ def _estimate(
         *explanations.about_the_schedule(query, outlook.runtime, outlook.placement),
         *explanations.unfit_tasks(query, result),
         *explanations.kept_requests(result, obstacles),
+        *explanations.bounded_requests(bounded, len(tasks)),
     ]
     return result
 

@@ -106,6 +106,11 @@ def kept_requests(estimate: Estimate, obstacles: Sequence[Obstacle | None]) -> I
         yield f"{what} kept for {_listed(names, len(estimate.tasks))}: {_OBSTACLES[obstacle]}."
 
 
+def bounded_requests(names: Sequence[str], total: int) -> Iterator[str]:
+    if names:
+        yield f"Unless caps allow more, {_listed(names, total)} get no more than the runs were ever granted."
+
+
 def unused_metadata(plan: Graph, used: frozenset[str]) -> Iterator[str]:
     used = used.union(derived_names(plan.workflow))
     # What a reader says of how a job was run is no setting of the user's.
