@@ -21,6 +21,7 @@ from tracehub.client.cli.options import (
     WorkflowName,
 )
 from tracehub.client.errors import ClientError
+from tracehub.exports import ENGINES
 
 _REGRESSION = 3  # as an exit code: 1 is any other failure, and 2 a wrong use of options
 
@@ -48,7 +49,7 @@ def estimate(
     meta: Meta = None,
     engine: Annotated[
         str | None,
-        typer.Option("--as", metavar="nextflow|snakemake|slurm", help="Print this engine's config."),
+        typer.Option("--as", metavar="|".join(ENGINES), help="Print this engine's config."),
     ] = None,
     max_cpus: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="With --as: the most cores.")
