@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from tracehub.accounts.models import User, Workspace
 from tracehub.core.models import Work
+from tracehub.workflow.engines import traits_of
 
 FORMAT_VERSION = 2
 
@@ -181,7 +182,7 @@ class WorkflowHistory(models.Model):
 
     @property
     def is_job(self) -> bool:
-        return self.engine == "slurm" and self.task_count == 1
+        return traits_of(self.engine).lone_jobs and self.task_count == 1
 
 
 class HistoryRun(models.Model):
