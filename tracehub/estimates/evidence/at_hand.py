@@ -37,7 +37,7 @@ def with_runs_at_hand(query: Query, pseudonymizer: Pseudonymizer) -> Evidence:
     if not (added["same"] or added["related"]):
         return evidence
     # Other jobs with a default name share nothing with this one but their requests.
-    is_alone = plan.engine == "slurm" and plan.positional_ids
+    is_alone = plan.traits.lone_jobs and plan.positional_ids
     by_name = is_alone or not plan.positional_ids
 
     def joined(runs: Sequence[PastRun], kind: str) -> list[PastRun]:

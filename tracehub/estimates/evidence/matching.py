@@ -118,7 +118,7 @@ def _match_names(workspace_id: int, query: Query, sets_by_name: _NameSets) -> _N
     plan = query.workflow
     names = hashed_names(workspace_id, plan)
     overlaps = Counter(entry for name in names for entry in sets_by_name.get(name, ()))
-    if plan.engine == "slurm" and len(plan.tasks) == 1:
+    if plan.traits.lone_jobs and len(plan.tasks) == 1:
         # A job's set holds its name and, unless sacct gave no user, its key.
         with_user = sorted(each for each, size in overlaps if size == 2)
         without = [each for each, size in overlaps if size == 1]
@@ -148,7 +148,7 @@ def _gather(query: Query, match: _NameMatch, tools: set[str], stored: StoredRuns
     same_plan = stored.with_any("fingerprint", [query.fingerprint.plan])
     own, partial = (compatible(stored.with_any("name_set", sets)) for sets in match)
     by_name = bool(own or partial)
-    if not by_name and (plan.positional_ids or plan.engine != "slurm"):
+    if not by_name and (plan.positional_ids or not plan.traits.lone_jobs):
         own = compatible(
             [run for run in same_plan if run.mine and run.name_set is None and _is_same_job(query, run)]
         )
@@ -159,7 +159,7 @@ def _gather(query: Query, match: _NameMatch, tools: set[str], stored: StoredRuns
 
 
 def _is_same_job(query: Query, run: StoredRun) -> bool:
-    if query.workflow.engine != "slurm":
+    if not query.workflow.traits.lone_jobs:
         return True
     job, plan = run.graph.workflow, query.workflow
     return job.tasks[0].id == plan.tasks[0].id and (
@@ -176,7 +176,7 @@ def _of_the_same_pipeline(
     if others := [run for run in others if run.scope == (plan.engine, plan.memory_unit)]:
         found = newest_first({*found, *others})
     # One task's requests say nothing of its work, unless nothing else could: where tasks are merely numbered.
-    says_enough = len(plan.tasks) > 1 or (plan.positional_ids and plan.engine != "slurm")
+    says_enough = len(plan.tasks) > 1 or (plan.positional_ids and not plan.traits.lone_jobs)
     # Others may call the same workflow by another name, which only a distinctive plan can show.
     any_name = bool(found) and counterparts.is_distinctive(query)
     accounts_with_the_name = {run.account for run in found if run.workflow in ("", name)}

@@ -97,7 +97,7 @@ def filled_in(plan: Graph, example: Example) -> Resized:
 
 def _has_steps_for_samples(plan: Workflow) -> bool:
     """A lone job, or a Spark stage, takes more input without running more often."""
-    return len(plan.tasks) > 1 and plan.engine not in ("spark", "slurm")
+    return len(plan.tasks) > 1 and not plan.traits.fixed_instances
 
 
 def _listed_for(query: Query, runs: Sequence[PastRun]) -> RunSize:

@@ -170,7 +170,7 @@ class TaskEvidence:
         if _all_did_other_work(history, plan):
             return "other work"
         # Jobs that are known only by their requests may have nothing else in common.
-        return "other work" if plan.workflow.engine == "slurm" and not self._evidence.by_name else None
+        return "other work" if plan.workflow.traits.lone_jobs and not self._evidence.by_name else None
 
     def _sources(self, plan: Graph, index: int) -> list[AccountEvidence]:
         """One for each account. Structure is heard while fewer than three accounts name the tool."""
