@@ -143,6 +143,7 @@ def shared_form(workflow: Workflow) -> Workflow:
         workflow,
         run_id=None,
         started_at=_start_of_day(workflow.start_time),
+        observed_at=None,
         derived_keys=[],
         job_key=None,
         pseudonym_key_id=None,

@@ -33,6 +33,8 @@ def check(workflow: Workflow, *, stored: bool = False) -> Dag:
     if workflow.job_key is not None:
         _check_name(workflow.job_key, None, "job_key")
     _check_amount(workflow.runtime_s, None, "runtime_s")
+    _check_amount(workflow.elapsed_s, None, "elapsed_s")
+    _check_amount(workflow.observed_at, None, "observed_at")
     _check_start(workflow)
     check_metadata(workflow.metadata, stored=stored or workflow.exported is not None)
     if workflow.exported:
@@ -106,6 +108,12 @@ def _check_task(task: Task, index: int) -> int:
         _check_amount(requested.memory, index, "requested.memory")
         _check_amount(requested.runtime_s, index, "requested.runtime_s")
         _check_amount(requested.gpus, index, "requested.gpus")
+    if progress := task.progress:
+        for name in progress.__struct_fields__:
+            _check_amount(getattr(progress, name), index, f"progress.{name}")
+        if not progress.cached <= progress.done <= limits.MAX_INSTANCES:
+            cause = f"is at least `cached`, and at most {limits.MAX_INSTANCES:,}"
+            raise InvalidWorkflow(cause, task_index=index, field="progress.done")
     if task.input_bytes is not None:
         if len(task.input_bytes) != task.instances:
             cause = f"needs one entry an instance: {len(task.input_bytes)} for {task.instances}"

@@ -95,11 +95,34 @@ class Timeline(Struct, gc=False):
     cluster_memory: float | None = None
 
 
+class TaskState(Struct, gc=False):
+    """Where a task of a running workflow stands. One that is `next` has no parent that has yet to begin."""
+
+    id: str
+    state: Literal["finished", "under_way", "next", "waiting", "skipped"]
+    done: int
+    instances: int | None  # expected in all
+    # Of an instance in the matching runs, at this run's size.
+    usual_s: float | None = None
+    usual_longest_s: float | None = None
+
+
+class RunProgress(Struct, gc=False):
+    elapsed_s: float | None
+    share_done: float | None  # of the run's expected time
+    states: list[TaskState]  # of the plan's tasks and the later ones
+    # Those that an earlier run had, and the plan does not list yet. They go by their pseudonyms unless named.
+    later_tasks: list[TaskEstimate] = []
+    earlier_run: bool = False  # whether one supplied them, and the counts
+    alerts: list[str] = []
+
+
 class Estimate(Struct, kw_only=True, gc=False):
     run_id: str | None = None
     model_version: int | None = None
     runtime_s: Quantiles | None = None
     remaining_s: Quantiles | None = None
+    progress: RunProgress | None = None  # where a running workflow counts its instances
     core_hours: Quantiles | None = None
     memory_gib_hours: Quantiles | None = None
     # Where a schedule gave the runtime. `runtime_s` above is at the plan's requests, and the hours at the recommended.

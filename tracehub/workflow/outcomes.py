@@ -11,6 +11,7 @@ from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.fullness import are_from_files, attempts, is_fuller, stage
 from tracehub.workflow.limits import MAX_EDGES
 from tracehub.workflow.metadata import with_merged_metadata
+from tracehub.workflow.progress import later_record, progress_of
 from tracehub.workflow.types import Measured, MemoryUnit, Task, Workflow
 
 _S = TypeVar("_S", bound=Struct)
@@ -21,9 +22,17 @@ def as_plan(workflow: Workflow) -> Workflow:
     if workflow.status == "running":
         tasks = workflow.tasks
         if workflow.traits.lists_ended_instances:
-            tasks = [replace(task, measured=None) if _is_under_way(task) else task for task in tasks]
+            tasks = [
+                replace(task, measured=None, progress=progress_of(task)) if _is_under_way(task) else task
+                for task in tasks
+            ]
         return replace(workflow, runtime_s=None, tasks=tasks)
-    tasks = [replace(task, runtime_s=None, start_offset_s=None, measured=None) for task in workflow.tasks]
+    tasks = [
+        replace(task, runtime_s=None, start_offset_s=None, measured=None, progress=None)
+        for task in workflow.tasks
+    ]
+    if workflow.observed_at is not None:
+        workflow = replace(workflow, elapsed_s=None, observed_at=None)
     return replace(
         workflow, status="planned", runtime_s=None, resumed=False, sampled_peaks=False, tasks=tasks
     )
@@ -46,6 +55,10 @@ def merge(stored: Workflow, sent: Workflow) -> Workflow:
 
     Raises `InvalidWorkflow`. The result is not yet checked.
     """
+    if stored.observed_at is not None or sent.observed_at is not None:
+        later = later_record(stored, sent)
+        named = replace(later, task_names=(stored.task_names or {}) | (sent.task_names or {}) or None)
+        return with_merged_metadata(named, stored, sent, sent_is_fuller=later is sent)
     sent_is_fuller = is_fuller(sent, stored)
     lead, rest = (sent, stored) if sent_is_fuller else (stored, sent)
     same_stage = stage(lead, rest) == stage(rest, lead)
@@ -142,7 +155,7 @@ def _nearest_ancestors(workflow: Workflow, *, among: set[str]) -> dict[str, list
 def _merge_task(lead: Task, rest: Task | None) -> Task:
     if rest is None:
         return lead
-    merged = _fill(lead, rest)
+    merged = replace(_fill(lead, rest), progress=lead.progress)
     if 0 < attempts(rest) < attempts(lead):
         # The span of some attempts is not that of all.
         merged.runtime_s = lead.runtime_s

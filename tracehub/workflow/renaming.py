@@ -29,11 +29,23 @@ def restore_names(estimate: Estimate, plan: Workflow) -> Estimate:
     for answer, task in zip(estimate.tasks, plan.tasks, strict=True):
         names[answer.id] = task.id
         answer.id = task.id
-    estimate.run_id, estimate.next_tasks = plan.run_id, [names[task] for task in estimate.next_tasks]
+    estimate.run_id = plan.run_id
+    return rename_mentions(estimate, names)
+
+
+def rename_mentions(estimate: Estimate, names: Mapping[str, str]) -> Estimate:
+    """Wherever else it names a task than in `tasks`. An id that `names` lacks stays as it is."""
+    estimate.next_tasks = [names.get(task, task) for task in estimate.next_tasks]
     if estimate.limited_by:
-        estimate.limited_by.tasks = [names[task] for task in estimate.limited_by.tasks]
+        estimate.limited_by.tasks = [names.get(task, task) for task in estimate.limited_by.tasks]
     for span in estimate.timeline.tasks if estimate.timeline else ():
-        span.id = names[span.id]
+        span.id = names.get(span.id, span.id)
+    if progress := estimate.progress:
+        for state in progress.states:
+            state.id = names.get(state.id, state.id)
+        for later in progress.later_tasks:
+            later.id = names.get(later.id, later.id)
+        progress.alerts = _renamed(progress.alerts, names)
     estimate.warnings = _renamed(estimate.warnings, names)
     return estimate
 

@@ -54,6 +54,21 @@ class Measured(Struct, omit_defaults=True, gc=False):
         return max(map(len, self.columns.values()), default=0)
 
 
+class Progress(Struct, omit_defaults=True, gc=False):
+    """How far a task of a running workflow has come, over all of its attempts."""
+
+    done: int = 0  # instances that have succeeded
+    cached: int = 0  # of those
+    busy_s: float = 0  # the summed times of the others
+    longest_s: float | None = None
+    last_end_s: float | None = None  # from the start of the run
+    memory_share: float | None = None  # the most of its grant that one of them used
+    failures: int = 0  # attempts
+    kills: int = 0  # of those, for memory or time
+    running: int | None = None
+    running_for_s: float | None = None  # the longest of those
+
+
 # A default made by a lambda is written out even under `omit_defaults`, which keeps documents explicit.
 class Task(Struct, omit_defaults=True, gc=False):
     """A node of the DAG, which runs as one or more instances."""
@@ -67,6 +82,8 @@ class Task(Struct, omit_defaults=True, gc=False):
     start_offset_s: float | None = None
     runtime_s: float | None = None
     measured: Measured | None = None
+    # Where it is given, it says whether the task has finished, and `measured` may list only some attempts.
+    progress: Progress | None = None
 
     @property
     def has_outcome(self) -> bool:
@@ -99,6 +116,9 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
     status_inferred: bool = False
     started_at: float | str | None = None
     runtime_s: float | None = None
+    # Of a run that is followed live: how long it had run, and when that was, in Unix seconds.
+    elapsed_s: float | None = None
+    observed_at: float | None = None
     memory_unit: MemoryUnit = field(default_factory=lambda: "bytes")
     metadata: Metadata = {}
     # The keys of `metadata` whose values a reader derived. A user typed the others.
