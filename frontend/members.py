@@ -1,7 +1,7 @@
 """Who is looking at a page, and in which of their workspaces.
 
-All tabs share the session's workspace. So a form names the one that its page showed, and a trace's or an upload's
-address leads to the one that holds it.
+All tabs share the session's workspace. So a form names the one that its page showed, and the address of a trace, an
+upload or a workflow leads to the one that holds it.
 """
 
 import uuid
@@ -17,6 +17,7 @@ from django.views.decorators.cache import cache_control
 
 from tracehub.accounts.models import Member
 from tracehub.accounts.workspaces import first_membership
+from tracehub.estimates.models import WorkflowHistory
 from tracehub.traces.models import Trace, Upload
 
 View = Callable[..., HttpResponseBase]
@@ -98,7 +99,7 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
 
 def _holder(request: HttpRequest, pk: uuid.UUID | None) -> Member | None:
     if pk and len(memberships(request)) > 1:
-        for model in (Trace, Upload):
+        for model in (Trace, Upload, WorkflowHistory):
             if workspace_id := model.objects.filter(pk=pk).values_list("workspace", flat=True).first():
                 return membership_in(request, workspace_id)
     return None

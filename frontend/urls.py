@@ -1,6 +1,17 @@
 from django.urls import include, path
 
-from frontend.views import changes, clusters, cost, downloads, estimate, home, trace, trace_list, uploads
+from frontend.views import (
+    changes,
+    clusters,
+    cost,
+    downloads,
+    estimate,
+    home,
+    trace,
+    trace_list,
+    uploads,
+    workflows,
+)
 
 urlpatterns = [
     path("", home.home, name="home"),
@@ -18,6 +29,10 @@ urlpatterns = [
     path("traces/<uuid:pk>/tasks.csv", trace.trace_as_csv, name="trace-csv"),
     path("traces/<uuid:pk>/enrich/", changes.enrich_trace, name="trace-enrich"),
     path("traces/<uuid:pk>/report/", trace.report_to_staff, name="trace-report"),
+    path("traces/<uuid:pk>/workflow/", workflows.workflow_of_trace, name="trace-workflow"),
+    path("workflows/", workflows.workflows, name="workflows"),
+    path("workflows/<uuid:pk>/", workflows.workflow, name="workflow"),
+    path("workflows/<uuid:pk>/config/", workflows.workflow_config, name="workflow-config"),
     path("estimate/", estimate.estimate, name="estimate"),
     path("estimate/workflow/", estimate.estimate_workflow, name="estimate-workflow"),
     path("estimate/<uuid:pk>/", estimate.estimate_again, name="estimate-again"),

@@ -14,7 +14,9 @@ from tracehub.core.rates import forget_past_windows
 from tracehub.core.revision import tidy_revision
 from tracehub.curation.inspection import inspect_portion, tidy_flags
 from tracehub.curation.metadata import rename_portion
+from tracehub.curation.regressions import notify_of_regressions
 from tracehub.estimates.batches import answer_batch, tidy_batches
+from tracehub.estimates.history.upkeep import keep_histories
 from tracehub.estimates.loading import keep_models_loaded
 from tracehub.estimates.models import EstimateBatch, Refresh
 from tracehub.estimates.refreshes import refresh_if_due, tidy_refreshes
@@ -49,6 +51,8 @@ def train() -> None:
     # Here they hold up neither uploads nor answers.
     rename_portion()
     inspect_portion()
+    keep_histories()
+    notify_of_regressions()
 
 
 @lru_cache(maxsize=1)

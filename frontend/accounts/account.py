@@ -17,6 +17,7 @@ from tracehub.accounts.errors import Refused
 from tracehub.accounts.models import User
 from tracehub.accounts.workspaces import readable_memberships, sole_workspaces
 from tracehub.curation.notices import all_notices, mark_read
+from tracehub.curation.regressions import regressed_runs
 from tracehub.traces.models import Trace
 
 _SHOWN_NOTICES = 200
@@ -67,7 +68,9 @@ def delete(request: HttpRequest) -> HttpResponse:
 def notices(request: HttpRequest) -> HttpResponse:
     shown = all_notices(_user(request)).select_related("workspace")[:_SHOWN_NOTICES]
     mark_read(_user(request), shown)
-    return render(request, "accounts/notices.html", {"notices": shown})
+    runs = regressed_runs(shown)
+    listed = [(notice, [runs[pk] for pk in notice.trace_ids if pk in runs]) for notice in shown]
+    return render(request, "accounts/notices.html", {"notices": listed})
 
 
 @login_required

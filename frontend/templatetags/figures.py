@@ -53,6 +53,21 @@ def start(trace: TraceSummary) -> str:
 
 
 @register.filter
+def moment(seconds: float) -> str:
+    return units.format_start(seconds, mine=True)
+
+
+@register.filter
+def signed(number: float) -> str:
+    return "\N{MINUS SIGN}" * (number < 0) + units.format_number(abs(number))
+
+
+@register.filter
+def or_dash(number: float) -> str:
+    return signed(number) if number else units.UNKNOWN
+
+
+@register.filter
 def tone(status: str) -> str:
     """The class of a status's badge."""
     return {"succeeded": "success", "done": "success", "failed": "error"}.get(status, "accent")

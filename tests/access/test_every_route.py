@@ -33,7 +33,7 @@ def routes(patterns, prefix=""):
 
 def test_the_table_holds_every_route():
     def example(name):
-        is_uuid = name[1] in ("shared", "private", "quarantined", "upload", "preview")
+        is_uuid = name[1] in ("shared", "private", "quarantined", "upload", "preview", "history")
         return str(uuid.UUID(int=0)) if is_uuid else "1"
 
     covered = {resolve(re.sub(r"{(.*?)}", example, path)).route for _, path, *_ in TABLE}
@@ -79,6 +79,7 @@ def things(people):
         "upload": upload["id"],
         "preview": preview,
         "batch": owner.send("POST", "estimate-batches/", {"plans": [hidden]}).json()["id"],
+        "history": owner.get(f"workflow-histories/?trace={shared}")["results"][0]["id"],
         "refresh": refreshed.pk,
         "snapshot": refreshed.snapshot_id,
         "cluster": cluster.number,

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Self
 from urllib.parse import quote
+from uuid import UUID
 
 import httpx
 import msgspec
@@ -22,6 +24,7 @@ from tracehub.client.replies import Page, Refresh, Workspace, WorkspaceKey
 from tracehub.client.streaming import OnProgress
 from tracehub.client.uploads import Uploader, UploadSummary, anonymized_lines
 from tracehub.client.what_if import what_if
+from tracehub.exports.history import History, HistoryConfig, HistorySummary, with_names
 from tracehub.workflow.by_name import KnownWorkflow, WorkflowEstimate, WorkflowRequest
 from tracehub.workflow.cost import CostComparison
 from tracehub.workflow.estimate import Estimate, Refusal
@@ -159,6 +162,43 @@ class Client:
     def workflows(self) -> list[KnownWorkflow]:
         """Those that `estimate_workflow` knows."""
         return self._connection.request("GET", "workflows/", dict[str, list[KnownWorkflow]])["results"]
+
+    def histories(self, **filters: str) -> Iterator[HistorySummary]:
+        """The workspace's workflows, the last run first. The filters are `workflow`, `engine`, `trace` and `sort`."""
+        return (msgspec.convert(each, HistorySummary) for each in self._pages("workflow-histories/", filters))
+
+    def history(self, workflow: str | UUID, *, page: int = 1, names_from: Inputs | None = None) -> History:
+        """One workflow's runs, 50 to a page. `workflow` is its id or its name.
+
+        `names_from` are files of any of its runs. Their task names replace the pseudonyms, and are not sent.
+        """
+        history = self._connection.request(
+            "GET", self._history_route(workflow), History, query={"page": page}
+        )
+        runs = () if names_from is None else Reading.of(names_from).workflows()
+        return with_names(
+            history, {self.pseudonymizer.task_id(task.id): task.id for run in runs for task in run.tasks}
+        )
+
+    def history_config(self, workflow: str | UUID, *, engine: str | None = None) -> HistoryConfig:
+        """Today's config, where the hub keeps the real task names."""
+        route = f"{self._history_route(workflow)}config/"
+        return self._connection.request(
+            "GET", route, HistoryConfig, query={"engine": engine} if engine else {}
+        )
+
+    def notices(self) -> Iterator[dict[str, Any]]:
+        """Newest first. The `action` of one about runs that were worse than their history is `regressed`."""
+        return self._pages("notices/", {})
+
+    def _history_route(self, workflow: str | UUID) -> str:
+        with suppress(ValueError):
+            return f"workflow-histories/{UUID(str(workflow))}/"
+        found = list(self.histories(workflow=str(workflow))) if str(workflow).strip() else []
+        if len(found) != 1:
+            count = "several workflows" if found else "no workflow"
+            raise ClientError(f"Your workspace has {count} called {workflow!r}. Give an id from histories().")
+        return f"workflow-histories/{found[0].id}/"
 
     def estimates(
         self, inputs: Inputs | Reading, *, tool_names: bool = False, use_outcomes: bool = False

@@ -107,13 +107,17 @@ class Inspection(models.Model):
 
 
 class Notice(models.Model):
-    """Tells a workspace what staff did to its traces, or one user what they did to the `subject`, and why."""
+    """Tells a workspace what staff did to its traces, or one user what they did to the `subject`, and why.
+
+    It also tells a workspace of runs that were worse than their history. Staff do not see those.
+    """
 
     class Action(models.TextChoices):
         QUARANTINED = "quarantined"
         RESTORED = "restored"
         DELETED = "deleted"
         REVOKED = "revoked"
+        REGRESSED = "regressed"
 
     workspace = models.ForeignKey(Workspace, models.CASCADE, null=True, blank=True, related_name="+")
     recipient = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+")
@@ -125,6 +129,9 @@ class Notice(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
+        if self.action == self.Action.REGRESSED:
+            runs = "A run was" if self.trace_count == 1 else f"{self.trace_count:,} runs were"
+            return f"{runs} clearly worse than expected"
         if self.subject:
             return f"{self.subject} was {self.action}"
         return f"{self.trace_count:,} trace{'s' * (self.trace_count != 1)} {self.action}"

@@ -1,4 +1,4 @@
-"""What members are told when staff act on what is theirs."""
+"""What members are told when staff act on what is theirs, and who has read a notice."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from tracehub.accounts.workspaces import readable_memberships
 from tracehub.curation.models import Notice, NoticeReading
 from tracehub.traces.models import Trace
 
-_LISTED_TRACES = 20
+LISTED_TRACES = 20
 
 
 def notices_for(member: Member) -> QuerySet[Notice]:
@@ -59,7 +59,7 @@ def notify_owners(traces: QuerySet[Trace], action: Notice.Action, reason: str) -
             action=action,
             reason=reason,
             trace_count=count,
-            trace_ids=[str(pk) for pk in ids.filter(workspace=workspace)[:_LISTED_TRACES]],
+            trace_ids=[str(pk) for pk in ids.filter(workspace=workspace)[:LISTED_TRACES]],
         )
         for workspace, count in traces.order_by().values_list("workspace").annotate(Count("pk"))
     )

@@ -54,7 +54,7 @@ def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Qu
     """`queries` are the `plans`, prepared."""
     if not queries:
         return []
-    _unify_metadata(queries)
+    unify_metadata(queries)
     attach = partial(attach_evidence, workspace)
     if loaded := published_models():
         estimates = estimate(queries, loaded.models, trained_at=loaded.trained_at, attach_evidence=attach)
@@ -75,7 +75,7 @@ def compare_machines(
     if request.as_recommended:
         plan = _with_recommended_requests(plan, estimate_plan(workspace=workspace, plan=plan))
     query = prepare(workspace, plan)
-    _unify_metadata([query])
+    unify_metadata([query])
     loaded = published_models()
     comparison = compare_costs(
         query, request, loaded.models if loaded else None, partial(attach_evidence, workspace)
@@ -94,7 +94,7 @@ def _with_recommended_requests(plan: EstimateRequest, needs: Estimate) -> Estima
     return replace(plan, tasks=tasks)
 
 
-def _unify_metadata(queries: Sequence[Query]) -> None:
+def unify_metadata(queries: Sequence[Query]) -> None:
     if any(query.workflow.metadata for query in queries) and (known := synonyms()):
         for workflow in (each for query in queries for each in (query.workflow, *query.at_hand)):
             workflow.metadata = without_synonyms(workflow.metadata, known)

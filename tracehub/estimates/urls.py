@@ -1,7 +1,7 @@
 from django.urls import path
 from rest_framework.routers import SimpleRouter
 
-from tracehub.estimates import api, snapshots_api, workflows_api
+from tracehub.estimates import api, histories_api, snapshots_api, workflows_api
 
 router = SimpleRouter()
 router.register("estimate-batches", api.BatchViewSet, "api-batch")
@@ -13,6 +13,13 @@ urlpatterns = [
     path("estimates/", api.EstimateView.as_view(), name="api-estimate"),
     path("workflows/", workflows_api.KnownWorkflowsView.as_view(), name="api-workflows"),
     path("workflow-estimates/", workflows_api.WorkflowEstimateView.as_view(), name="api-workflow-estimate"),
+    path("workflow-histories/", histories_api.HistoriesView.as_view(), name="api-histories"),
+    path("workflow-histories/<uuid:id>/", histories_api.HistoryView.as_view(), name="api-history"),
+    path(
+        "workflow-histories/<uuid:id>/config/",
+        histories_api.HistoryConfigView.as_view(),
+        name="api-history-config",
+    ),
     path("costs/", api.CostView.as_view(), name="api-cost"),
     *router.urls,
 ]

@@ -28,8 +28,18 @@ admin.site.register(
     list_display=["created_at", "actor", "action", "target", "reason"],
     search_fields=["actor", "action", "target", "reason"],
 )
-admin.site.register(Notice, LedgerAdmin, list_display=["__str__", "reason", "created_at"])
-admin.site.register(NoticeReading, LedgerAdmin, list_display=["id", "notice_id"])
+admin.site.register(
+    Notice,
+    LedgerAdmin,
+    list_display=["__str__", "reason", "created_at"],
+    visible=~Q(action=Notice.Action.REGRESSED),
+)
+admin.site.register(
+    NoticeReading,
+    LedgerAdmin,
+    list_display=["id", "notice_id"],
+    visible=~Q(notice__action=Notice.Action.REGRESSED),
+)
 admin.site.register(
     Finding,
     LedgerAdmin,

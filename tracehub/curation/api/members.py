@@ -37,7 +37,7 @@ class NoticeSerializer(serializers.ModelSerializer):
 
 
 class NoticesView(generics.ListAPIView):
-    """What staff did to the workspace's traces, or to the user's workspaces and tokens, and why, newest first."""
+    """Runs that were worse than their history, and what staff did to what is yours, and why. Newest first."""
 
     queryset = Notice.objects.none()
     serializer_class = NoticeSerializer
