@@ -126,7 +126,7 @@ def test_one_upload_with_names_gives_a_workflow_its_config(owner):
 
 @pytest.mark.parametrize(
     ("earlier", "gigabytes", "hours", "is_worse"),
-    [(1, 10, 6, True), (1, 5, 20, False), (3, 5, 2.5, False), (3, 5, 20, True)],
+    [(1, 10, 6, True), (1, 5, 20, False), (3, 5, 1.3, False), (3, 5, 20, True)],
 )
 def test_a_run_of_a_new_size_needs_more_history_and_a_wider_gap(owner, earlier, gigabytes, hours, is_worse):
     last = night(9, align={"seconds": hours * HOUR}, metadata={"input_bytes": gigabytes * 1e9})

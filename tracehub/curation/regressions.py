@@ -27,10 +27,10 @@ class RegressedRun(NamedTuple):
 
 def notify_of_regressions() -> None:
     """One notice for each workspace, which takes in a recent one that nobody has read."""
-    owed = HistoryRun.objects.filter(notice=HistoryRun.Notice.OWED)
+    owed = HistoryRun.objects.filter(notice=HistoryRun.Notice.OWED).exclude(assessment=None)
     for workspace_id in set(owed.values_list("history__workspace", flat=True)):
         with writing(workspace_id):
-            runs = owed.filter(history__workspace=workspace_id).exclude(assessment=None)
+            runs = owed.filter(history__workspace=workspace_id)
             if ids := list(runs.order_by("-started_at").values_list("pk", flat=True)):
                 runs.update(notice=HistoryRun.Notice.SENT)
                 _notify(workspace_id, list(map(str, ids)))

@@ -50,7 +50,7 @@ def todays_config(member: Member, history: WorkflowHistory, engine: str | None =
     if not _is_named(plans[0], names):
         cause = "The hub has only pseudonyms for these tasks, and a config needs their real names."
         return replace(found, no_config=cause)
-    pairs = [pair for plan, *pair in zip(plans, named, estimates, strict=True) if _is_named(plan, names)]
+    pairs = [(named[at], estimates[at]) for at, plan in enumerate(plans) if _is_named(plan, names)]
     config = exports.render_all(found.engine, pairs)
     return replace(found, filename=config.filename, text=config.text)
 

@@ -123,8 +123,8 @@ def title_of(history: WorkflowHistory) -> str:
 
 
 def assessed_run(row: HistoryRun) -> AssessedRun:
-    found = asdict(unpack_assessment(row.assessment)) | {"assessed": True} if row.assessment else {}
-    return AssessedRun(**asdict(unpack_figures(row.figures)), **found)
+    found = asdict(unpack_assessment(row.assessment)) if row.assessment else {}
+    return AssessedRun(**asdict(unpack_figures(row.figures)), **found, assessed=bool(found))
 
 
 def _runs(history: WorkflowHistory, places: slice, records: Mapping[str, TaskRecord]) -> list[AssessedRun]:

@@ -65,7 +65,7 @@ def update_totals(workspace_id: int, deadline: float, first: uuid.UUID | None = 
         had_work = True
         with writing(workspace_id):
             end = time.monotonic() + _LONGEST_WRITE_S
-            for pk in ids.filter(pk=first) or ids[:_HISTORIES_AT_A_TIME]:
+            for pk in (first and ids.filter(pk=first)) or ids[:_HISTORIES_AT_A_TIME]:
                 _add_runs(WorkflowHistory.objects.get(pk=pk), end)
                 if time.monotonic() > end:
                     break
