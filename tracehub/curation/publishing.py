@@ -10,14 +10,15 @@ from tracehub.estimates.models import Cluster, Snapshot
 
 
 def publish(*, actor: User, snapshot: Snapshot) -> None:
-    """Publishing an earlier snapshot rolls back."""
+    """Publishing an earlier snapshot rolls back, until staff refresh or publish a later one."""
     # Not in a transaction: damage that the attempt finds must stay on record.
     before = snapshots.published_snapshot()
+    rolls_back = before is not None and before.pk > snapshot.pk
     try:
-        snapshots.publish(snapshot)
+        snapshots.publish(snapshot, pinned=rolls_back or snapshot.pinned)
     except snapshots.NotPublishable as cause:
         raise Refused(str(cause)) from None
-    audit.record(actor, "roll back" if before and before.pk > snapshot.pk else "publish", snapshot)
+    audit.record(actor, "roll back" if rolls_back else "publish", snapshot)
 
 
 @transaction.atomic

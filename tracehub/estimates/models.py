@@ -33,6 +33,9 @@ class Snapshot(models.Model):
     damage = models.TextField(blank=True)
     published = models.BooleanField(default=False)
     published_at = models.DateTimeField(null=True, blank=True)
+    pinned = models.BooleanField(
+        default=False, help_text="Staff rolled back to it, so no new trace is learned."
+    )
 
     class Meta:
         constraints = [

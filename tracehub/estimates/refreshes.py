@@ -47,6 +47,7 @@ def request_refresh(*, user: User | None = None, reason: str = "Requested") -> R
 
 
 def refresh_for(actor: User) -> Refresh:
+    Snapshot.objects.filter(pinned=True).update(pinned=False)
     refresh = request_refresh(user=actor)
     audit.record(actor, "refresh", refresh)
     return refresh
@@ -121,7 +122,7 @@ def _growth_reason(now: datetime) -> str | None:
     changes = PoolChange.objects.aggregate(
         traces=Sum("traces"), first=Min("created_at"), last=Max("created_at")
     )
-    if not changes["traces"]:
+    if not changes["traces"] or Snapshot.objects.filter(pinned=True).exists():
         return None
     known = Snapshot.objects.order_by("-version").values_list("trace_count", flat=True).first() or 0
     enough = changes["traces"] - _recent_withdrawals() >= max(ENOUGH_TRACES, ENOUGH_GROWTH * known)

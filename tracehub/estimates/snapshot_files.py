@@ -73,6 +73,11 @@ def holds_any(snapshot: Snapshot, trace_ids: Collection[uuid.UUID]) -> bool:
     return bool(np.isin(wanted, held).any())
 
 
+def trace_ids_of(snapshot: Snapshot) -> set[bytes]:
+    """Raises `DamagedSnapshot`."""
+    return set(_trace_ids(snapshot).view("V16").tolist())
+
+
 def delete_files(snapshot: Snapshot) -> None:
     for file in snapshot.digests:
         delete_after_commit(snapshot.file_name(file))

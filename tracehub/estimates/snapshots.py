@@ -29,7 +29,7 @@ def published_snapshot() -> Snapshot | None:
     return Snapshot.objects.filter(published=True).first()
 
 
-def publish(snapshot: Snapshot) -> None:
+def publish(snapshot: Snapshot, *, pinned: bool = False) -> None:
     """Also rolls back, to an earlier snapshot. Raises `NotPublishable`."""
     try:
         read_state_dicts(snapshot)
@@ -38,21 +38,23 @@ def publish(snapshot: Snapshot) -> None:
         raise NotPublishable(f"{snapshot} is damaged: {damage}") from None
     if holds_any(snapshot, withdrawn_ids()):
         raise NotPublishable(f"{snapshot} was trained on a trace that has since left the pool.")
-    switch_to(snapshot)
+    switch_to(snapshot, pinned=pinned)
 
 
 @transaction.atomic
-def switch_to(snapshot: Snapshot) -> None:
+def switch_to(snapshot: Snapshot, *, pinned: bool = False) -> None:
     if snapshot.pk not in Snapshot.objects.select_for_update().order_by("pk").values_list("pk", flat=True):
         raise NotPublishable(f"{snapshot} has been deleted.")
-    Snapshot.objects.filter(published=True).update(published=False)
-    Snapshot.objects.filter(pk=snapshot.pk).update(published=True, published_at=timezone.now(), damage="")
+    Snapshot.objects.filter(published=True).update(published=False, pinned=False)
+    Snapshot.objects.filter(pk=snapshot.pk).update(
+        published=True, published_at=timezone.now(), damage="", pinned=pinned
+    )
 
 
 def set_aside(snapshot: Snapshot, damage: DamagedSnapshot) -> None:
     """Falls back on the last snapshot that was published and is still fit to be."""
     if not Snapshot.objects.filter(pk=snapshot.pk, published=True).update(
-        published=False, damage=str(damage)
+        published=False, pinned=False, damage=str(damage)
     ):
         return
     for earlier in Snapshot.objects.filter(damage="", published_at__isnull=False).order_by("-published_at"):

@@ -28,7 +28,7 @@ class SnapshotSerializer(serializers.ModelSerializer):
     class Meta:
         model = Snapshot
         fields = [
-            *("version", "published", "created_at", "trace_count", "engines", "training_s"),
+            *("version", "published", "pinned", "created_at", "trace_count", "engines", "training_s"),
             *("device", "device_warning"),
             *("scores", "class_centres", "reports", "objection", "damage"),
         ]

@@ -28,7 +28,9 @@ class SnapshotAdmin(RecordAdmin):
 
     def state(self, snapshot: Snapshot) -> str:
         if snapshot.published:
-            return "Published"
+            return (
+                "Published, and pinned by a rollback until staff refresh" if snapshot.pinned else "Published"
+            )
         if snapshot.damage:
             return f"Damaged: {snapshot.damage}"
         return "Published earlier" if snapshot.published_at else f"Held back: {snapshot.objection}"

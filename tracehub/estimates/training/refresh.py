@@ -1,7 +1,9 @@
 """One refresh: read the pool, train, score, publish."""
 
+import contextlib
 import logging
 import time
+import uuid
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -24,6 +26,7 @@ from tracehub.estimates.snapshot_files import (
     delete_files,
     holds_any,
     read_plans,
+    trace_ids_of,
     write_files,
 )
 from tracehub.estimates.snapshots import prune, published_snapshot, switch_to
@@ -55,11 +58,15 @@ def run_refresh(refresh: Refresh) -> None:
     sizes = pool_by_engine()
     previous = published_snapshot()
     current = _models_of(previous) if previous and not holds_any(previous, withdrawals.values()) else None
+    if previous and previous.pinned and current:
+        _forget_alone(refresh, previous, withdrawals)
+        return
+    only = _pinned_traces(previous)
     drift = sum(changes.values()) + (previous.changes_since_scratch if previous else 0)
     online_metrics = score_on_new_runs(previous, current) if previous and current else {}
     start = previous if current and previous and _may_start_from(previous, sizes, drift) else None
 
-    pool, packed = SharedTraces(), PackedPlans(read_plans(start) if start else None)
+    pool, packed = SharedTraces(only), PackedPlans(read_plans(start) if start else None)
     report, expected = _reporter(refresh), max(1, sizes.total())
     models, reports = train(
         pool.runs(lambda read: report("Reading traces", _READING_SHARE * min(1, read / expected))),
@@ -90,15 +97,35 @@ def run_refresh(refresh: Refresh) -> None:
     must_replace = previous is not None and current is None
     with transaction.atomic():
         advance(refresh, stage="Done", progress=1)
+        # Staff may have rolled back meanwhile.
+        pinned = Snapshot.objects.filter(pinned=True).first()
+        is_held = pinned is not None and only is None and not holds_any(pinned, withdrawals.values())
         if snapshot:
+            if is_held:
+                snapshot.objection = "Staff rolled back while it was trained."
             snapshot.save()
             save_clusters(snapshot, clusters)
-            if must_replace or not snapshot.objection:
-                switch_to(snapshot)
+            if not is_held and (must_replace or pinned or not snapshot.objection):
+                switch_to(snapshot, pinned=pinned is not None and only is not None)
         prune(withdrawals.values(), keep=snapshot)
-        forget(PoolChange, list(changes))
+        forget(PoolChange, list(changes) if only is None else [])
         forget(Withdrawal, list(withdrawals))
         _conclude(refresh, snapshot)
+
+
+def _pinned_traces(published: Snapshot | None) -> set[bytes] | None:
+    """A snapshot that staff rolled back to is replaced from its own traces, so what they undid stays out."""
+    with contextlib.suppress(DamagedSnapshot):
+        return trace_ids_of(published) if published and published.pinned else None
+    return None
+
+
+@transaction.atomic
+def _forget_alone(refresh: Refresh, pinned: Snapshot, withdrawals: Mapping[int, uuid.UUID]) -> None:
+    advance(refresh, stage="Done", progress=1)
+    prune(withdrawals.values(), keep=pinned)
+    forget(Withdrawal, list(withdrawals))
+    finish(refresh, message=f"{pinned} goes on answering, as staff rolled back to it.")
 
 
 def _conclude(refresh: Refresh, snapshot: Snapshot | None) -> None:

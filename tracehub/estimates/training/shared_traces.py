@@ -27,17 +27,21 @@ _WHOLE_ROW = f"SELECT {_COLUMNS}, body FROM traces_trace WHERE pooled AND id = %
 class SharedTraces:
     """Streams them, and remembers which they were."""
 
-    def __init__(self) -> None:
+    def __init__(self, only: set[bytes] | None = None) -> None:
+        self._only = only
         self.ids = bytearray()
         self.engines: Counter[str] = Counter()
 
     def runs(self, on_read: Callable[[int], None]) -> Iterator[TrainingRun]:
         """`on_read` is told how many there have been."""
         for count, (pk, account, workspace, plan, metadata, version, body) in enumerate(_rows(), 1):
+            trace_id = bytes.fromhex(pk.replace("-", ""))
+            if self._only is not None and trace_id not in self._only:
+                continue
             require_known_format(version)
             workflow = unpack_body(body)
             workflow.metadata = as_numbers(msgspec.json.decode(metadata))
-            self.ids += bytes.fromhex(pk.replace("-", ""))
+            self.ids += trace_id
             self.engines[workflow.engine] += 1
             yield TrainingRun(workflow, account, workspace, plan)
             on_read(count)
