@@ -1,5 +1,6 @@
 """Asking about plans: a few one by one, and many in batches that the hub's workers answer."""
 
+import getpass
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,12 +14,13 @@ from tracehub.client.connection import Connection
 from tracehub.client.errors import ClientError, HubRefused
 from tracehub.client.replies import EstimateBatch
 from tracehub.client.streaming import chunked, overlapped
+from tracehub.formats.slurm.names import Name, job_key
 from tracehub.workflow.cost import CostComparison, CostRequest
 from tracehub.workflow.estimate import Estimate, Refusal
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.pseudonyms import Pseudonymizer
 from tracehub.workflow.renaming import restore_names, restore_names_in_costs
-from tracehub.workflow.request import EstimateRequest, as_workflow
+from tracehub.workflow.request import EstimateRequest, as_request, as_workflow
 from tracehub.workflow.runs_at_hand import with_warnings
 from tracehub.workflow.types import Workflow
 
@@ -74,6 +76,8 @@ class Asker:
                 ignore_stored_run=item.ignore_stored_run,
                 with_timeline=item.with_timeline,
             )
+        if item.status == "planned" and (key := _callers_job_key(item)):
+            plan = replace(as_request(plan), callers_job_key=self._pseudonymizer.pseudonym("job", key))
         return plan
 
     def _anonymized(self, workflow: Workflow) -> Workflow:
@@ -113,6 +117,14 @@ class Asker:
         if batch.results is None:
             raise ClientError(f"the hub could not answer a batch of plans: {batch.error}")
         return batch.results
+
+
+def _callers_job_key(plan: Workflow) -> str | None:
+    """An sbatch script names no user: it runs as whoever submits it."""
+    if plan.engine == "slurm" and len(plan.tasks) == 1 and not (plan.job_key or plan.pseudonym_key_id):
+        with suppress(KeyError, OSError):  # a container's user may have no name
+            return job_key(Name(plan.tasks[0].id, True), getpass.getuser())
+    return None
 
 
 def _pair(questions: list[_Question], results: Iterator[Estimate | Refusal]) -> Iterator[Answer]:

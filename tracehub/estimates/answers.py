@@ -12,6 +12,8 @@ from tracehub.estimates.methods.cost import compare_costs
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import Query
 from tracehub.traces.metadata_keys import synonyms, without_synonyms
+from tracehub.traces.models import Trace
+from tracehub.traces.name_sets import hashed_names, name_set
 from tracehub.workflow.checks import check
 from tracehub.workflow.cost import CostComparison, CostRequest, check_machines
 from tracehub.workflow.errors import InvalidWorkflow
@@ -47,7 +49,19 @@ def prepare(workspace: Workspace, plan: Workflow) -> Query:
             for run in plan.past_runs
             if run.status in ("succeeded", "failed") and run.has_outcome
         ]
+    if isinstance(plan, EstimateRequest) and plan.callers_job_key and not plan.job_key:
+        _take_for_the_callers(workspace, query, plan.callers_job_key)
     return query
+
+
+def _take_for_the_callers(workspace: Workspace, query: Query, job_key: str) -> None:
+    """Only where the caller has such a job: their login here need not be the one on the cluster."""
+    theirs = replace(query.workflow, job_key=job_key)
+    names = hashed_names(workspace.pk, theirs)
+    if any(run.job_key == job_key for run in query.at_hand) or (
+        names and Trace.objects.filter(name_set=name_set(names)).exists()
+    ):
+        query.workflow.job_key = job_key
 
 
 def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Query]) -> list[Estimate]:

@@ -20,6 +20,8 @@ class EstimateRequest(Workflow, kw_only=True, tag="tracehub/1"):
     with_timeline: bool = False
     # Whether to pass over the stored run with the plan's `run_id`, to learn what the others say of it.
     ignore_stored_run: bool = False
+    # For a Slurm plan with no `job_key`: the one that it would have under the caller's login, as a pseudonym.
+    callers_job_key: Annotated[str, Meta(max_length=64)] | None = None
 
     @classmethod
     def of(cls, plan: Workflow, **fields: Any) -> Self:

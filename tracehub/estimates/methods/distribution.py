@@ -24,6 +24,7 @@ Obstacle = Literal[
     "unsized",
     "other work",
     "other users",
+    "unknown user",
     "unfinished",
     "killed",
     "few accounts",

@@ -27,6 +27,7 @@ _OBSTACLES: Mapping[Obstacle | None, str] = {
     "unsized": "the plan's size cannot be compared with the runs'",
     "other work": "the runs may have done other work",
     "other users": "several users have jobs of this name",
+    "unknown user": "the jobs of this name asked for something else, and may be another user's",
     "unfinished": "no attempt has succeeded",
     "killed": "an attempt was killed at an unknown memory limit",
     "few accounts": "too few other accounts agree on the need",

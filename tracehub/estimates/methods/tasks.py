@@ -8,6 +8,7 @@ from statistics import fmean, median_high
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 
 from tracehub.estimates.methods import counterparts
 from tracehub.estimates.methods.counterparts import Counterparts
@@ -167,6 +168,8 @@ class TaskEvidence:
     def _own_obstacle(self, history: History, plan: Graph) -> Obstacle | None:
         if len({run.graph.workflow.job_key for run, _ in history.runs} - {None}) > 1:
             return "other users"
+        if _may_be_another_users(history, plan):
+            return "unknown user"
         if _all_did_other_work(history, plan):
             return "other work"
         # Jobs that are known only by their requests may have nothing else in common.
@@ -215,6 +218,20 @@ def _did_other_work(run: Metadata, plan: Metadata) -> bool:
         str(run[key]).casefold() != str(plan[key]).casefold()
         for key in REFERENCE_KEYS
         if key in run and key in plan
+    )
+
+
+def _may_be_another_users(history: History, plan: Graph) -> bool:
+    """A plan with no user is taken for one user's job only if one of those asked for all that it does."""
+    if plan.workflow.job_key or not any(run.graph.workflow.job_key for run, _ in history.runs):
+        return False
+    asked = astuple(plan.workflow.tasks[0].requested or NO_REQUEST)
+    return not any(asked) or not any(
+        all(
+            ours in (None, theirs)
+            for ours, theirs in zip(asked, astuple(each.task.requested or NO_REQUEST), strict=True)
+        )
+        for each in history.runs
     )
 
 
