@@ -7,6 +7,7 @@ import sys
 SECTIONS = (
     "command",
     "readers",
+    "sacct",
     "encoder",
     "transformer",
     "schedule",

@@ -2,7 +2,7 @@
 
 # Run by test_the_examples_run.py. Each must succeed, and print something that matches its pattern.
 RUN = {
-    ("README.md", "tracehub login"): r"Logged in.*Wasted .* GiB-hours",
+    ("README.md", "tracehub login"): r"Logged in.*GiB-hours held.* wasted",
     ("CONTRIBUTING.md", "stopwatch"): r'"engine":"stopwatch".*"id":"boil".*"runtime_s":240',
     ("api.md", "tracehub login"): r"Upload done.*of your own runs",
     ("api.md", "summary = "): r"^(1 0|0 1) 0$",
@@ -14,9 +14,12 @@ RUN = {
     ("engines.md", "Upload the trace"): r"Sent 1 workflow",
     ("native-format.md", "airflow"): r'"runtime_s":1265',
     ("sizing.md", "--input samplesheet.csv"): r"Runtime: .*withName: '\.\*:QUANTIFY'",
-    ("sizing.md", "tracehub report results"): r"Wasted .*withName: 'RNASEQ:ALIGN'",
+    ("sizing.md", "tracehub report results"): r" wasted.*withName: 'RNASEQ:ALIGN'",
     ("sizing.md", "SACCT_FORMAT"): r"scaled to an input 4.0 times.*#SBATCH --time=\d",
     ("sizing.md", "exports.render"): r"withName: 'RNASEQ:ALIGN'.*\d GiB-hours wasted",
+    ("reports.md", "--html"): r"core-hours held.*\nALIGN +cores",
+    ("reports.md", "year.txt"): r"^1 job.*8 core-hours held, 6 used",
+    ("reports.md", "--fail-on-regression"): r"core-hours held.*Sent 1 workflow",
     ("planning.md", "tracehub estimate"): r"Runtime: .*Limited by: cores.*Core-hours",
     ("planning.md", "tracehub cost"): r"Take \d+ x \S+, the cheapest that is 90% sure to finish within 3d",
     ("planning.md", "client.cost"): r"^Take \d+ x general",
@@ -43,6 +46,7 @@ NOT_RUN = {
     ("engines.md", "onComplete"): "run by tests/engines/test_nextflow_recipe.py",
     ("engines.md", "make engines"): "overwrites the demo's traces; tests/engines runs the same two programs",
     ("models.md", '"gathers"'): "one line of a larger expression",
+    ("reports.md", "1,500 jobs"): "a sample of output",
     ("planning.md", "Limited by"): "a sample of output",
     ("native-format.md", "runs.jsonl, line"): "a sample of output",
     (
