@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Mapping
 from itertools import accumulate
 from pathlib import Path
@@ -61,27 +62,38 @@ def run_snakemake(
     return _run(command, workdir, environment)
 
 
-def run_spark(workdir: Path) -> Path:
-    """Runs on the texts in `workdir/data`, and returns the folder of event logs."""
-    events = workdir / "events"
-    events.mkdir()
-    settings = {
-        "spark.eventLog.enabled": "true",
-        "spark.eventLog.dir": events.resolve().as_uri(),
-        "spark.sql.shuffle.partitions": "4",
-        "spark.ui.enabled": "false",
-    }
-    options = [word for name, value in settings.items() for word in ("--conf", f"{name}={value}")]
-    command = [
-        "spark-submit",
-        "--master",
-        "local[2]",
-        *options,
-        str(HERE / "spark" / "word_pairs.py"),
-        "data",
+def run_spark(
+    workdir: Path,
+    *properties: Path,
+    master: str = "local[2]",
+    job: Path = HERE / "spark" / "word_pairs.py",
+) -> Path:
+    """Runs on the texts in `workdir/data`, and returns a new folder of event logs. Later `properties` files win.
+
+    The master `local-cluster[WORKERS,CORES,MIB]` starts real executors on this machine.
+    """
+    scratch = Path(tempfile.mkdtemp(prefix="run-", dir=workdir)).resolve()
+    (events := scratch / "events").mkdir()
+    settings = [
+        f"spark.eventLog.enabled true\nspark.eventLog.dir {events.as_uri()}\nspark.ui.enabled false",
+        *([file.read_text() for file in properties] or ["spark.sql.shuffle.partitions 4"]),
     ]
-    _run(command, workdir, {**os.environ, "SPARK_LOCAL_IP": "127.0.0.1"})
+    (scratch / "spark.conf").write_text("\n".join(settings))
+    command = ["spark-submit", "--master", master, "--properties-file", str(scratch / "spark.conf")]
+    environment = {**os.environ, "SPARK_LOCAL_IP": "127.0.0.1"}
+    if master.startswith("local-cluster"):
+        environment |= {"SPARK_HOME": str(_spark_home(scratch)), "SPARK_SCALA_VERSION": "2.13"}
+    _run([*command, str(job), "data"], workdir, environment)
     return events
+
+
+def _spark_home(scratch: Path) -> Path:
+    """Workers write into Spark's home, so they get one of their own."""
+    installed = Path(_run(["find_spark_home.py"], scratch, os.environ).strip())
+    (home := scratch / "home").mkdir()
+    for part in ("bin", "jars", "python"):
+        (home / part).symlink_to(installed / part)
+    return home
 
 
 def _run(command: list[str], workdir: Path, environment: Mapping[str, str]) -> str:

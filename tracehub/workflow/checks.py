@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from itertools import count
 
-from msgspec.structs import astuple
+from msgspec import Struct
+from msgspec.structs import asdict, astuple
 
 from tracehub.workflow import limits
 from tracehub.workflow.dag import Dag, build_dag
 from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.executors import Executors
 from tracehub.workflow.metadata_values import AMOUNT_KEYS, amount_fault, number_fault
 from tracehub.workflow.pseudonyms import is_pseudonym
 from tracehub.workflow.types import Measured, Task, Workflow
@@ -37,6 +39,8 @@ def check(workflow: Workflow, *, stored: bool = False) -> Dag:
     _check_amount(workflow.observed_at, None, "observed_at")
     _check_start(workflow)
     check_metadata(workflow.metadata, stored=stored or workflow.exported is not None)
+    if workflow.executors:
+        _check_executors(workflow.executors)
     if workflow.exported:
         check_tags(workflow.exported.tags)
         if workflow.exported.run_key is not None and not is_pseudonym(workflow.exported.run_key):
@@ -119,7 +123,26 @@ def _check_task(task: Task, index: int) -> int:
             cause = f"needs one entry an instance: {len(task.input_bytes)} for {task.instances}"
             raise InvalidWorkflow(cause, task_index=index, field="input_bytes")
         _check_amounts(task.input_bytes, index, "input_bytes")
+    if task.metrics:
+        _check_fields(task.metrics, index, "metrics")
     return _check_measured(task.measured, task.instances, index) if task.measured else 0
+
+
+def _check_executors(executors: Executors) -> None:
+    _check_fields(executors, None, "executors")
+    for name in ("count", "cores", "requested_count", "shuffle_partitions"):
+        if (value := getattr(executors, name)) is not None and not 1 <= value <= limits.MAX_INSTANCES:
+            raise InvalidWorkflow(f"must be 1 to {limits.MAX_INSTANCES:,}", field=f"executors.{name}")
+    if executors.memory_fraction is not None and not 0.01 <= executors.memory_fraction <= 1:
+        raise InvalidWorkflow("must be 0.01 to 1", field="executors.memory_fraction")
+
+
+def _check_fields(amounts: Struct, task_index: int | None, field: str) -> None:
+    for name, value in asdict(amounts).items():
+        if isinstance(value, Struct):
+            _check_fields(value, task_index, f"{field}.{name}")
+        elif not isinstance(value, str):
+            _check_amount(value, task_index, f"{field}.{name}")
 
 
 def _check_measured(measured: Measured, instances: int, index: int) -> int:

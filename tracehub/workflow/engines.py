@@ -16,6 +16,8 @@ class Traits(NamedTuple):
     peaks_per_process: bool = False
     # A task takes more samples without running more often.
     fixed_instances: bool = False
+    # Tasks run in executors that the whole run holds, and ask for nothing of their own.
+    shares_executors: bool = False
 
 
 # Pages and messages name them in this order. Any other name is an engine of the user's own.
@@ -29,7 +31,7 @@ ENGINES = {
         peaks_per_process=True,
         fixed_instances=True,
     ),
-    "spark": Traits(fixed_instances=True),
+    "spark": Traits(fixed_instances=True, shares_executors=True),
     "argo": Traits(),
     "airflow": Traits(),
     "wfformat": Traits(),

@@ -28,13 +28,20 @@ def as_plan(workflow: Workflow) -> Workflow:
             ]
         return replace(workflow, runtime_s=None, tasks=tasks)
     tasks = [
-        replace(task, runtime_s=None, start_offset_s=None, measured=None, progress=None)
+        replace(task, runtime_s=None, start_offset_s=None, measured=None, metrics=None, progress=None)
         for task in workflow.tasks
     ]
     if workflow.observed_at is not None:
         workflow = replace(workflow, elapsed_s=None, observed_at=None)
+    executors = workflow.executors and replace(workflow.executors, held_s=None, killed=0)
     return replace(
-        workflow, status="planned", runtime_s=None, resumed=False, sampled_peaks=False, tasks=tasks
+        workflow,
+        status="planned",
+        runtime_s=None,
+        resumed=False,
+        sampled_peaks=False,
+        executors=executors,
+        tasks=tasks,
     )
 
 
@@ -79,6 +86,7 @@ def merge(stored: Workflow, sent: Workflow) -> Workflow:
         sampled_peaks=lead.sampled_peaks or rest.sampled_peaks,
         positional_ids=lead.positional_ids and (rest.positional_ids or len(tasks) == len(lead.tasks)),
         task_names=(rest.task_names or {}) | (lead.task_names or {}) or None,
+        executors=lead.executors or (rest.executors if same_stage and not is_part else None),
         tasks=tasks,
     )
     return with_merged_metadata(merged, stored, sent, sent_is_fuller=sent_is_fuller)
@@ -158,7 +166,7 @@ def _merge_task(lead: Task, rest: Task | None) -> Task:
     merged = replace(_fill(lead, rest), progress=lead.progress)
     if 0 < attempts(rest) < attempts(lead):
         # The span of some attempts is not that of all.
-        merged.runtime_s = lead.runtime_s
+        merged.runtime_s, merged.metrics = lead.runtime_s, lead.metrics
     if lead.requested and rest.requested:
         merged.requested = _fill(lead.requested, rest.requested)
     if lead.measured and rest.measured:

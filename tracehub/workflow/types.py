@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from tracehub.workflow.engines import Traits, traits_of
+from tracehub.workflow.executors import Executors, TaskMetrics
 
 Status = Literal["succeeded", "failed", "running", "planned"]
 MemoryUnit = Literal["bytes", "machine_percent"]
@@ -82,6 +83,7 @@ class Task(Struct, omit_defaults=True, gc=False):
     start_offset_s: float | None = None
     runtime_s: float | None = None
     measured: Measured | None = None
+    metrics: TaskMetrics | None = None
     # Where it is given, it says whether the task has finished, and `measured` may list only some attempts.
     progress: Progress | None = None
 
@@ -138,6 +140,7 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
     # Real names by pseudonym, for the workspace's own eyes. Sent only on request.
     task_names: dict[str, str] | None = None
     exported: Exported | None = None
+    executors: Executors | None = None
     tasks: list[Task]
 
     @property
@@ -163,6 +166,11 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
             return False
         counts = (self.metadata.get(key, 1) for key in ("process_count", "machine_count"))
         return "partial_peaks" in self.metadata or any(count != 1 for count in counts)
+
+    @property
+    def shares_executors(self) -> bool:
+        """Whether its tasks run in executors, and so ask for nothing of their own."""
+        return self.executors is not None or self.traits.shares_executors
 
     @property
     def full_runtime_s(self) -> float | None:

@@ -110,4 +110,8 @@ def _remarks(workflow: Workflow, is_compacted: bool) -> Iterator[str]:
         yield "edges are unknown, as Spark logs a stage's parents since version 1.4"
     if measured and not any(stage.cpu_mean_cores for stage in measured):
         yield "CPU use is unknown, as Spark logs it since version 2.1"
-    yield "Spark records no task's process memory, so none is recommended"
+    if not any(task.metrics and task.metrics.executor_peaks for task in workflow.tasks):
+        yield (
+            "the executors' memory was not sampled, so it cannot be lowered: set "
+            "spark.eventLog.logStageExecutorMetrics=true and spark.executor.metrics.pollingInterval=1s"
+        )

@@ -1,11 +1,14 @@
 """Following one application's events, and making a workflow of them."""
 
 import re
+from hashlib import sha256
 
 from tracehub.formats.attempts import elapsed
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.spark import events
+from tracehub.formats.spark.executors import Allocation, number
 from tracehub.formats.spark.stages import Stage, link
+from tracehub.workflow.executors import Executors
 from tracehub.workflow.limits import MAX_ATTEMPTS, MAX_START_TIME, MAX_TASKS
 from tracehub.workflow.types import Metadata, Requested, Status, Workflow
 
@@ -21,12 +24,11 @@ class Application:
         self.started: events.ApplicationStart | None = None
         self.ended: events.ApplicationEnd | None = None
         self.has_later_parts = False
-        self._is_databricks = False
+        self._allocation = Allocation()
         self._last_job_end: float | None = None
         self._stages: dict[int, Stage] = {}
         self._active_jobs: dict[int, list[int]] = {}
         self._last_job_failed = False
-        self._hosts: set[str] = set()
         self._task_cpus: float | None = 1.0
         self._submitted = 0
         self._attempts = 0
@@ -42,18 +44,29 @@ class Application:
                 stage = self._submit(info)
                 stage.is_complete = True
                 stage.end = info.completion_time / 1e3 if info.completion_time else None
-            case events.JobStart(job_id, infos):
+            case events.JobStart(job_id, infos, properties):
+                self._allocation.add_job(properties)
                 self._active_jobs[job_id] = [self._stage(info).id for info in infos]
             case events.JobEnd(job_id, result, time):
                 self._last_job_end = time or self._last_job_end
                 self._active_jobs.pop(job_id, None)
                 self._last_job_failed = result.result != "JobSucceeded"
-            case events.ExecutorAdded(info):
-                self._hosts.add(info.host)
+            case events.StageExecutorMetrics(executor, stage_id, sample):
+                if executor != "driver" and stage_id in self._stages:
+                    self._stages[stage_id].metrics.add_sample(sample)
+            case events.ExecutorAdded():
+                _check_time(event.timestamp)
+                self._allocation.add(event)
+            case events.ExecutorRemoved():
+                _check_time(event.timestamp)
+                self._allocation.remove(event)
             case events.EnvironmentUpdate(properties):
-                self._task_cpus = _cores(properties.task_cpus)
-            case events.DatabricksPart():
-                self._is_databricks = True
+                # Since Spark 4.3 a task may ask for a fraction of a core.
+                self._task_cpus = number(properties.task_cpus)
+                self._allocation.settings = properties
+            case events.LogStart(version) | events.DatabricksPart(version):
+                self._allocation.version = str(version)
+                self._allocation.is_databricks |= isinstance(event, events.DatabricksPart)
             case events.ApplicationStart():
                 _check_time(event.timestamp)
                 self.started = event
@@ -65,7 +78,9 @@ class Application:
         # One thread cannot use more than one core.
         if self._cpu_ns / 1e6 > _MOST_CORES * (self._run_ms + self._attempts):
             raise UnreadableFile(f"the tasks' CPU time far exceeds their run time: {_UNITS}")
-        is_idle = self._is_databricks and not (self.ended or self._active_jobs or self.has_later_parts)
+        is_idle = self._allocation.is_databricks and not (
+            self.ended or self._active_jobs or self.has_later_parts
+        )
         if is_inferred := bool(is_idle and self._last_job_end):
             self.ended = events.ApplicationEnd(self._last_job_end or 0)
         start = self.started.timestamp / 1e3 if self.started else None
@@ -73,6 +88,7 @@ class Application:
         linked = list(link(self._stages, awaited))
         requested = Requested(cpu_cores=self._task_cpus)
         attempt = [self.started.app_id, self.started.app_attempt_id] if self.started else []
+        executors = self._executors()
         return Workflow(
             engine="spark",
             run_id="_".join(filter(None, attempt)) if attempt and attempt[0] else None,
@@ -82,7 +98,9 @@ class Application:
             runtime_s=elapsed(
                 start, self.ended.timestamp / 1e3 if self.ended and not self.is_compacted else None
             ),
-            metadata=self._metadata(),
+            metadata=self._metadata(executors),
+            executors=executors,
+            job_key=_job_key(self.started and self.started.app_name),
             edges_known=all(stage.parent_ids is not None for stage, _ in linked),
             positional_ids=True,
             tasks=[
@@ -97,10 +115,20 @@ class Application:
         # A driver may catch a failed job and go on, and few logs give its exit code.
         return "failed" if self.ended.exit_code or self._last_job_failed else "succeeded"
 
-    def _metadata(self) -> Metadata:
+    def _executors(self) -> Executors | None:
+        peaks = [peaks.heap for stage in self._stages.values() if (peaks := stage.metrics.peaks)]
+        return self._allocation.to_executors(
+            (self.started and self.started.app_id) or "",
+            self.ended.timestamp if self.ended else None,
+            heap_peak=max(peaks, default=0),
+        )
+
+    def _metadata(self, executors: Executors | None) -> Metadata:
         read = sum(sum(stage.input_bytes().values()) for stage in self._stages.values())
-        facts = {"input_bytes": int(read), "machine_count": len(self._hosts)}
-        # Both still grow while the application runs.
+        facts = {"input_bytes": int(read), "machine_count": len(self._allocation.hosts)}
+        if executors and executors.cores:
+            facts["cluster_cores"] = int(executors.count * executors.cores)
+        # They still grow while the application runs.
         return {key: value for key, value in facts.items() if value and self.ended}
 
     def _stage(self, info: events.StageInfo) -> Stage:
@@ -110,6 +138,7 @@ class Application:
                     f"more than the limit of {_MAX_KNOWN_STAGES:,} stages, skipped ones included"
                 )
             rdds = hash(frozenset(rdd.rdd_id for rdd in info.rdd_info)) if info.rdd_info else None
+            self._allocation.add_rdds(info.rdd_info)
             self._stages[info.stage_id] = Stage(info.stage_id, info.task_count, info.parent_ids, rdds)
         return self._stages[info.stage_id]
 
@@ -143,6 +172,7 @@ def _check_time(time: float | None) -> None:
         raise UnreadableFile(f"a time of day is not in milliseconds: {_UNITS}")
 
 
-def _cores(setting: str) -> float | None:
-    """Since Spark 4.3 a task may ask for a fraction of a core."""
-    return float(setting) if re.fullmatch(r"\s*\d{0,10}\.?\d{1,9}\s*", setting) else None
+def _job_key(name: object) -> str | None:
+    """Without the words that hold digits, as a date or an id changes with every run."""
+    words = [word for word in re.findall(r"[^\W_]+", str(name or "")) if word.isalpha()]
+    return sha256(" ".join(words).encode()).hexdigest()[:32] if words else None

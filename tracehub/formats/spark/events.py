@@ -12,10 +12,13 @@ from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
 from tracehub.formats.limits import MAX_EVENT_BYTES, MAX_MALFORMED_LINES
 
+Setting = str | int | float | bool | None
+
 
 def _spark_name(name: str) -> str:
     return " ".join(
-        word.upper() if word in ("id", "cpu", "rdd") else word.title() for word in name.split("_")
+        word.upper() if word in ("id", "cpu", "rdd", "jvm", "gc") else word.title()
+        for word in name.split("_")
     )
 
 
@@ -27,8 +30,15 @@ class _Event(_Part, tag_field="Event", tag=lambda name: f"SparkListener{name}"):
     pass
 
 
+class StorageLevel(_Part):
+    use_memory: bool = False
+
+
 class Rdd(_Part):
     rdd_id: int
+    name: str | None = None
+    scope: str | None = None
+    storage_level: StorageLevel | None = None
 
 
 class StageInfo(_Part):
@@ -56,10 +66,31 @@ class InputMetrics(_Part):
     bytes_read: float = 0
 
 
+class ShuffleReadMetrics(_Part):
+    remote_bytes_read: float = 0
+    local_bytes_read: float = 0
+
+
 class TaskMetrics(_Part):
     executor_run_time: float | None = None  # milliseconds
     executor_cpu_time: float | None = None  # nanoseconds
+    jvm_gc_time: float | None = None  # milliseconds
+    memory_bytes_spilled: float = 0
+    disk_bytes_spilled: float = 0
+    peak_execution_memory: float = 0
     input_metrics: InputMetrics | None = None
+    shuffle_read_metrics: ShuffleReadMetrics | None = None
+
+
+class ExecutorMetrics(_Part):
+    heap: float = field(default=0, name="JVMHeapMemory")
+    off_heap: float = field(default=0, name="JVMOffHeapMemory")
+    direct: float = field(default=0, name="DirectPoolMemory")
+    execution: float = field(default=0, name="OnHeapExecutionMemory")
+    storage: float = field(default=0, name="OnHeapStorageMemory")
+    jvm_resident: float = field(default=0, name="ProcessTreeJVMRSSMemory")
+    python_resident: float = field(default=0, name="ProcessTreePythonRSSMemory")
+    other_resident: float = field(default=0, name="ProcessTreeOtherRSSMemory")
 
 
 class Result(_Part):
@@ -68,15 +99,43 @@ class Result(_Part):
 
 class ExecutorInfo(_Part):
     host: str
+    total_cores: float | None = None
+    resource_profile_id: int = field(default=0, name="Resource Profile Id")
 
 
-class Properties(_Part):
-    task_cpus: str = field(default="1", name="spark.task.cpus")
+class JobProperties(_Part):
+    query_id: Setting = field(default=None, name="spark.sql.execution.id")
+    partitions: Setting = field(default=None, name="spark.sql.shuffle.partitions")
+    adaptive: Setting = field(default=None, name="spark.sql.adaptive.enabled")
+    coalescing: Setting = field(default=None, name="spark.sql.adaptive.coalescePartitions.enabled")
+
+
+class Properties(JobProperties):
+    task_cpus: Setting = field(default="1", name="spark.task.cpus")
+    master: Setting = field(default=None, name="spark.master")
+    instances: Setting = field(default=None, name="spark.executor.instances")
+    most_cores: Setting = field(default=None, name="spark.cores.max")
+    dynamic: Setting = field(default=None, name="spark.dynamicAllocation.enabled")
+    memory: Setting = field(default=None, name="spark.executor.memory")
+    memory_fraction: Setting = field(default=None, name="spark.memory.fraction")
+    overhead: Setting = field(default=None, name="spark.executor.memoryOverhead")
+    yarn_overhead: Setting = field(default=None, name="spark.yarn.executor.memoryOverhead")
+    least_overhead: Setting = field(default=None, name="spark.executor.minMemoryOverhead")
+    overhead_factor: Setting = field(default=None, name="spark.executor.memoryOverheadFactor")
+    kubernetes_overhead_factor: Setting = field(default=None, name="spark.kubernetes.memoryOverheadFactor")
+    off_heap: Setting = field(default=None, name="spark.memory.offHeap.enabled")
+    off_heap_size: Setting = field(default=None, name="spark.memory.offHeap.size")
+    python_memory: Setting = field(default=None, name="spark.executor.pyspark.memory")
+
+
+class LogStart(_Event):
+    spark_version: Setting = None
 
 
 class ApplicationStart(_Event):
     timestamp: float
     app_id: str | None = None
+    app_name: Setting = None
     app_attempt_id: str | None = None
 
 
@@ -91,11 +150,26 @@ class EnvironmentUpdate(_Event):
 
 class ExecutorAdded(_Event):
     executor_info: ExecutorInfo
+    executor_id: str | int = ""
+    timestamp: float | None = None
+
+
+class ExecutorRemoved(_Event):
+    executor_id: str | int
+    timestamp: float | None = None
+    removed_reason: str | None = None
+
+
+class StageExecutorMetrics(_Event):
+    executor_id: str | int
+    stage_id: int
+    executor_metrics: ExecutorMetrics
 
 
 class JobStart(_Event):
     job_id: int
     stage_infos: list[StageInfo] = []
+    properties: JobProperties | None = None
 
 
 class JobEnd(_Event):
@@ -119,21 +193,26 @@ class TaskEnd(_Event):
     stage_attempt_id: int = 0
     task_type: str = ""
     task_metrics: TaskMetrics | None = None
+    task_executor_metrics: ExecutorMetrics | None = None
 
 
 class DatabricksPart(_Event, tag="DBCEventLoggingListenerMetadata"):
     """The first line of each part of a log that Databricks wrote."""
 
+    spark_version: Setting = None
     rollover_number: int = 0
     context_id: int | None = field(default=None, name="SparkContext Id")
 
 
 Event = (
     DatabricksPart
+    | LogStart
     | ApplicationStart
     | ApplicationEnd
     | EnvironmentUpdate
     | ExecutorAdded
+    | ExecutorRemoved
+    | StageExecutorMetrics
     | JobStart
     | JobEnd
     | StageSubmitted

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from tracehub.formats.attempts import elapsed
 from tracehub.formats.spark.events import EndReason, TaskEnd, TaskMetrics
+from tracehub.formats.spark.metrics import StageMetrics
 from tracehub.workflow.types import Column, Measured, Outcome, Requested, Task
 
 _is_memory_kill = re.compile(
@@ -32,6 +33,7 @@ class Stage:
     end: float | None = None
     is_complete: bool = False
     writes_shuffle: bool = False
+    metrics: StageMetrics = field(default_factory=StageMetrics)
     _bytes_read: array = field(default_factory=lambda: array("d"))
     _index_by_partition: dict[int, int] = field(default_factory=dict)
     _runtimes: Column = field(default_factory=list)
@@ -64,7 +66,12 @@ class Stage:
         self._outcomes.append(outcome)
         self._indexes.append(_shared(index))
         inputs = metrics.input_metrics
-        self._bytes_read.append(inputs.bytes_read if inputs and outcome == "succeeded" else 0)
+        read = inputs.bytes_read if inputs and outcome == "succeeded" else 0
+        self._bytes_read.append(read)
+        if metrics.jvm_gc_time is not None:
+            self.metrics.add_attempt(metrics, read if outcome == "succeeded" else None)
+        if event.task_executor_metrics:
+            self.metrics.add_sample(event.task_executor_metrics)
         self.writes_shuffle |= event.task_type == "ShuffleMapTask"
 
     def input_bytes(self) -> dict[int | None, float]:
@@ -79,6 +86,7 @@ class Stage:
             return task
         task.runtime_s = elapsed(self.start, self.end)
         if self._outcomes:
+            task.metrics = self.metrics.summary()
             task.measured = Measured(
                 runtime_s=self._runtimes,
                 cpu_mean_cores=self._cores if any(self._cores) else None,
