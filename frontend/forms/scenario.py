@@ -15,7 +15,7 @@ from tracehub.workflow.metadata_values import amount_fault
 from tracehub.workflow.request import as_workflow, with_changes
 from tracehub.workflow.types import Metadata, Workflow
 
-_CHANGES = ("samples", "input_bytes", "cluster_cores", "cluster_memory", "machine_count")
+_CHANGES = ("samples", "input_bytes", "cluster_cores", "cluster_memory", "machine_count", "executors")
 _CAPS = exports.Caps.__struct_fields__
 
 
@@ -25,6 +25,7 @@ class ScenarioForm(forms.Form):
     cluster_cores = forms.IntegerField(label="Cores in all", required=False, min_value=1, max_value=10**7)
     cluster_memory = SizeField(label="Memory in all", example="such as 1 TB")
     machine_count = forms.IntegerField(label="Machines", required=False, min_value=1, max_value=10**6)
+    executors = forms.IntegerField(label="Executors", required=False, min_value=1, max_value=10**5)
     plan_only = forms.BooleanField(
         label="Plan only", required=False, help_text="Leave out what these files measured."
     )

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from frontend.answers import PageAnswer, ask, ask_by_name
 from frontend.charts.runtimes import histogram
 from frontend.charts.schedule import schedule_chart
+from frontend.executor_views import executor_tables
 from frontend.forms.known_workflows import KnownWorkflowForm
 from frontend.forms.metadata import sentence
 from frontend.forms.scenario import ScenarioForm, StoreForm
@@ -144,14 +145,24 @@ def _answer(
     needs = answer.estimate
     if not context["no_config"] and (engine := form.cleaned_data.get("engine")):
         pairs = [(each.plan, each.estimate) for each in answers]
-        needs = exports.as_configured(answer.plan, needs, exports.first_attempts(engine, pairs, form.caps))
-        if form.is_valid():
-            context["config"] = config = exports.render_all(engine, pairs, form.caps)
-            if wanted:
-                return attachment(config.text, config.filename, "text/plain")
+        if not answer.plan.shares_executors:
+            needs = exports.as_configured(
+                answer.plan, needs, exports.first_attempts(engine, pairs, form.caps)
+            )
+        try:
+            context["config"] = config = (
+                exports.render_all(engine, pairs, form.caps) if form.is_valid() else None
+            )
+        except exports.ExportError as error:
+            context["config_error"], config = sentence(error), None
+        if config and wanted:
+            return attachment(config.text, config.filename, "text/plain")
     if not asking and answer.plan.metadata != plans[0].metadata:
         context["unchanged"] = ask(member, form.with_evidence(plans[0])).estimate.runtime_s
     labels = task_labels(answer.plan)
+    if answer.plan.shares_executors:
+        caps = form.caps if context.get("config") else exports.Caps()
+        context["executors"] = executor_tables(answer.plan, needs, labels, caps)
     context |= {
         "form": form,
         "plan": answer.plan,
@@ -174,6 +185,8 @@ def _why_no_config(answers: list[PageAnswer], form: ScenarioForm) -> str:
     if not form.engines:
         in_bytes = form.plan.memory_unit == "bytes"
         return f"There is no config for {form.plan.engine}{'' if in_bytes else ' with memory in percent'}."
+    if form.plan.shares_executors:
+        return ""  # its config names no task
     if isinstance(estimate := answers[0].estimate, WorkflowEstimate):
         return "" if estimate.variants or any(task.tool for task in estimate.plan.tasks) else _PSEUDONYMS
     return _PSEUDONYMS if any(has_pseudonyms(answer.plan) for answer in answers) else ""

@@ -10,6 +10,7 @@ from tracehub.estimates.evidence.matching import attach_evidence
 from tracehub.estimates.loading import published_models
 from tracehub.estimates.methods.cost import compare_costs
 from tracehub.estimates.methods.estimator import estimate
+from tracehub.estimates.methods.executors.counts import with_stated_count
 from tracehub.estimates.methods.inputs import Query
 from tracehub.traces.metadata_keys import synonyms, without_synonyms
 from tracehub.traces.models import Trace
@@ -114,3 +115,4 @@ def unify_metadata(queries: Sequence[Query]) -> None:
             workflow.metadata = without_synonyms(workflow.metadata, known)
     for query in queries:
         query.workflow.metadata = as_numbers(query.workflow.metadata)
+        query.workflow.metadata = with_stated_count(query.workflow)

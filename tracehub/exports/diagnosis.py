@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from tracehub.exports import executors
 from tracehub.exports.finding import Finding
 from tracehub.workflow.types import Outcome, Workflow
 
@@ -25,7 +26,7 @@ def _unsuccessful_attempts(trace: Workflow) -> Iterator[Finding]:
 
 
 # An engine adds its function here. Each is given every run, and yields nothing where its measurements are lacking.
-_FINDERS: tuple[Callable[[Workflow], Iterable[Finding]], ...] = (_unsuccessful_attempts,)
+_FINDERS: tuple[Callable[[Workflow], Iterable[Finding]], ...] = (_unsuccessful_attempts, executors.findings)
 
 
 def find(trace: Workflow) -> list[Finding]:

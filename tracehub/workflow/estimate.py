@@ -9,6 +9,13 @@ from tracehub.workflow.types import MemoryUnit, Requested
 ResourceClass = Literal["low", "medium", "high"]
 RESOURCE_CLASSES: tuple[ResourceClass, ...] = ("low", "medium", "high")
 EvidenceKind = Literal["own", "tool", "structure", "model"]
+SETTING_LABELS = {
+    "count": "executors",
+    "cores": "executor cores",
+    "memory": "executor memory",
+    "memory_overhead": "memory overhead",
+    "shuffle_partitions": "shuffle partitions",
+}
 
 
 class Quantiles(Struct, gc=False):
@@ -117,6 +124,36 @@ class RunProgress(Struct, gc=False):
     alerts: list[str] = []
 
 
+class ExecutorSetting(Struct, gc=False):
+    requested: float | None
+    recommended: float | None  # `None` where nothing shows what it should be
+    basis: str  # the evidence, or what is lacking
+
+
+class ExecutorChoice(Struct, gc=False):
+    """The run on so many executors of the recommended size."""
+
+    count: int
+    runtime_s: Quantiles
+    core_hours: Quantiles | None = None
+    memory_gib_hours: Quantiles | None = None
+
+
+class ExecutorsEstimate(Struct, gc=False):
+    """A setting is `None` where the run has no such thing."""
+
+    count: ExecutorSetting | None = None
+    cores: ExecutorSetting | None = None
+    memory: ExecutorSetting | None = None
+    memory_overhead: ExecutorSetting | None = None
+    shuffle_partitions: ExecutorSetting | None = None
+    choices: list[ExecutorChoice] = []
+
+    @property
+    def settings(self) -> dict[str, ExecutorSetting]:
+        return {name: each for name in SETTING_LABELS if (each := getattr(self, name))}
+
+
 class Estimate(Struct, kw_only=True, gc=False):
     run_id: str | None = None
     model_version: int | None = None
@@ -137,6 +174,8 @@ class Estimate(Struct, kw_only=True, gc=False):
     memory_unit: MemoryUnit = "bytes"
     # The most of each resource that any task of the workspace's matching runs was granted.
     largest_grant: Requested | None = None
+    # Where tasks share executors, these are sized and no task is.
+    executors: ExecutorsEstimate | None = None
     next_tasks: list[str] = []
     tasks: list[TaskEstimate]
 

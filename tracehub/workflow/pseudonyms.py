@@ -87,6 +87,7 @@ class Pseudonymizer:
             status_inferred=False,
             test_profile=False,
             job_key=None,
+            executors=None,
             task_names=None,
             tasks=sorted(map(_identifying, anonymized.tasks), key=lambda task: task.id),
         )
@@ -104,6 +105,8 @@ class Pseudonymizer:
 
 
 def _identifying_metadata(workflow: Workflow) -> Metadata:
+    if workflow.executors and "cluster_cores" in workflow.derived_keys:
+        return {key: value for key, value in workflow.metadata.items() if key != "cluster_cores"}
     if workflow.engine not in ("nextflow", "snakemake"):
         return workflow.metadata
     newer = set(workflow.derived_keys) - {"memory_per_core"}
@@ -116,4 +119,5 @@ def _identifying(task: Task) -> Task:
         requested = replace(requested, gpus=None)
     if measured:
         measured = replace(measured, start_offset_s=None, read_bytes=None)
-    return replace(task, tool=None, parents=sorted(task.parents), requested=requested, measured=measured)
+    parents = sorted(task.parents)
+    return replace(task, tool=None, parents=parents, requested=requested, measured=measured, metrics=None)

@@ -46,6 +46,8 @@ def rename_mentions(estimate: Estimate, names: Mapping[str, str]) -> Estimate:
         for later in progress.later_tasks:
             later.id = names.get(later.id, later.id)
         progress.alerts = _renamed(progress.alerts, names)
+    for setting in estimate.executors.settings.values() if estimate.executors else ():
+        (setting.basis,) = _renamed([setting.basis], names)
     estimate.warnings = _renamed(estimate.warnings, names)
     return estimate
 

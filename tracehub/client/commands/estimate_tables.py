@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain, islice
 
 from tracehub.client.commands.display import print_line, print_paragraph, print_table
+from tracehub.client.commands.executor_tables import print_executors
 from tracehub.client.commands.messages import counted, say
 from tracehub.exports.planning import gains, limit_in_words
 from tracehub.exports.short_names import short_names, shortened
@@ -69,7 +70,10 @@ def print_estimate(
         for task, answer in shown
         for row in _task_rows(task, answer, labels[task.id], estimate.memory_unit)
     )
-    print_table(_TASK_HEADERS, rows, text_columns=2, always_fit=True)
+    if plan.shares_executors:
+        print_executors(estimate.executors, shown)
+    else:
+        print_table(_TASK_HEADERS, rows, text_columns=2, always_fit=True)
     if more := len(pairs) - len(shown):
         print_line(f"{counted(more, 'more task')}: add --tasks for all.")
     print_line()

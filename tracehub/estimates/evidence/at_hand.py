@@ -70,6 +70,7 @@ def _says_more(run: Workflow, stored: PastRun) -> bool:
         return [
             sum(each.attempts * len(each.columns) for each in measured),
             workflow.test_profile,
+            bool(workflow.executors),
             bool(workflow.runtime_s),
         ]
 

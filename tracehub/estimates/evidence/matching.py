@@ -70,7 +70,10 @@ def _without(evidence: Evidence, run_key: str) -> Evidence:
     own, partial, shared, with_tools = map(
         others, (evidence.own, evidence.own_partial, evidence.shared, evidence.with_tools)
     )
-    return replace(evidence, own=own, own_partial=partial, shared=shared, with_tools=with_tools)
+    named = others(evidence.own_by_workflow)
+    return replace(
+        evidence, own=own, own_partial=partial, shared=shared, with_tools=with_tools, own_by_workflow=named
+    )
 
 
 def _recognize_tools(workspace: Workspace, queries: Sequence[Query], cache: EvidenceCache) -> None:
@@ -155,7 +158,8 @@ def _gather(query: Query, match: _NameMatch, tools: set[str], stored: StoredRuns
     taken = {*own, *partial}
     with_tools = [run for run in stored.with_tools(tools) if run.scope[1] == plan.memory_unit]
     shared = _of_the_same_pipeline(query, stored, with_tools, taken)
-    return Evidence(own, partial, by_name, shared, with_tools)
+    named = stored.with_any("workflow", [name]) if plan.shares_executors else []
+    return Evidence(own, partial, by_name, shared, with_tools, [run for run in named if run.mine])
 
 
 def _is_same_job(query: Query, run: StoredRun) -> bool:

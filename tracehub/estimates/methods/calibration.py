@@ -23,6 +23,7 @@ from tracehub.estimates.methods.cluster import (
     stated_capacity,
 )
 from tracehub.estimates.methods.distribution import Distribution, Floats, logarithm
+from tracehub.estimates.methods.executors.driver import driver_share, in_the_drivers_order
 from tracehub.estimates.methods.inputs import Graph, PastRun
 from tracehub.estimates.methods.observations import recency_weights
 from tracehub.estimates.methods.schedule import UNLIMITED, Provision, Resources, Schedule, packed
@@ -40,6 +41,8 @@ _MOST_CONSIDERED = 30  # distinct runs
 
 def dag_for(plan: Graph, evidence: TaskEvidence, runs: Sequence[PastRun], *, own: bool) -> Dag:
     """The plan's or, where its edges are unknown, the order that a run of it kept."""
+    if runs and plan.workflow.shares_executors:
+        return in_the_drivers_order(plan, runs[0].graph.workflow, evidence.counterparts(runs[0], own=own))
     if plan.workflow.edges_known or any(plan.dag.parents) or not runs:
         return plan.dag
     run = next((run for run in runs if run.graph.workflow.edges_known), runs[0])
@@ -89,7 +92,9 @@ class Calibration:
             works.append((work, work.schedule(dag, times), run.metadata))
             cluster, has_starts = _cluster_of(works[-1][1], past.workflow, runtime)
             self.saw_a_queue |= has_starts and cluster.is_seen
-            self.clusters.append(_with_overhead(cluster, *works[-1][:2], runtime))
+            idle_s = runtime * driver_share(run.graph.workflow)
+            cluster = _with_overhead(cluster, *works[-1][:2], runtime - idle_s)
+            self.clusters.append(cluster._replace(idle_s=idle_s))
             usual.append(log(runtime))
         self._usual, self._longest = np.array(usual), works[np.argmax(usual)][:2]
         ages = [age for group in groups for age in group]
@@ -159,6 +164,9 @@ def _cluster_of(schedule: Schedule, run: Workflow, runtime: float) -> tuple[Comp
         stated_capacity(run.metadata),
         stated(run.metadata, MACHINE_KEYS),
     )
+
+    if run.executors and given.cores < inf:
+        return ComputeCluster(demands, given, True, run.metadata), True
 
     def takes(capacity: Resources, demands: Sequence[Resources] = demands) -> float:
         return schedule.runtime(Provision(capacity, tuple(packed(each, machine) for each in demands)))

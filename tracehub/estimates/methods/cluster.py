@@ -36,9 +36,10 @@ class ComputeCluster(NamedTuple):
     metadata: Metadata = {}
     latency: float = 0
     factor: float = 1  # what the schedule still misses
+    idle_s: float = 0  # while no task runs, on any cluster
 
     def runtime(self, work: Workload, schedule: Schedule, plan: Metadata, quantile: int = P50) -> float:
-        return self.factor * schedule.runtime(self.setting(work, plan, quantile))
+        return self.idle_s + self.factor * schedule.runtime(self.setting(work, plan, quantile))
 
     def setting(
         self, work: Workload, plan: Metadata, quantile: int = P50, requests: Sequence[Requested | None] = ()

@@ -47,6 +47,8 @@ def by_structure(plan: Graph, run: PastRun) -> Counterparts:
     if run.fingerprint == plan.fingerprint.plan:
         # A recurring plan usually lists its tasks the same way, which spares working out the run's fingerprint.
         same = spelling(run.graph.workflow) == spelling(plan.workflow)
+        if same and plan.workflow.shares_executors:
+            return by_name(plan, run)  # a driver numbers stages in turn, which tells look-alikes apart
         return _by_key(plan.fingerprint.tasks, (plan if same else run.graph).fingerprint.tasks)
     if _name_tools(plan, run):
         return by_tool(plan, run)

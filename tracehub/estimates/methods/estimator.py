@@ -11,6 +11,8 @@ from math import inf
 
 from tracehub.estimates.methods import explanations
 from tracehub.estimates.methods.distribution import Distribution, rounded
+from tracehub.estimates.methods.executors.answer import add_executors
+from tracehub.estimates.methods.executors.runs import has_own_executors
 from tracehub.estimates.methods.grants import keep_within_grants
 from tracehub.estimates.methods.highest_needs import add_highest_needs
 from tracehub.estimates.methods.inputs import Query
@@ -56,8 +58,9 @@ def _estimate(
 ) -> Estimate:
     plan, evidence = query.workflow, query.evidence
     # Among hundreds of like jobs whose tasks are merely numbered, an equal plan may be another job.
-    is_crowded = plan.positional_ids and prediction.runtime_s is not None
-    learned_share = _learned_share(query, trained_at) if usage and plan.positional_ids else 0
+    is_numbered = plan.positional_ids and not has_own_executors(query)
+    is_crowded = is_numbered and prediction.runtime_s is not None
+    learned_share = _learned_share(query, trained_at) if usage and is_numbered else 0
     query.is_learned = learned_share == 1
     outlook = outlook_for(query, by_schedule=not is_crowded)
     tasks, figures = task_answers(query, outlook.forecasts, usage, classes, learned_share)
@@ -76,17 +79,12 @@ def _estimate(
         tasks=tasks,
     )
     _add_runtime(query, result, outlook, prediction, figures, is_crowded)
-    obstacles = []
-    for answer, task, forecast, margin, basis in zip(
-        tasks, outlook.plan.workflow.tasks, outlook.forecasts, outlook.margins, outlook.bases, strict=True
-    ):
-        obstacles.append(recommend(answer, task, forecast, margin, plan.memory_unit))
-        answer.basis = explanations.with_obstacle(basis, obstacles[-1])
-        add_highest_needs(answer, forecast)
-    bounded = list(keep_within_grants(plan, result))
+    kept = _size_tasks(query, result, outlook)
     add_held_hours(outlook.plan, result, figures, outlook.expected_tasks)
     if outlook.placement:
         add_schedule(query, outlook.placement, result, figures, outlook.expected_tasks)
+    if plan.shares_executors:
+        kept = add_executors(query, outlook, result)
     is_partial = outlook.runtime.schedule is not None and outlook.expected_tasks == len(tasks)
     untimed = [task.id for task in tasks if task.runtime_s.p50 is None] if is_partial else []
     used = outlook.used if outlook.runtime.distribution else outlook.used | prediction.metadata_used
@@ -97,10 +95,34 @@ def _estimate(
         *explanations.unsuitable_values(query.evidence),
         *explanations.about_the_schedule(query, outlook.runtime, outlook.placement),
         *explanations.unfit_tasks(query, result),
-        *explanations.kept_requests(result, obstacles),
-        *explanations.bounded_requests(bounded, len(tasks)),
+        *kept,
     ]
     return result
+
+
+def _size_tasks(query: Query, result: Estimate, outlook: Outlook) -> list[str]:
+    """Returns the warnings. Tasks that share executors ask for nothing of their own."""
+    if query.workflow.shares_executors:
+        for answer, basis in zip(result.tasks, outlook.bases, strict=True):
+            answer.basis = basis
+        return []
+    obstacles = []
+    for answer, task, forecast, margin, basis in zip(
+        result.tasks,
+        outlook.plan.workflow.tasks,
+        outlook.forecasts,
+        outlook.margins,
+        outlook.bases,
+        strict=True,
+    ):
+        obstacles.append(recommend(answer, task, forecast, margin, query.workflow.memory_unit))
+        answer.basis = explanations.with_obstacle(basis, obstacles[-1])
+        add_highest_needs(answer, forecast)
+    bounded = list(keep_within_grants(query.workflow, result))
+    return [
+        *explanations.kept_requests(result, obstacles),
+        *explanations.bounded_requests(bounded, len(result.tasks)),
+    ]
 
 
 def _learned_share(query: Query, trained_at: float) -> float:

@@ -19,7 +19,7 @@ from tracehub.workflow.types import MemoryUnit, Requested
 from tracehub.workflow.units import format_bytes, format_duration, format_memory
 
 _NAMES_SHOWN = 6
-_OBSTACLES: Mapping[Obstacle | None, str] = {
+OBSTACLES: Mapping[Obstacle | None, str] = {
     None: "no run has measured the need",
     "test": "only test-sized runs have measured the need",
     "larger": "the plan is far larger than any run",
@@ -65,7 +65,7 @@ def task_basis(forecast: TaskForecast, unit: MemoryUnit) -> str | None:
 
 
 def with_obstacle(basis: str | None, obstacle: Obstacle | None) -> str | None:
-    return f"{basis}; nothing is cut, as {_OBSTACLES[obstacle]}" if basis and obstacle else basis
+    return f"{basis}; nothing is cut, as {OBSTACLES[obstacle]}" if basis and obstacle else basis
 
 
 def runtime_basis(runtime: Runtime, prediction: RuntimePrediction, estimate: Estimate) -> str:
@@ -104,7 +104,7 @@ def kept_requests(estimate: Estimate, obstacles: Sequence[Obstacle | None]) -> I
                 obstacle, f"The {' and '.join(kept)} request{'s are' if len(kept) > 1 else ' is'}"
             ].append(task.id)
     for (obstacle, what), names in by_cause.items():
-        yield f"{what} kept for {_listed(names, len(estimate.tasks))}: {_OBSTACLES[obstacle]}."
+        yield f"{what} kept for {_listed(names, len(estimate.tasks))}: {OBSTACLES[obstacle]}."
 
 
 def bounded_requests(names: Sequence[str], total: int) -> Iterator[str]:
@@ -115,7 +115,9 @@ def bounded_requests(names: Sequence[str], total: int) -> Iterator[str]:
 def unused_metadata(plan: Graph, used: frozenset[str]) -> Iterator[str]:
     used = used.union(derived_names(plan.workflow))
     # What a reader says of how a job was run is no setting of the user's.
-    used |= {"machine_count", "partial_peaks", "memory_in_mib"}.intersection(plan.workflow.derived_keys)
+    used |= {"machine_count", "cluster_cores", "partial_peaks", "memory_in_mib"}.intersection(
+        plan.workflow.derived_keys
+    )
     unused = [key for key in plan.workflow.metadata if key not in used and key not in DESCRIPTIVE_KEYS]
     yield from (f"{key} was not used: {_ADVICE[key]}." for key in unused if key in _ADVICE)
     if others := [key for key in unused if key not in _ADVICE]:

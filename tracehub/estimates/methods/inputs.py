@@ -102,6 +102,8 @@ class Evidence:
     shared: Sequence[PastRun] = ()
     # Shared runs that name one of the plan's tools.
     with_tools: Sequence[PastRun] = ()
+    # The workspace's runs under the plan's `workflow` name, whichever tasks they had. Only where it holds executors.
+    own_by_workflow: Sequence[PastRun] = ()
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __bool__(self) -> bool:

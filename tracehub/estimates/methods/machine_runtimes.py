@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from tracehub.estimates.methods.distribution import Distribution
 from tracehub.estimates.methods.estimator import whole_runtime
+from tracehub.estimates.methods.executors.runs import has_own_executors
 from tracehub.estimates.methods.inputs import Query
 from tracehub.estimates.methods.outlook import outlook_for
 from tracehub.estimates.methods.predictions import Predictor, RuntimePrediction
@@ -23,7 +24,9 @@ class MachineRuntimes:
 
     def __init__(self, query: Query, predictor: Predictor | None, prediction: RuntimePrediction) -> None:
         self._query, self._predictor, self._prediction = query, predictor, prediction
-        self._by_schedule = not (query.workflow.positional_ids and prediction.runtime_s)
+        self._by_schedule = has_own_executors(query) or not (
+            query.workflow.positional_ids and prediction.runtime_s
+        )
         self.outlook = outlook_for(query, by_schedule=self._by_schedule)
         sized = self.outlook.plan.workflow.tasks
         self.is_one_job = len(sized) == 1 == sized[0].instances

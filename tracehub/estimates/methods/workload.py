@@ -43,7 +43,9 @@ class Workload:
                 if time and forecast.time:
                     # A small instance's fixed costs must not be carried over to the largest, which the run waits for.
                     seconds = seconds.clip(max=max(forecast.time.tail.recorded, time.seconds[2]))
-                loads.append(Load(task.instances if time else 0, seconds, role == "sample"))
+                # A shuffle waits for all of its parent.
+                flows = role == "sample" and not self.plan.workflow.shares_executors
+                loads.append(Load(task.instances if time else 0, seconds, flows))
             self._schedule = Schedule(dag, loads)
         return self._schedule
 

@@ -1,0 +1,28 @@
+"""The command and the page, on a synthetic log."""
+
+from tests.client.conftest import home, proxy, tracehub, user  # noqa: F401
+from tests.frontend.reading import Visitor, dropped
+from tests.spark.logs import etl, log, properties
+
+LOG = log(etl())
+
+
+def test_the_command_and_the_page_write_one_config(tracehub, proxy, owner, tmp_path):  # noqa: F811
+    (path := tmp_path / "application_1_1").write_text(LOG)
+    written = tracehub("estimate", path, "--as", "spark", "--meta", "executors=4").stdout
+
+    page = (visitor := Visitor(owner)).post("/estimate/", dropped({path.name: LOG}))
+    download = visitor.client.post("/estimate/", page.hidden | {"download": "config", "executors": "4"})
+
+    assert properties(written)["spark.executor.instances"] == "2"
+    assert download.content.decode() == written
+    assert "spark-defaults.conf" in download["Content-Disposition"]
+    assert "Executor memory 16 GiB 12 GiB" in page.text
+    assert "Time limit" not in page.text
+
+
+def test_a_stored_run_has_a_config_and_a_cap_too_low_is_explained(owner):
+    (pk,) = (visitor := Visitor(owner)).upload({"application_1_1": LOG})
+
+    assert "spark.executor.memory 12g" in visitor.get(f"/estimate/{pk}/").text
+    assert "an executor of one core needs" in visitor.get(f"/estimate/{pk}/?memory=2GB").text
