@@ -30,12 +30,20 @@ RUN = {
 _SNAKEMAKE = (
     "tests/engines/test_snakemake_round_trip.py::test_the_recipes_measure_every_rule_and_upload_the_run"
 )
+_AIRFLOW = "tests/airflow/test_a_real_airflow.py"
 _BACKUP = "tests/operation/test_backups.py::test_a_busy_hub_moves_to_postgresql_and_back_with_all_that_it_had_accepted"
 _PROCESSES = "tests/docs/test_the_names_exist.py::test_the_processes_are_those_that_serve_runs"
 
 # Where a reason names a test or a script, that must exist.
 NOT_RUN = {
     ("README.md", "make demo"): "runs this suite; .ci/check-wheel runs the demo",
+    ("airflow.md", "ENABLED=True"): f"settings, as {_AIRFLOW} makes them",
+    ("airflow.md", "low_queue"): f"settings, as {_AIRFLOW} makes them",
+    (
+        "airflow.md",
+        "offset=",
+    ): f"run by {_AIRFLOW}::test_the_manual_s_export_gives_the_runs_that_the_plugin_sent",
+    ("airflow.md", "plan.json"): f"needs Airflow; its commands are run by {_AIRFLOW}",
     ("architecture.md", "server → "): "a diagram",
     ("estimates.md", "matching runs → "): "a diagram",
     ("sizing.md", "what was recorded → "): "a diagram",
