@@ -18,6 +18,8 @@ class Traits(NamedTuple):
     fixed_instances: bool = False
     # Tasks run in executors that the whole run holds, and ask for nothing of their own.
     shares_executors: bool = False
+    # `job_key` says which workflow a run is of, as many workflows have the same task names.
+    keyed_workflows: bool = False
 
 
 # Pages and messages name them in this order. Any other name is an engine of the user's own.
@@ -33,7 +35,7 @@ ENGINES = {
     ),
     "spark": Traits(fixed_instances=True, shares_executors=True),
     "argo": Traits(),
-    "airflow": Traits(),
+    "airflow": Traits(keyed_workflows=True),
     "wfformat": Traits(),
     "pegasus": Traits(),
     "makeflow": Traits(),
