@@ -47,7 +47,8 @@ def test_what_is_kept_is_said_to_be_and_is_left_to_the_pipeline(engine):
     assert exports.first_attempts(engine, [answered(rule)], exports.Caps(8))["train"].cpu_cores == 8
 
 
-@pytest.mark.parametrize("engine", BY_TASK)
+# An Airflow DAG's file cannot give a retry more.
+@pytest.mark.parametrize("engine", [each for each in BY_TASK if each != "airflow"])
 def test_the_bound_on_retries_is_named_and_so_is_a_need_above_it(engine):
     rule, grant = sized("align", mib=100 * 1024), Requested(memory=72 * GIB)
     text = config(engine, rule, largest_grant=grant)
