@@ -13,12 +13,17 @@ setup: .venv/installed
 	$(BIN)/python -m compileall -q tracehub encoders workers frontend
 	touch $@
 
-# Snakemake and Spark, which the examples and some tests really run. Their dependencies clash with the hub's.
-engines: .venv/engines/installed
+# Snakemake, Spark and Airflow, which the examples and some tests really run. Their dependencies clash with the hub's.
+engines: .venv/engines/installed .venv/airflow/installed
 
 .venv/engines/installed: examples/requirements.txt
 	$(PYTHON) -m venv .venv/engines
 	.venv/engines/bin/pip install --quiet --requirement $<
+	touch $@
+
+.venv/airflow/installed: examples/requirements-airflow.txt pyproject.toml
+	$(PYTHON) -m venv .venv/airflow
+	.venv/airflow/bin/pip install --quiet --no-compile --requirement $< --editable .
 	touch $@
 
 demo: setup
