@@ -28,6 +28,7 @@ JOBS = {
     "array": ("#SBATCH --array=1-3", f"((SLURM_ARRAY_TASK_ID == 2)) || exit 0\n{HUNGRY}"),
     "capped": ("", HUNGRY),
     "beyond": ("#SBATCH -p small", HUNGRY.replace("150", "450")),
+    "large": ("#SBATCH -p small", "true"),
     "error": ("", "kill -9 $$"),
 }
 
@@ -37,7 +38,12 @@ def ended(slurm, tmp_path_factory):
     running = {}
     for name, lines in JOBS.items():
         folder = tmp_path_factory.mktemp(name)
-        job = sized(name, mib=100, minutes=6 if name == "qos" else 2, requested=Requested(8, 400 * MIB, 600))
+        job = sized(
+            name,
+            mib=900 if name == "large" else 100,
+            minutes=6 if name == "qos" else 2,
+            requested=Requested(8, 400 * MIB, 600),
+        )
         caps = Caps(1, 120 * MIB, 60) if name == "capped" else None
         (folder / "submit.sh").write_text(config("slurm", job, caps=caps))
         (folder / "job.sh").write_text("\n".join(["#!/bin/bash", *lines]))
@@ -77,6 +83,11 @@ def test_a_job_killed_at_the_largest_grant_gets_what_its_partition_allows(ended)
     job = ended("beyond")
     expected = ["FAILED 2 100M 2", "FAILED 2 400M 2", "COMPLETED 2 600M 2"]
     assert (job.status, job.jobs) == (0, expected), job.printed
+
+
+def test_a_raised_request_gets_no_more_memory_than_the_partition_allows(ended):
+    job = ended("large")
+    assert (job.status, job.jobs[-1]) == (0, "COMPLETED 2 600M 2"), job.printed
 
 
 def test_copied_lines_run_although_their_time_is_above_the_partition_s(slurm, tmp_path):

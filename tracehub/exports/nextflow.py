@@ -41,11 +41,11 @@ _TITLE = "Resources recommended by TraceHub."
 # its own parser read the other files again. Our first attempt was an extra one, so it does not count.
 _PIPELINES_DEFAULT = f"""\
         try {{
-            def files = workflow.configFiles.findAll {{ file -> !file.text.startsWith('// {_TITLE}') }}
+            def files = workflow.configFiles.findAll {{ path -> !path.text.startsWith('// {_TITLE}') }}
             def builder = workflow.getClass().getClassLoader().loadClass('nextflow.config.ConfigBuilder')
             def theirs = builder.newInstance().setBaseDir(workflow.projectDir).setProfile(workflow.profile)
                 .buildGivenFiles(files).process
-            def retries = (theirs.maxRetries ?: 1) as int
+            def retries = (theirs.maxRetries ?: 1) as Integer
             def failed = [
                 process: task.process, attempt: task.attempt - 1, exitStatus: task.exitStatus, maxRetries: retries
             ]
@@ -60,8 +60,8 @@ _PIPELINES_DEFAULT = f"""\
                 return 'retry'
             }}
         }}
-        catch (Exception error) {{
-            System.err.println('{FILENAME}: the errorStrategy of the pipeline could not be read: ' + error)
+        catch (Exception cause) {{
+            System.err.println('{FILENAME}: the errorStrategy of the pipeline could not be read: ' + cause)
         }}"""
 _OUT_OF_TIME = 140  # SIGUSR2, which Nextflow has the scheduler send before the time limit
 

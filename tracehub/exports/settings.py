@@ -187,14 +187,21 @@ def _setting(
         )
         if has_fitted and unit.is_checked:
             amount.enough = unit.covering(granted)
+            limits.append(
+                f"It has always fitted in {spell(granted)}, so it also runs where no more can be had."
+            )
         amounts.append(amount)
         if requested:
             (kept if amount.kept else before).append(f"{label} {spell(requested)}")
         if cap and amount.first < unit.covering(need):
             wanted = "needed" if recommended else "requested"
             limits.append(f"The cap on {label}, {spell(cap)}, is below the {spell(need)} {wanted}.")
-        elif not cap and granted and amount.first > unit.covering(granted):
-            retries = "" if field == "cpu_cores" else " A retry gets only a quarter more."
+        elif not (cap or has_fitted) and granted and amount.first > unit.covering(granted):
+            retries = (
+                ""
+                if field == "cpu_cores" or units["runtime_s"].is_checked
+                else " A retry gets only a quarter more."
+            )
             limits.append(
                 f"It needs more {label} than your runs were ever granted ({spell(granted)}): check that "
                 f"it can be had, and give {option}.{retries}"

@@ -102,10 +102,17 @@ advise() {
 doubled() { echo $((2 * $1 < ${2:-0} ? 2 * $1 : ${2:-0})); }
 
 # Slurm cannot requeue a job with larger limits, so each attempt is a new job.
-memory=${mib[0]} time=${minutes[0]} most_time= too_short=0 elements= partition= failed=0
+memory=${mib[0]} time=${minutes[0]} most_time= too_little=0 too_short=0 elements= partition= failed=0
 for ((attempt = 1; ; attempt++)); do
   until submit "$@"; do
-    most_time=$(sinfo "${on[@]}" -h -p "${partition:-$(asked_partition)}" -o %l | longest)
+    partition=${partition:-$(asked_partition)}
+    most_memory=$(largest_memory)
+    if [[ ! $own_memory ]] && ((most_memory > too_little && most_memory < memory)); then
+      memory=$most_memory
+      say "asking for the partition's limit, $memory MiB"
+      continue
+    fi
+    most_time=$(sinfo "${on[@]}" -h -p "$partition" -o %l | longest)
     if [[ $own_time ]] || ((most_time <= too_short || most_time >= time)); then
       say "Slurm does not run this attempt. If it asks for too much, make this file with --max-memory or --max-time."
       exit 1
@@ -128,7 +135,7 @@ for ((attempt = 1; ; attempt++)); do
   fi
   ((most_time && more_time > most_time)) && more_time=$most_time
   if [[ $states == *OUT_OF_MEMORY* ]] && ((more_memory > memory)); then
-    memory=$more_memory own_memory= again+='|OUT_OF_MEMORY'
+    too_little=$memory memory=$more_memory own_memory= again+='|OUT_OF_MEMORY'
   fi
   if [[ $states == *TIMEOUT* ]] && ((more_time > time)); then
     too_short=$time time=$more_time own_time= again+='|TIMEOUT'

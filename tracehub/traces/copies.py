@@ -15,7 +15,7 @@ def shared_elsewhere(workspace: Workspace, runs: Mapping[str, Workflow]) -> set[
     runs = {key: run for key, run in runs.items() if run.pseudonym_key_id != own_key}
     key_ids = {run.pseudonym_key_id for run in runs.values()}
     holders = KeyInUse.objects.filter(key_id__in=key_ids).exclude(workspace=workspace).values("workspace")
-    found = set()
+    found: set[str] = set()
     for holder in Workspace.objects.filter(pk__in=holders):
         its_keys = {holder.pseudonymizer.run_key(run): key for key, run in runs.items()}
         shared = Trace.objects.filter(workspace=holder, pooled=True, run_key__in=list(its_keys))
