@@ -36,6 +36,7 @@ from tracehub.workflow.types import Metadata, Workflow
 # A run that took this much longer than it would have on an unlimited cluster has shown where its cluster ends.
 _QUEUED, _QUEUED_BY_RUNTIME_ALONE = 1.1, 1.3
 _DOUBT_OF_A_CHANGE = 0.13  # a half-width, for each unit of log runtime that lies beyond the runs' own
+_CLOSE_ENOUGH = 0.01  # of a runtime. A factor takes up the rest.
 _MOST_CONSIDERED = 30  # distinct runs
 
 
@@ -205,9 +206,10 @@ def _with_overhead(
     if took < runtime:
         # Runtime is convex in latency, so a secant from beyond the answer closes in on it.
         latency, base = runtime - took, took
-        for _ in range(3):
-            latency *= (runtime - base) / max(
-                schedule.runtime(setting._replace(latency=latency)) - base, 1e-9
-            )
         took = schedule.runtime(setting._replace(latency=latency))
+        for _ in range(3):
+            if abs(took - runtime) <= _CLOSE_ENOUGH * runtime:
+                break
+            latency *= (runtime - base) / max(took - base, 1e-9)
+            took = schedule.runtime(setting._replace(latency=latency))
     return cluster._replace(latency=latency, factor=runtime / took)

@@ -15,7 +15,7 @@ def keep_within_grants(plan: Workflow, estimate: Estimate) -> Iterator[str]:
         max(getattr(grant, field) or 0 for grant in grants) for field in ("cpu_cores", "memory", "runtime_s")
     )
     # Slurm's script asks the partition for its limit.
-    seconds *= plan.engine != "slurm"
+    seconds *= not plan.traits.lone_jobs
     is_one_job = len(plan.tasks) == 1 == plan.tasks[0].instances
     for task in estimate.tasks:
         time = task.runtime_s

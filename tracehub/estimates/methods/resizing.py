@@ -1,6 +1,7 @@
 """A plan at the size that its metadata states: instance counts and inputs follow `samples` and `input_bytes`."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from math import fsum
 from typing import NamedTuple
 
@@ -166,7 +167,7 @@ def _listed_bytes(query: Query, runs: Sequence[PastRun]) -> float | None:
 
 
 def _summed_inputs(workflow: Workflow) -> float:
-    return fsum(size or 0 for task in workflow.tasks for size in task.input_bytes or ())
+    return fsum(filter(None, chain.from_iterable(task.input_bytes or () for task in workflow.tasks)))
 
 
 def _resized(task: Task, role: Role, before: RunSize, after: RunSize) -> Task:

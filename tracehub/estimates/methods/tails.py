@@ -1,7 +1,8 @@
 """The upper end of a task's need, carried from the past instances to the planned ones."""
 
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import pairwise
 from math import exp
 from typing import NamedTuple
 
@@ -29,8 +30,9 @@ class Needs(NamedTuple):
         """`expected` and `upper` are the planned instances' levels, read plainly and cautiously."""
         top, highest = self.needs.max(), self._highest(self.needs, upper.max())
         growth = exp(min(highest - top if may_shrink else max(highest - top, 0), _MOST_GROWTH))
+        by_run = self.runs.argsort()
         return Tail(
-            *of_large_runs(np.exp(self.needs).tolist(), self.runs.tolist(), may_skip),
+            *of_large_runs(np.exp(self.needs[by_run]).tolist(), self.runs[by_run].tolist(), may_skip),
             growth,
             amount_of(self._highest(self.recorded, expected.max())),
         )
@@ -52,15 +54,15 @@ class Needs(NamedTuple):
 
 
 def of_large_runs(needs: Sequence[float], runs: Sequence[int], may_skip: bool) -> tuple[Floats, float]:
-    """The needs in the runs that came within half of the highest, and the most that any run insists on."""
-    by_run = defaultdict(list)
-    for need, run in zip(needs, runs, strict=True):
-        by_run[run].append(max(need, _LEAST_NEED))
-    large, least, half = [], 0.0, max(needs) / 2
-    for its_needs in by_run.values():
-        its_needs.sort()
+    """The needs in the runs that came within half of the highest, and the most that any run insists on.
+
+    `runs` ascend.
+    """
+    large, least, half = list[float](), _LEAST_NEED, max(needs) / 2
+    for first, end in pairwise([*(bisect_left(runs, run) for run in dict.fromkeys(runs)), len(runs)]):
+        its_needs = sorted(needs[first:end])
         skipped = int(len(its_needs) * _MOST_SKIPPED) if may_skip and len(its_needs) >= _MANY else 0
         least = max(least, its_needs[-1 - skipped])
         if its_needs[-1] >= half:
             large += its_needs
-    return np.array(sorted(large), dtype=float), least
+    return np.array(sorted(large), dtype=float).clip(min=_LEAST_NEED), least
