@@ -10,11 +10,17 @@ def hashed_names(workspace_id: int, workflow: Workflow) -> frozenset[int]:
     """Empty where the names merely number the tasks."""
     if workflow.positional_ids:
         return frozenset()
-    scope = f"{workspace_id}\0{workflow.engine}\0{workflow.memory_unit}\0".encode()
     names = [task.id for task in workflow.tasks]
-    if workflow.job_key and workflow.traits.lone_jobs and len(names) == 1:
+    traits = workflow.traits
+    if workflow.job_key and (traits.keyed_workflows or (traits.lone_jobs and len(names) == 1)):
         names.append(workflow.job_key)
-    return frozenset(hash_to_int([scope, name.encode()]) for name in names)
+    return frozenset(hashed_name(workspace_id, workflow, name) for name in names)
+
+
+def hashed_name(workspace_id: int, workflow: Workflow, name: str) -> int:
+    return hash_to_int(
+        [f"{workspace_id}\0{workflow.engine}\0{workflow.memory_unit}\0".encode(), name.encode()]
+    )
 
 
 def name_set(names: Iterable[int]) -> int:

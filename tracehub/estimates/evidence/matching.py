@@ -24,7 +24,7 @@ from tracehub.estimates.methods import counterparts
 from tracehub.estimates.methods.inputs import Evidence, PastRun, Query
 from tracehub.estimates.methods.sizes import is_outline
 from tracehub.traces.changes import workflow_name
-from tracehub.traces.name_sets import hashed_names, name_set
+from tracehub.traces.name_sets import hashed_name, hashed_names, name_set
 from tracehub.workflow.fingerprints import spelling
 
 _MOST_USERS = 20  # of a job's name, where the plan does not say whose it is
@@ -131,8 +131,12 @@ def _match_names(workspace_id: int, query: Query, sets_by_name: _NameSets) -> _N
         mine = [each for each in with_user if each == name_set(names)]
         return _NameMatch(mine + (without if mine == with_user else []), [])
     outline = bool(overlaps) and is_outline(plan)
+    # Only the sets that hold the workflow's key count, and it is none of their tasks.
+    keys = 1 if plan.job_key and plan.traits.keyed_workflows else 0
+    found = sets_by_name.get(hashed_name(workspace_id, plan, plan.job_key or ""), ()) if keys else overlaps
     kinds = {
-        each: likeness(common, len(names), size, outline=outline) for (each, size), common in overlaps.items()
+        each: likeness(overlaps[each, size] - keys, len(names) - keys, size - keys, outline=outline)
+        for each, size in (found if names else ())
     }
     return _NameMatch(*[sorted(each for each in kinds if kinds[each] == kind) for kind in _NameMatch._fields])
 
@@ -164,7 +168,8 @@ def _gather(query: Query, match: _NameMatch, tools: set[str], stored: StoredRuns
 
 def _is_same_job(query: Query, run: StoredRun) -> bool:
     if not query.workflow.traits.lone_jobs:
-        return True
+        key = query.workflow.job_key if query.workflow.traits.keyed_workflows else None
+        return key is None or run.graph.workflow.job_key == key
     job, plan = run.graph.workflow, query.workflow
     return job.tasks[0].id == plan.tasks[0].id and (
         job.job_key == plan.job_key or None in (job.job_key, plan.job_key)
