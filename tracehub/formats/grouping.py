@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, compress
 from typing import IO
 
 import zstandard
@@ -51,10 +51,12 @@ def _gather_repeats(entries: Iterator[_Entry], largest: int, level: int) -> Iter
     with ExitStack() as cleanup:
         tape, repeats = _Tape(cleanup), _Repeats()
         for entry in entries:
-            repeats.note(entry[1], for_certain=tape.write(entry) > largest)
-        gathered = _gather((entry for entry in tape.play() if entry[1] in repeats), largest, level + 1)
+            repeats.note(entry[1], tape.write(entry) > largest)
+        # A byte for each entry spares the second play from asking again.
+        is_lone = bytearray()
+        gathered = _gather(repeats.among(tape.play(), is_lone), largest, level + 1)
         # The first play of the tape ends before `gathered` gives anything, and so before the second starts.
-        yield from heapq.merge(gathered, (entry for entry in tape.play() if entry[1] not in repeats))
+        yield from heapq.merge(gathered, compress(tape.play(), is_lone))
 
 
 def _gather_in_partitions(entries: Iterator[_Entry], largest: int, level: int) -> Iterator[_Entry]:
@@ -85,16 +87,21 @@ class _Repeats:
     def __init__(self) -> None:
         self._once, self._twice = bytearray(_SLOTS // 8), bytearray(_SLOTS // 8)
 
-    def note(self, key: str, *, for_certain: bool) -> None:
+    def note(self, key: str, for_certain: bool) -> None:
         slot = hash(key) % _SLOTS
         byte, bit = slot >> 3, 1 << (slot & 7)
         if for_certain or self._once[byte] & bit:
             self._twice[byte] |= bit
         self._once[byte] |= bit
 
-    def __contains__(self, key: str) -> bool:
-        slot = hash(key) % _SLOTS
-        return bool(self._twice[slot >> 3] >> (slot & 7) & 1)
+    def among(self, entries: Iterator[_Entry], is_lone: bytearray) -> Iterator[_Entry]:
+        """Those whose key it holds. `is_lone` gains a flag for each of all."""
+        for entry in entries:
+            slot = hash(entry[1]) % _SLOTS
+            is_held = self._twice[slot >> 3] >> (slot & 7) & 1
+            is_lone.append(not is_held)
+            if is_held:
+                yield entry
 
 
 class _Tape:

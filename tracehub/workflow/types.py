@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from tracehub.workflow.engines import Traits, traits_of
 from tracehub.workflow.executors import Executors, TaskMetrics
@@ -52,7 +53,7 @@ class Measured(Struct, omit_defaults=True, gc=False):
 
     @property
     def attempts(self) -> int:
-        return max(map(len, self.columns.values()), default=0)
+        return max(map(len, filter(None, astuple(self))), default=0)
 
 
 class Progress(Struct, omit_defaults=True, gc=False):
@@ -162,15 +163,13 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
     @property
     def has_partial_peaks(self) -> bool:
         """Whether its memory peaks are those of one process among several."""
-        if not self.traits.peaks_per_process:
-            return False
-        counts = (self.metadata.get(key, 1) for key in ("process_count", "machine_count"))
-        return "partial_peaks" in self.metadata or any(count != 1 for count in counts)
-
-    @property
-    def shares_executors(self) -> bool:
-        """Whether its tasks run in executors, and so ask for nothing of their own."""
-        return self.executors is not None or self.traits.shares_executors
+        known = self.metadata
+        several = (
+            "partial_peaks" in known
+            or known.get("process_count", 1) != 1
+            or known.get("machine_count", 1) != 1
+        )
+        return several and self.traits.peaks_per_process
 
     @property
     def full_runtime_s(self) -> float | None:
