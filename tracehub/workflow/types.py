@@ -172,6 +172,11 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
         return several and self.traits.peaks_per_process
 
     @property
+    def shares_executors(self) -> bool:
+        """Whether its tasks run in executors, and so ask for nothing of their own."""
+        return self.executors is not None or self.traits.shares_executors
+
+    @property
     def full_runtime_s(self) -> float | None:
         """The runtime, if it is that of a whole and successful run."""
         return self.runtime_s if self.status == "succeeded" and not self.resumed else None
