@@ -184,6 +184,8 @@ def _answer(
 def _why_no_config(answers: list[PageAnswer], form: ScenarioForm) -> str:
     if not form.engines:
         in_bytes = form.plan.memory_unit == "bytes"
+        if in_bytes and form.plan.engine in exports.ENGINES:
+            return sentence(exports.misfit(form.plan.engine, form.plan))
         return f"There is no config for {form.plan.engine}{'' if in_bytes else ' with memory in percent'}."
     if form.plan.shares_executors:
         return ""  # its config names no task

@@ -5,6 +5,8 @@ It offers `FILENAME`, and one of:
 
 - `size(answers, caps) -> Sizing` and `lines(sizing)`, for requests by task name that rise on retry;
 - `write(answers, caps) -> str`, for any other file. It gets the answers as they are, and only its own engine's.
+  If it sets tasks' requests, `first_attempts(answers, caps)` tells the pages and the report which.
+  If only some plans will do, `obstacle(plan)` says why another does not.
 """
 
 from collections.abc import Iterable, Mapping
@@ -55,7 +57,7 @@ def engines_for(plan: Workflow) -> tuple[str, ...]:
     if plan.memory_unit != "bytes":
         return ()
     if engine in engines.ENGINES:
-        return (engine,) if engine in ENGINES else ()
+        return (engine,) if engine in ENGINES and not _obstacle(plan) else ()
     return tuple(filter(sizes_tasks, ENGINES))
 
 
@@ -68,6 +70,8 @@ def misfit(engine: str, plan: Workflow) -> str:
     """Why `engine` is not among `engines_for(plan)`."""
     if plan.memory_unit != "bytes":
         return PERCENTAGES
+    if obstacle := _obstacle(plan):
+        return obstacle
     fitting = " or ".join(engines_for(plan))
     advice = f"ask for {fitting}" if fitting else "there is no config for that engine"
     article = "an" if engine.startswith(tuple("aeiou")) else "a"
@@ -93,7 +97,9 @@ def first_attempts(
     """What `render_all`'s config asks for at first, by task. `None` is what it leaves to the pipeline."""
     answers = list(answers)
     if not sizes_tasks(engine):
-        return {task.id: Requested() for plan, _ in answers for task in plan.tasks}
+        untouched = {task.id: Requested() for plan, _ in answers for task in plan.tasks}
+        writer = _writer(engine)
+        return untouched | (writer.first_attempts(answers, caps) if hasattr(writer, "first_attempts") else {})
     attempts = {
         setting.name: Requested(
             *(
@@ -130,6 +136,13 @@ def as_configured(plan: Workflow, estimate: Estimate, first_attempts: Mapping[st
             )
         )
     return replace(estimate, tasks=tasks)
+
+
+def _obstacle(plan: Workflow) -> str | None:
+    """Why its own engine's config cannot be written for it."""
+    engine = plan.engine.lower()
+    writer = _writer(engine) if engine in ENGINES else None
+    return writer.obstacle(plan) if writer and hasattr(writer, "obstacle") else None
 
 
 def _writer(engine: str) -> ModuleType:

@@ -39,7 +39,7 @@ def by_tool(estimate: WorkflowEstimate, engine: str) -> tuple[Workflow, Estimate
             "the hub has only pseudonyms for this workflow's tasks, and a config needs their names: "
             "estimate from a run's files"
         )
-    tasks, answers = zip(*[_merged(name, pairs) for name, pairs in tools.items()], strict=True)
+    tasks, answers = zip(*[merged(name, pairs) for name, pairs in tools.items()], strict=True)
     plan = estimate.plan
     return (
         ToolPlan(engine=plan.engine, status=plan.status, memory_unit=plan.memory_unit, tasks=list(tasks)),
@@ -47,7 +47,7 @@ def by_tool(estimate: WorkflowEstimate, engine: str) -> tuple[Workflow, Estimate
     )
 
 
-def _merged(name: str, pairs: list[tuple[Task, TaskEstimate]]) -> tuple[Task, TaskEstimate]:
+def merged(name: str, pairs: list[tuple[Task, TaskEstimate]]) -> tuple[Task, TaskEstimate]:
     tasks, answers = zip(*pairs, strict=True)
     requests = zip(*[astuple(task.requested or Requested()) for task in tasks], strict=True)
     task = replace(

@@ -46,8 +46,10 @@ def _unsized(estimate: Estimate, names: set[str]) -> Estimate:
 def _preference(workflow: Workflow) -> tuple[bool, bool, bool, int, int, float]:
     # A plan with input sizes or requests describes the next run; a trace only stands in for it.
     metadata = as_it_ran(workflow).metadata
-    described = "input_bytes" in metadata or any(
-        task.input_bytes or task.requested for task in workflow.tasks
+    described = (
+        "input_bytes" in metadata
+        or bool(workflow.templates)
+        or any(task.input_bytes or task.requested for task in workflow.tasks)
     )
     size = float(metadata.get("input_bytes", 0))
     return (

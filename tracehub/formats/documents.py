@@ -56,6 +56,14 @@ def decode(document: bytes, decoder: msgspec.json.Decoder[_T]) -> _T:
         raise InvalidWorkflow(_TOO_DEEP) from None
 
 
+def convert(value: Any, expected: type[_T]) -> _T:
+    """From plain values, where a number may be text. Raises `InvalidWorkflow`."""
+    try:
+        return msgspec.convert(value, expected, strict=False)
+    except msgspec.ValidationError as error:
+        raise _mismatch(str(error)) from None
+
+
 def check_size(document: bytes) -> None:
     if len(document) > MAX_DOCUMENT_BYTES:
         raise InvalidWorkflow(f"larger than the limit of {format_bytes(MAX_DOCUMENT_BYTES)} for one document")

@@ -4,7 +4,7 @@ import codecs
 import io
 import posixpath
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import cached_property, partial
 from typing import IO
 
@@ -55,6 +55,10 @@ class File:
     def forget_head(self) -> None:
         vars(self).pop("head", None)
         vars(self).pop("head_text", None)
+
+    def embedded(self, opener: Callable[[], IO[bytes]]) -> "File":
+        """Content that this file holds in a field. It expands within the same limits."""
+        return File(Source(self.name, opener), self._budget)
 
     def open(self) -> IO[bytes]:
         """The content from its start. It cannot seek."""

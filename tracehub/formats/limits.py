@@ -18,6 +18,10 @@ MAX_SKIPPED_LINE_BYTES = 512 * MIB  # past a line this long, the next one is not
 MAX_MALFORMED_LINES = 1000  # of JSON
 MAX_JSON_DEPTH = 64
 MAX_JSON_VALUES = 10_000_000  # of one document; an object or array counts as eight
+MAX_YAML_BYTES = 32 * MIB  # one file, which takes far longer to parse than JSON
+MAX_YAML_VALUES = 3_000_000  # a mapping or a sequence counts as two
+MAX_YAML_ALIASED = 4 * MIB  # what one file's aliases stand for
+MAX_SUBSTITUTED_BYTES = 16 * MIB  # what one workflow's parameters expand to
 
 
 @dataclass(frozen=True)

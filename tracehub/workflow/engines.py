@@ -34,7 +34,7 @@ ENGINES = {
         fixed_instances=True,
     ),
     "spark": Traits(fixed_instances=True, shares_executors=True),
-    "argo": Traits(),
+    "argo": Traits(lists_ended_instances=True),
     "airflow": Traits(keyed_workflows=True),
     "wfformat": Traits(),
     "pegasus": Traits(),

@@ -139,11 +139,11 @@ def _merge_tasks(lead: Workflow, rest: Workflow, *, keep_unfinished: bool) -> li
         tasks, added = [], tasks + added
     if not added:
         return tasks
-    parents = _nearest_ancestors(rest, among={task.id for task in tasks + added})
+    parents = nearest_ancestors(rest, among={task.id for task in tasks + added})
     return tasks + [replace(task, parents=parents.get(task.id, [])) for task in added]
 
 
-def _nearest_ancestors(workflow: Workflow, *, among: set[str]) -> dict[str, list[str]]:
+def nearest_ancestors(workflow: Workflow, *, among: set[str]) -> dict[str, list[str]]:
     """Each task's parents, looking past those that are not `among`."""
     ancestors: dict[str, list[str]] = {}
     steps = 0

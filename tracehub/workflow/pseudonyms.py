@@ -49,6 +49,7 @@ class Pseudonymizer:
             engine=workflow.engine.lower(),
             started_at=workflow.start_time,
             pipeline=None,
+            templates=None,
         )
         if workflow.pseudonym_key_id is not None:
             return workflow if keep_names else replace(workflow, task_names=None)

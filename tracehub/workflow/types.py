@@ -8,6 +8,7 @@ from msgspec.structs import astuple
 
 from tracehub.workflow.engines import Traits, traits_of
 from tracehub.workflow.executors import Executors, TaskMetrics
+from tracehub.workflow.templates import Template
 
 Status = Literal["succeeded", "failed", "running", "planned"]
 MemoryUnit = Literal["bytes", "machine_percent"]
@@ -133,6 +134,8 @@ class Workflow(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="sc
     test_profile: bool = False
     # It is never sent or stored as such. An upload that shares names turns it into metadata.
     pipeline: Pipeline | None = None
+    # Where a manifest defines the tasks, for a patch. It is never sent or stored.
+    templates: list[Template] | None = None
     # A digest of who submitted a job together with its name. It tells two users' `run.sh` apart.
     job_key: str | None = None
     pseudonym_key_id: str | None = None

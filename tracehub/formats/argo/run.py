@@ -1,0 +1,113 @@
+"""One manifest as a plan or, with its status, a trace."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+from msgspec.structs import replace
+
+from tracehub.formats.argo import metrics
+from tracehub.formats.argo.manifest import Manifest, Status, nodes_of
+from tracehub.formats.argo.nodes import Nodes, moment
+from tracehub.formats.argo.outline import Library, Outline, joined
+from tracehub.formats.attempts import build_task, earliest, elapsed
+from tracehub.formats.files import File
+from tracehub.workflow import types
+from tracehub.workflow.errors import InvalidWorkflow
+from tracehub.workflow.outcomes import nearest_ancestors
+from tracehub.workflow.types import Task, Workflow
+
+_ENDINGS: dict[str, types.Status] = {"Succeeded": "succeeded", "Failed": "failed", "Error": "failed"}
+_NO_NODES = (
+    "the run's nodes are not in the file, as Argo moves large ones to its database: "
+    "with ARGO_SERVER set, give the output of `argo get NAME -o json`"
+)
+_NO_USAGE = f"Argo records no usage, so cores and memory keep their requests: {metrics.HOW}"
+_SOME_USAGE = (
+    "usage is unknown for pods that the Prometheus export lacks, or has too few samples of: "
+    "they ran between two scrapes, or outside the query's range"
+)
+_PENDING = f"a pod's time includes its wait for a node, unless the Prometheus export has {metrics.START}"
+_OPEN_LOOPS = (
+    "a loop over a step's output counts once in a plan: estimate from a finished run to count it all"
+)
+_MISSING = (
+    "a step's template is in no file, so it counts as one task with no request: give its WorkflowTemplate"
+)
+_EXPRESSIONS = "requests that come from an expression or a step's output are unknown, and are never changed"
+
+
+def read_manifest(
+    manifest: Manifest, file: File, library: Library, usage: metrics.Metrics
+) -> tuple[Workflow, list[str]]:
+    """With notes on what is missing. Raises `InvalidWorkflow`."""
+    outline, status = Outline(manifest, library), manifest.status or Status()
+    plan = Workflow(
+        engine="argo", status="planned", templates=outline.templates, tasks=[*outline.tasks.values()]
+    )
+    found = nodes_of(status, file)
+    if not found:
+        if (
+            status.offload_node_status_version
+            or status.phase == "Succeeded"
+            or (status.finished_at and not status.phase)
+        ):
+            raise InvalidWorkflow(_NO_NODES, field="status.nodes")
+        notes = [_OPEN_LOOPS] * bool(outline.open_loops) + [_MISSING] * bool(outline.missing_templates)
+        return _with_only(plan, {task.id for task in plan.tasks if task.instances}), notes
+    if not (status.phase or status.started_at):
+        raise InvalidWorkflow("the file is cut short: it has neither phase nor startedAt", field="status")
+    start = moment(status.started_at) or earliest(moment(node.started_at) for node in found.values())
+    nodes = Nodes(found, manifest, outline, usage, start)
+    ending, end, meta = _ENDINGS.get(status.phase, "running"), moment(status.finished_at), manifest.metadata
+    tasks = [
+        _task(outline.tasks.get(name, Task(name)), nodes, start, ending)
+        for name in outline.tasks | nodes.attempts
+    ]
+    trace = replace(
+        plan,
+        # A name can be used again.
+        run_id="/".join(filter(None, (meta.name, meta.uid[:8]))) or None,
+        status=ending,
+        started_at=start,
+        runtime_s=elapsed(start, end) if ending != "running" and start and end and start <= end else None,
+        resumed=nodes.reuses_results,
+        edges_known=nodes.attempts.keys() <= outline.tasks.keys(),
+        sampled_peaks=nodes.measured_pods > 0,
+        tasks=tasks,
+    )
+    to_come = [] if ending == "succeeded" else [task.id for task in tasks if _may_run(task, nodes)]
+    return _with_only(trace, {*nodes.attempts, *to_come}), list(_notes(nodes, usage))
+
+
+def _task(planned: Task, nodes: Nodes, start: float | None, ending: types.Status) -> Task:
+    if not (attempts := nodes.attempts.get(planned.id)):
+        return planned
+    task = replace(build_task(planned.id, attempts, start), parents=planned.parents, tool=planned.tool)
+    if ending == "succeeded":
+        return task
+    is_under_way = planned.instances > task.instances or not all(attempt.outcome for attempt in attempts)
+    if ending == "running" and (is_under_way or task.id in nodes.retrying):
+        task.runtime_s = None
+    return replace(task, instances=max(task.instances, planned.instances))
+
+
+def _may_run(task: Task, nodes: Nodes) -> bool:
+    paths = list(accumulate(task.id.split("."), joined))
+    return task.instances > 0 and nodes.skipped.isdisjoint(paths)
+
+
+def _with_only(workflow: Workflow, names: set[str]) -> Workflow:
+    if len(names) == len(workflow.tasks):
+        return workflow
+    parents = nearest_ancestors(workflow, among=names)
+    tasks = [replace(task, parents=parents[task.id]) for task in workflow.tasks if task.id in names]
+    return replace(workflow, tasks=tasks)
+
+
+def _notes(nodes: Nodes, usage: metrics.Metrics) -> Iterator[str]:
+    if nodes.measured_pods < nodes.pods:
+        yield _SOME_USAGE if usage else _NO_USAGE
+    if nodes.pods and not usage.has_starts:
+        yield _PENDING
+    if nodes.has_unknown_requests:
+        yield _EXPRESSIONS
