@@ -55,6 +55,11 @@ def test_a_stranger_moves_nothing_and_gets_no_cut(member, outsider):
     assert checks.ask(member, plan()).tasks == before.tasks
 
 
+def test_another_workflow_with_the_same_steps_gets_no_cut(member):
+    other = read(etl(name="billing")).only
+    checks.assert_nothing_lowered(other, checks.ask(member, other))
+
+
 def test_with_no_usage_cores_and_memory_are_kept(owner):
     upload(owner, {"run.json": json.dumps(etl_run().document)})
     answer = checks.ask(owner, plan())

@@ -91,12 +91,13 @@ def test_templates_of_other_files_are_found():
     assert "not among the files" in read(submitted).fault.cause
 
 
-def test_workflows_of_one_template_called_main_are_told_apart():
+def test_a_workflow_is_known_by_the_name_that_its_runs_share():
     cron = manifest(container("main"), kind="CronWorkflow", name="backup")
     cron["spec"] = {"schedules": ["@daily"], "workflowSpec": cron["spec"]}
-    its_run = manifest(container("main")) | {"metadata": {"name": "backup-1750000000"}}
-    plans = read(cron, its_run, manifest(container("main"))).workflows
-    assert [plan.tasks[0].id for plan in plans] == ["backup.main", "backup.main", "etl.main"]
+    names = ["backup-1750000000", "backup-2025-06-01", "backup-x7k2p", "backup-3fa85f64", "backup-db2"]
+    runs = [manifest(container("main")) | {"metadata": {"name": name}} for name in names]
+    plans = read(cron, *runs, manifest(container("main"))).workflows
+    assert [plan.job_key for plan in plans] == ["backup"] * 5 + ["backup-db2", "etl"]
 
 
 @pytest.mark.parametrize(

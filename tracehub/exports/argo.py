@@ -71,7 +71,7 @@ def _changes(answers: Answers, caps: Caps) -> tuple[list[_Change], list[str]]:
     plan, estimate = answers[0]
     templates = plan.templates or []
     names = {task for template in templates for task in template.tasks}
-    alike = [(other, each) for other, each in answers if _layout(other) == _layout(plan)]
+    alike = [(other, each) for other, each in answers if other.job_key == plan.job_key]
     known: dict[str, tuple[Task, TaskEstimate]] = {}
     for other, each in reversed(alike):
         known |= {
@@ -97,10 +97,6 @@ def _changes(answers: Answers, caps: Caps) -> tuple[list[_Change], list[str]]:
         _change(template, setting, answer, caps)
         for template, setting, (_, answer) in zip(templates, sizing.settings, pairs, strict=True)
     ], remarks
-
-
-def _layout(plan: Workflow) -> list[tuple[str, list[str]]]:
-    return [(each.name, each.tasks) for each in plan.templates or ()]
 
 
 def _for_template(

@@ -20,6 +20,8 @@ class Traits(NamedTuple):
     shares_executors: bool = False
     # `job_key` says which workflow a run is of, as many workflows have the same task names.
     keyed_workflows: bool = False
+    # Its scheduler always grants a part of a core.
+    parts_of_cores: bool = False
 
 
 # Pages and messages name them in this order. Any other name is an engine of the user's own.
@@ -34,7 +36,7 @@ ENGINES = {
         fixed_instances=True,
     ),
     "spark": Traits(fixed_instances=True, shares_executors=True),
-    "argo": Traits(lists_ended_instances=True),
+    "argo": Traits(lists_ended_instances=True, keyed_workflows=True, parts_of_cores=True),
     "airflow": Traits(keyed_workflows=True),
     "wfformat": Traits(),
     "pegasus": Traits(),

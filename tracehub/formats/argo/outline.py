@@ -59,9 +59,7 @@ class Outline:
         self._templates = _templates(spec, manifest, library)
         if not spec.entrypoint:
             raise InvalidWorkflow("is missing", field="spec.entrypoint")
-        # Very many workflows are one template called `main`.
-        name = own.workflow_template_ref.name if own.workflow_template_ref else _stable_name(manifest)
-        self.root = joined(name, spec.entrypoint)
+        self.root = spec.entrypoint
         entry = Step(template=spec.entrypoint, on_exit=spec.on_exit, hooks=spec.hooks)
         given = self.parameters.named(spec.arguments, {}) | self.parameters.named(own.arguments, {})
         self._step(entry, _Call("", _LOCAL, None, {}, 1, {}), [], given)
@@ -184,16 +182,6 @@ class Outline:
 
 def _at(call: _Call, place: str) -> _Call:
     return call._replace(pointer=call.pointer and f"{call.pointer}/{place}")
-
-
-def _stable_name(manifest: Manifest) -> str:
-    """The name that its runs share, where there is one."""
-    if manifest.kind in ("WorkflowTemplate", "ClusterWorkflowTemplate"):
-        return manifest.metadata.name
-    if manifest.metadata.generate_name:
-        return manifest.metadata.generate_name.rstrip("-")
-    # A CronWorkflow's run has its name and the time.
-    return re.sub(r"-\d{10}$", "", manifest.metadata.name)
 
 
 def _effective(own: Spec, manifest: Manifest, library: Library) -> Spec:

@@ -1,5 +1,6 @@
 """One manifest as a plan or, with its status, a trace."""
 
+import re
 from collections.abc import Iterator
 from itertools import accumulate
 
@@ -17,6 +18,8 @@ from tracehub.workflow.outcomes import nearest_ancestors
 from tracehub.workflow.types import Task, Workflow
 
 _ENDINGS: dict[str, types.Status] = {"Succeeded": "succeeded", "Failed": "failed", "Error": "failed"}
+# A number or a time, a piece of a hash, or five of the characters that Kubernetes adds to `generateName`.
+_numbers_a_run = re.compile(r"\d+|(?=.*\d)[0-9a-f]{4,}|[bcdfghj-np-tv-xz24-9]{5}").fullmatch
 _NO_NODES = (
     "the run's nodes are not in the file, as Argo moves large ones to its database: "
     "with ARGO_SERVER set, give the output of `argo get NAME -o json`"
@@ -42,7 +45,11 @@ def read_manifest(
     """With notes on what is missing. Raises `InvalidWorkflow`."""
     outline, status = Outline(manifest, library), manifest.status or Status()
     plan = Workflow(
-        engine="argo", status="planned", templates=outline.templates, tasks=[*outline.tasks.values()]
+        engine="argo",
+        status="planned",
+        job_key=_workflow_name(manifest),
+        templates=outline.templates,
+        tasks=[*outline.tasks.values()],
     )
     found = nodes_of(status, file)
     if not found:
@@ -77,6 +84,17 @@ def read_manifest(
     )
     to_come = [] if ending == "succeeded" else [task.id for task in tasks if _may_run(task, nodes)]
     return _with_only(trace, {*nodes.attempts, *to_come}), list(_notes(nodes, usage))
+
+
+def _workflow_name(manifest: Manifest) -> str | None:
+    """What its runs share. Very many workflows have steps of the same names, such as `main`."""
+    meta, spec = manifest.metadata, manifest.spec.workflow_spec or manifest.spec
+    if spec.workflow_template_ref:
+        return spec.workflow_template_ref.name or None
+    parts = (meta.generate_name or meta.name).rstrip("-").split("-")
+    while len(parts) > 1 and _numbers_a_run(parts[-1]):
+        parts.pop()
+    return "-".join(parts) or None
 
 
 def _task(planned: Task, nodes: Nodes, start: float | None, ending: types.Status) -> Task:
