@@ -153,3 +153,15 @@ def test_a_setting_that_an_own_run_never_had_changes_the_answer_or_is_named(owne
     usual, changed = ask(owner, plan_of(run)), ask(owner, with_metadata(plan_of(run), **{key: value}))
 
     assert figures(changed) != figures(usual) or any(key in warning for warning in changed.warnings)
+
+
+def test_more_machines_change_no_tasks_memory_though_larger_runs_had_more(owner):
+    pipeline = Pipeline(1)
+    store(owner, *(without_sizes(pipeline.run(n, size=n, machines=n)) for n in range(1, 7)))
+    plans = [without_sizes(pipeline.plan(machines=count)) for count in (1, 1000)]
+
+    few, many = (
+        [(task.memory.expected, task.memory.recommended) for task in ask(owner, plan).tasks] for plan in plans
+    )
+
+    assert few == many

@@ -118,7 +118,7 @@ def _size_tasks(query: Query, result: Estimate, outlook: Outlook) -> list[str]:
         obstacles.append(recommend(answer, task, forecast, margin, query.workflow.memory_unit))
         answer.basis = explanations.with_obstacle(basis, obstacles[-1])
         add_highest_needs(answer, forecast)
-    bounded = list(keep_within_grants(query.workflow, result))
+    bounded = list(keep_within_grants(query, result))
     return [
         *explanations.kept_requests(result, obstacles),
         *explanations.bounded_requests(bounded, len(result.tasks)),
@@ -152,13 +152,8 @@ def _add_runtime(
     figures: Sequence[Figures],
     is_crowded: bool,
 ) -> None:
-    runtime, tasks = outlook.runtime, outlook.plan.workflow.tasks
-    if (
-        len(tasks) == 1 == tasks[0].instances
-        and outlook.forecasts[0].time
-        and figures[0].time
-        and not is_crowded
-    ):
+    runtime = outlook.runtime
+    if outlook.plan.is_one_job and outlook.forecasts[0].time and figures[0].time and not is_crowded:
         runtime = runtime._replace(distribution=figures[0].time, leeway=0)
     whole = whole_runtime(runtime, prediction)
     result.runtime_s = Quantiles(*whole.seconds) if whole else None

@@ -77,8 +77,7 @@ class Forecaster:
         return Forecaster(self.history, own=self.own, reach=NEAR)
 
     def time(self, plan: Graph, index: int) -> Forecast | None:
-        alone = len(plan.workflow.tasks) == 1 == plan.workflow.tasks[0].instances
-        machines = priors.TIME_BY_MACHINES if alone else priors.UNMOVED_BY_MACHINES
+        machines = priors.TIME_BY_MACHINES if plan.is_one_job else priors.UNMOVED_BY_MACHINES
         exponents = {SIZE: priors.TIME_BY_SIZE, "machine_count": machines}
         forecast = self._forecast(self.history.time, plan, index, exponents, _TIME_PRIOR)
         if forecast and forecast.distribution and (shift := self._on_other_cores(plan.workflow.tasks[index])):
@@ -198,6 +197,9 @@ class Forecaster:
         metadata = {
             key: value for key, value in plan.workflow.metadata.items() if key not in _KEYS_OF_THE_RUN
         }
+        if not (plan.is_one_job or "machine_count" in exponents):
+            # An instance runs on one machine. Larger inputs tend to get more of them, which is no cause.
+            metadata.pop("machine_count", None)
         keys, untried, followed = self._covariates.compare(metadata, exponents)
         tune = len(plan.workflow.tasks) <= _MOST_TUNED_TASKS
         # Free metadata may raise a request. Only what is known to make a run small may lower it.

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 
+from tracehub.estimates.methods.inputs import Graph
 from tracehub.workflow.estimate import Estimate
-from tracehub.workflow.types import NO_REQUEST, Workflow
+from tracehub.workflow.types import NO_REQUEST
 
 _CORES_WORTH_A_RAISE = 1.25  # a smaller excess over all grants may be an error of measurement
 
 
-def keep_within_grants(plan: Workflow, estimate: Estimate) -> Iterator[str]:
+def keep_within_grants(graph: Graph, estimate: Estimate) -> Iterator[str]:
     """Yields the id of each task that was held back, whose `unbounded` keeps the recommendation."""
+    plan = graph.workflow
     grants = [estimate.largest_grant or NO_REQUEST, *(task.requested or NO_REQUEST for task in plan.tasks)]
     cores, memory, seconds = (
         max(getattr(grant, field) or 0 for grant in grants) for field in ("cpu_cores", "memory", "runtime_s")
     )
     # Slurm's script asks the partition for its limit.
     seconds *= not plan.traits.lone_jobs
-    is_one_job = len(plan.tasks) == 1 == plan.tasks[0].instances
     for task in estimate.tasks:
         time = task.runtime_s
         for advice, granted, least in (
@@ -26,7 +27,11 @@ def keep_within_grants(plan: Workflow, estimate: Estimate) -> Iterator[str]:
                 memory,
                 task.memory.highest and max(task.memory.highest, task.memory.expected or 0),
             ),
-            (time, seconds, time.highest and max(time.highest, (time.p90 if is_one_job else time.p50) or 0)),
+            (
+                time,
+                seconds,
+                time.highest and max(time.highest, (time.p90 if graph.is_one_job else time.p50) or 0),
+            ),
         ):
             if least and least <= granted < (advice.recommended or 0):
                 advice.unbounded, advice.recommended = advice.recommended, granted

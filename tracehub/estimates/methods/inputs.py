@@ -46,6 +46,10 @@ class Graph:
         fans_out = any(map(self.size.is_per_sample, self.workflow.tasks))
         return roles(self.workflow, self.dag) if fans_out else ["gather"] * len(self.workflow.tasks)
 
+    @property
+    def is_one_job(self) -> bool:
+        return len(self.workflow.tasks) == 1 == self.workflow.tasks[0].instances
+
     @cached_property
     def is_test(self) -> bool:
         return is_test_sized(self.workflow)

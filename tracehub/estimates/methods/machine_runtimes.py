@@ -28,8 +28,7 @@ class MachineRuntimes:
             query.workflow.positional_ids and prediction.runtime_s
         )
         self.outlook = outlook_for(query, by_schedule=self._by_schedule)
-        sized = self.outlook.plan.workflow.tasks
-        self.is_one_job = len(sized) == 1 == sized[0].instances
+        self.is_one_job = self.outlook.plan.is_one_job
 
     def on(self, machines: Metadata) -> MachineRuntime:
         plan = self._query

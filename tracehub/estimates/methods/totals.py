@@ -25,7 +25,7 @@ def reconcile(plan: Graph, estimate: Estimate, yielding: Sequence[bool]) -> None
     times, whole = [task.runtime_s for task in estimate.tasks], estimate.runtime_s
     if whole is None:
         return
-    if len(times) == 1 == plan.workflow.tasks[0].instances and not estimate.tasks[0].finished:
+    if plan.is_one_job and not estimate.tasks[0].finished:
         times[0].p10, times[0].p50, times[0].p90 = whole.p10, whole.p50, whole.p90
         return
     if not any(time.p50 for time in times):
