@@ -47,6 +47,7 @@ NOT_RUN = {
     ("architecture.md", "server → "): "a diagram",
     ("estimates.md", "matching runs → "): "a diagram",
     ("sizing.md", "what was recorded → "): "a diagram",
+    ("argo.md", "argo get"): "needs a cluster; tests/argo/test_the_patch.py runs its kubectl line",
     ("engines.md", "-with-trace"): "needs Nextflow",
     ("engines.md", "sacct "): "needs Slurm",
     ("engines.md", "for each in"): f"run by {_SNAKEMAKE}",
