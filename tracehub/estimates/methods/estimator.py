@@ -115,7 +115,7 @@ def _size_tasks(query: Query, result: Estimate, outlook: Outlook) -> list[str]:
         outlook.bases,
         strict=True,
     ):
-        obstacles.append(recommend(answer, task, forecast, margin, query.workflow.memory_unit))
+        obstacles.append(recommend(answer, task, forecast, margin, query.workflow))
         answer.basis = explanations.with_obstacle(basis, obstacles[-1])
         add_highest_needs(answer, forecast)
     bounded = list(keep_within_grants(query, result))

@@ -9,7 +9,7 @@ from tracehub.estimates.methods.distribution import Floats, Obstacle, Tail
 from tracehub.estimates.methods.kill_budget import Demand, allocate
 from tracehub.estimates.methods.tasks import TaskForecast
 from tracehub.workflow.estimate import ResourceEstimate, TaskEstimate, TimeEstimate
-from tracehub.workflow.types import NO_REQUEST, MemoryUnit, Task
+from tracehub.workflow.types import NO_REQUEST, MemoryUnit, Task, Workflow
 from tracehub.workflow.units import GIB, MIB
 
 _LEAST_MEMORY = 128 * MIB
@@ -42,15 +42,17 @@ def memory_margins(forecasts: Sequence[TaskForecast]) -> list[float]:
 
 
 def recommend(
-    answer: TaskEstimate, task: Task, forecast: TaskForecast, margin: float, unit: MemoryUnit
+    answer: TaskEstimate, task: Task, forecast: TaskForecast, margin: float, plan: Workflow
 ) -> Obstacle | None:
     """`answer` has its quantiles and expected use. Returns why evidence that there is could not be acted on."""
-    asked, granted = task.requested or NO_REQUEST, forecast.granted
+    asked, granted, unit = task.requested or NO_REQUEST, forecast.granted, plan.memory_unit
     time, memory = (each.tail if each else None for each in (forecast.time, forecast.memory))
     # What keeps memory from being cut keeps cores too. With no memory measured, time tells.
     obstacle = memory.obstacle if memory else time.obstacle if time else None
     is_hindered = obstacle or ("cores" in forecast.borrowed and time and time.obstacle == "few accounts")
-    answer.cpu.recommended = None if is_hindered else _cores(forecast, asked.cpu_cores)
+    answer.cpu.recommended = (
+        None if is_hindered else _cores(forecast, asked.cpu_cores, plan.traits.parts_of_cores)
+    )
     _keep(answer.cpu, asked.cpu_cores)
     if memory:
         if "memory" in forecast.borrowed and unit == "bytes":
@@ -89,12 +91,12 @@ def _cover(answer: TaskEstimate, asked_s: float | None, unit: MemoryUnit) -> Non
             time.recommended, time.kept = least, False
 
 
-def _cores(forecast: TaskForecast, request: float | None) -> float | None:
+def _cores(forecast: TaskForecast, request: float | None, in_parts: bool) -> float | None:
     if forecast.cores is None or forecast.cores.tail.obstacle:
         return None
     used = forecast.cores.tail.highest
     # Whoever asks for a part of a core has a scheduler that grants parts.
-    if request and request % 1:
+    if in_parts or (request and request % 1):
         cores = max(math.ceil(round(used * 10, 6)), 1) / 10
     else:
         cores = max(math.ceil(used - _CORE_SLACK), 1)
