@@ -52,6 +52,8 @@ def test_a_trace_that_was_stored_with_odd_amounts_still_opens_changes_and_moves(
     assert "Estimate" in mine.get(f"/estimate/{pk}/").text
     assert outsider.estimate(run(metadata={"samples": 4, "cluster_cores": 8}))["runtime_s"]
     mine.post(f"/traces/{pk}/enrich/", as_shown(mine.get(f"/traces/{pk}/enrich/"), site="north"))
-    outsider.upload(mine.client.get(f"/traces/{pk}/trace.json").content)
+    saved = mine.client.get(f"/traces/{pk}/trace.json").content
+    owner.send("PATCH", f"traces/{pk}/", {"visibility": "private"})
+    outsider.upload(saved)
 
     assert [trace["metadata"] for trace in owner.traces()] == [odd | {"site": "north"}] * 2
