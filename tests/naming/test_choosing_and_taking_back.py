@@ -149,4 +149,5 @@ def test_a_preview_restores_names_only_where_that_is_ticked(owner, outsider):
 def test_a_named_export_loses_its_names_where_they_are_not_shared(owner, outsider):
     [pk] = send(owner, report(), "tool_names=true")["trace_ids"]
     export = Visitor(owner).get(f"/traces/{pk}/trace.json").html.encode()
+    owner.send("DELETE", f"traces/{pk}/")
     assert seen_by(outsider, *outsider.upload(export)["trace_ids"]) == BARE
