@@ -2,6 +2,7 @@
 
 from tracehub.workflow.types import Measured, Progress, Task, Workflow
 
+HEARTBEAT_S = 300  # a run that is followed live is sent at least this often
 KILLS = ("out_of_memory", "timeout")
 
 
@@ -14,13 +15,14 @@ def progress_of(task: Task) -> Progress:
     if not (count := measured.attempts):
         return Progress(done=task.instances * task.has_outcome, last_end_s=span_end)
     unknown: list = [None] * count
-    outcomes, seconds = measured.outcome or unknown, measured.runtime_s or unknown
+    outcomes: list = measured.outcome or unknown
+    seconds = measured.runtime_s or unknown
     peaks, grants = measured.memory_peak or unknown, measured.memory_granted or unknown
     instances, cached = measured.instance or range(count), measured.cached or unknown
     succeeded = {instances[at]: at for at in range(count) if outcomes[at] in (None, "succeeded")}.values()
     times = [seconds[at] or 0 for at in succeeded if not cached[at]]
     ends = zip(measured.start_offset_s or (), seconds, strict=False)
-    shares = [peaks[at] / grants[at] for at in succeeded if peaks[at] and (grants[at] or 0) >= 1]
+    shares = [peak / grant for at in succeeded if (peak := peaks[at]) and (grant := grants[at] or 0) >= 1]
     return Progress(
         done=len(succeeded),
         cached=len(succeeded) - len(times),
