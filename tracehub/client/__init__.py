@@ -6,8 +6,9 @@ from tracehub.client.errors import ClientError, HubRefused, HubUnavailable
 
 if TYPE_CHECKING:
     from tracehub.client.client import Client
+    from tracehub.client.watching import Watcher
 
-__all__ = ["Client", "ClientError", "HubRefused", "HubUnavailable"]
+__all__ = ["Client", "ClientError", "HubRefused", "HubUnavailable", "Watcher"]
 
 
 def __getattr__(name: str) -> Any:
@@ -16,4 +17,8 @@ def __getattr__(name: str) -> Any:
         from tracehub.client.client import Client
 
         return Client
+    if name == "Watcher":
+        from tracehub.client.watching import Watcher
+
+        return Watcher
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from tracehub.client.connection import Connection
 from tracehub.client.errors import ClientError, HubRefused
+from tracehub.client.known_names import possible_names
 from tracehub.client.replies import EstimateBatch
 from tracehub.client.streaming import chunked, overlapped
 from tracehub.formats.slurm.names import Name, job_key
@@ -19,7 +20,7 @@ from tracehub.workflow.cost import CostComparison, CostRequest
 from tracehub.workflow.estimate import Estimate, Refusal
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.pseudonyms import Pseudonymizer
-from tracehub.workflow.renaming import restore_names, restore_names_in_costs
+from tracehub.workflow.renaming import rename_mentions, restore_names, restore_names_in_costs
 from tracehub.workflow.request import EstimateRequest, as_request, as_workflow
 from tracehub.workflow.runs_at_hand import with_warnings
 from tracehub.workflow.types import Workflow
@@ -47,7 +48,7 @@ class Asker:
         self._polling = threading.Lock()  # batches are answered in order, so one poller is enough
 
     def ask_one(self, plan: Workflow) -> Estimate:
-        return _restored(self._request_one(self._question(plan).document), plan)
+        return self._restored(self._request_one(self._question(plan).document), plan)
 
     def ask(self, items: Iterable[Workflow | Refusal]) -> Iterator[Answer]:
         chunks = chunked(map(self._question, items), lambda question: len(question.document), BATCH_PLANS)
@@ -91,8 +92,10 @@ class Asker:
     def _answer(self, questions: list[_Question]) -> Iterator[Answer]:
         documents = [question.document for question in questions if question.document]
         if len(documents) <= FEW_PLANS:
-            return _pair(questions, iter([self._estimate_or_refusal(document) for document in documents]))
-        return _pair(questions, map(_decode_result, self._request_batch(documents)))
+            return self._pair(
+                questions, iter([self._estimate_or_refusal(document) for document in documents])
+            )
+        return self._pair(questions, map(_decode_result, self._request_batch(documents)))
 
     def _request_one(self, document: bytes) -> Estimate:
         return self._connection.request("POST", "estimates/", Estimate, body=document)
@@ -118,6 +121,21 @@ class Asker:
             raise ClientError(f"the hub could not answer a batch of plans: {batch.error}")
         return batch.results
 
+    def _pair(self, questions: list[_Question], results: Iterator[Estimate | Refusal]) -> Iterator[Answer]:
+        for item, _ in questions:
+            if isinstance(item, Refusal):
+                yield Answer(None, item)
+            elif isinstance(result := next(results), Refusal):
+                yield Answer(item, Refusal(item.run_id, result.error))
+            else:
+                yield Answer(item, self._restored(result, item))
+
+    def _restored(self, estimate: Estimate, plan: Workflow) -> Estimate:
+        if estimate.progress and estimate.progress.later_tasks:
+            names = possible_names(plan, len(estimate.progress.states)) - {task.id for task in plan.tasks}
+            rename_mentions(estimate, {self._pseudonymizer.task_id(name): name for name in names})
+        return with_warnings(restore_names(estimate, plan), plan)
+
 
 def _callers_job_key(plan: Workflow) -> str | None:
     """An sbatch script names no user: it runs as whoever submits it."""
@@ -125,20 +143,6 @@ def _callers_job_key(plan: Workflow) -> str | None:
         with suppress(KeyError, OSError):  # a container's user may have no name
             return job_key(Name(plan.tasks[0].id, True), getpass.getuser())
     return None
-
-
-def _pair(questions: list[_Question], results: Iterator[Estimate | Refusal]) -> Iterator[Answer]:
-    for item, _ in questions:
-        if isinstance(item, Refusal):
-            yield Answer(None, item)
-        elif isinstance(result := next(results), Refusal):
-            yield Answer(item, Refusal(item.run_id, result.error))
-        else:
-            yield Answer(item, _restored(result, item))
-
-
-def _restored(estimate: Estimate, plan: Workflow) -> Estimate:
-    return with_warnings(restore_names(estimate, plan), plan)
 
 
 def _decode_result(result: msgspec.Raw) -> Estimate | Refusal:

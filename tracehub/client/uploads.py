@@ -10,6 +10,7 @@ import msgspec
 from tracehub.client.connection import Connection
 from tracehub.client.errors import HubRefused
 from tracehub.client.journal import Journal
+from tracehub.client.known_names import remember
 from tracehub.client.reading import Reading
 from tracehub.client.replies import Upload
 from tracehub.client.streaming import OnProgress, chunked, overlapped
@@ -39,10 +40,14 @@ def anonymized_lines(
     reading: Reading, pseudonymizer: Pseudonymizer, *, tool_names: bool, task_names: bool
 ) -> Iterator[bytes]:
     """All that an upload sends: native JSON Lines."""
+    processes: dict[str, None] = {}
     for workflow in reading.workflows():
+        if workflow.engine == "nextflow" and workflow.pseudonym_key_id is None:
+            processes |= dict.fromkeys(task.id for task in workflow.tasks)
         run = (with_names if tool_names else without_names)(as_workflow(workflow))
         anonymized = pseudonymizer.anonymize(run, keep_tools=tool_names, keep_names=task_names)
         yield msgspec.json.encode(anonymized) + b"\n"
+    remember(processes)
 
 
 class Uploader:

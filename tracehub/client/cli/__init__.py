@@ -8,7 +8,7 @@ from typing import Annotated, Any, cast
 import typer
 from typer.core import TyperGroup
 
-from tracehub.client.cli import asking, traces
+from tracehub.client.cli import asking, traces, watching
 from tracehub.client.cli.options import Json, KeyFile, Meta, Paths, ToolNames, Wait
 from tracehub.client.commands import serving
 from tracehub.client.commands.messages import say
@@ -155,7 +155,7 @@ def names(
     naming.names(share, as_json=as_json)
 
 
-for _command in (asking.estimate, asking.cost, asking.report):
+for _command in (asking.estimate, asking.cost, watching.watch, asking.report):
     app.command()(_command)
 app.add_typer(traces.traces, name="traces")
 

@@ -162,11 +162,12 @@ class _Folder:
         ]
 
 
+def is_graph_of(graph: ProcessGraph, processes: set[str]) -> bool:
+    return len(processes.intersection(graph.processes)) >= _LEAST_SHARE_IN_GRAPH * len(processes)
+
+
 def _attach(graph: ProcessGraph, runs: list[Run]) -> bool:
-    drawn = set(graph.processes)
-    fitting = [
-        run for run in runs if len(run.processes & drawn) >= _LEAST_SHARE_IN_GRAPH * len(run.processes)
-    ]
+    fitting = [run for run in runs if is_graph_of(graph, run.processes)]
     for run in fitting:
         if run.graph is None:
             run.graph = graph

@@ -75,7 +75,7 @@ class Run(Struct, kw_only=True):
 
 def build_plan(graph: ProcessGraph) -> Workflow:
     parents = graph.parents(set(graph.processes))
-    tasks = [Task(id=process, parents=parents[process], tool=_tool(process)) for process in graph.processes]
+    tasks = [Task(id=process, parents=parents[process], tool=tool_of(process)) for process in graph.processes]
     return Workflow(engine=ENGINE, status="planned", tasks=tasks)
 
 
@@ -90,9 +90,9 @@ def build_trace(run: Run, *, shutdown_expected: bool) -> Workflow:
     parents = run.graph.parents(processes) if run.graph else {}
     tasks = []
     for process, executions in processes.items():
-        _number_instances(executions)
+        number_instances(executions)
         task = build_task(process, executions, origin)
-        task.parents, task.tool = parents.get(process, []), _tool(process)
+        task.parents, task.tool = parents.get(process, []), tool_of(process)
         if not all(execution.outcome for execution in executions):
             task.runtime_s = None
         tasks.append(task)
@@ -120,11 +120,11 @@ def build_trace(run: Run, *, shutdown_expected: bool) -> Workflow:
     )
 
 
-def _tool(process: str) -> str:
+def tool_of(process: str) -> str:
     return process.rpartition(":")[2] or process
 
 
-def _number_instances(executions: Sequence[Execution]) -> None:
+def number_instances(executions: Sequence[Execution]) -> None:
     """A retry has a new number and hash, but its instance's name. Names can repeat among instances."""
     # A scheduler that retries on its own leaves `attempt` at 1.
     attempts_counted = any((execution.attempt or 1) > 1 for execution in executions)

@@ -68,18 +68,12 @@ class Log(Struct, kw_only=True):
 
 
 def parse_log(lines: Iterable[str]) -> Log:
-    parser = _Parser()
+    parser = LogParser()
     for line in lines:
-        parser.take(_COLOUR.sub("", line) if "\x1b" in line else line)
+        parser.take(line)
     parser.end_block()
     _infer_ends(parser.log)
-    if parser.shown_version:
-        parser.log.facts.setdefault("snakemake_version", parser.shown_version)
-    if parser.log.dry and parser.commanded_cores:
-        parser.log.facts.setdefault("cluster_cores", parser.commanded_cores)
-    # On a cluster, these cores are only those of the machine that submits.
-    if any(job.queued for job in parser.log.jobs):
-        parser.log.facts.pop("cluster_cores", None)
+    parser.log.facts = parser.facts(is_queued=any(job.queued for job in parser.log.jobs))
     return parser.log
 
 
@@ -97,10 +91,10 @@ def _infer_ends(log: Log) -> None:
             job.end = job.end or (None if job.outputs or job.requested is None else job.start)
 
 
-class _Parser:
+class LogParser:
     def __init__(self) -> None:
         self.log = Log()
-        self._now: float | None = None
+        self.now: float | None = None
         self._latest: dict[int, Job] = {}
         self._block: str | None = None  # what the lines being read belong to
         self._rule: str | None = None
@@ -110,15 +104,17 @@ class _Parser:
         self._failure: Outcome = "failed"
         self._total: int | None = None
         self.shown_version = 0
+        self.ended: list[Job] = []  # in the order of their ends
         self.commanded_cores = 0
 
     def take(self, raw: str) -> None:
+        raw = _COLOUR.sub("", raw) if "\x1b" in raw else raw
         line = raw.strip()
         if not line:
             return
         if time := _TIME.match(line):
             self.end_block()
-            self._now = _seconds(time)
+            self.now = _seconds(time)
             line = line[time.end() :].strip()
         elif self._block == "error" and raw[0].isspace():
             self._take_error(line)
@@ -133,6 +129,17 @@ class _Parser:
         elif not (self._block == "counts" and self._take_count(line)):
             self.end_block()
             self._take_event(line)
+
+    def facts(self, *, is_queued: bool) -> Metadata:
+        facts = dict(self.log.facts)
+        if self.shown_version:
+            facts.setdefault("snakemake_version", self.shown_version)
+        if self.log.dry and self.commanded_cores:
+            facts.setdefault("cluster_cores", self.commanded_cores)
+        # On a cluster, these cores are only those of the machine that submits.
+        if is_queued:
+            facts.pop("cluster_cores", None)
+        return facts
 
     def end_block(self) -> None:
         fields = self._fields
@@ -156,7 +163,7 @@ class _Parser:
     def _start(self, number: int) -> Job:
         if len(self.log.jobs) == MAX_JOBS:
             raise InvalidWorkflow(f"more than the limit of {MAX_JOBS:,} jobs in one Snakemake run")
-        job = self._latest[number] = Job(id=number, start=self._now, queued=self._has_cluster)
+        job = self._latest[number] = Job(id=number, start=self.now, queued=self._has_cluster)
         self.log.jobs.append(job)
         return job
 
@@ -169,7 +176,8 @@ class _Parser:
             job = self._start(int(number))
             job.start = None
         if job.outcome is None:
-            job.rule, job.end, job.outcome = job.rule or rule, self._now, outcome
+            job.rule, job.end, job.outcome = job.rule or rule, self.now, outcome
+            self.ended.append(job)
 
     def _take_error(self, line: str) -> None:
         if line.startswith("message:") and "OUT_OF_MEMORY" in line:

@@ -55,7 +55,7 @@ def build_workflow(run: Run) -> Workflow:
     unseen = [] if run.status == "failed" else [rule for rule in run.counts if rule not in by_rule]
     parents = rule_parents([*by_rule, *unseen], rule_edges(run.jobs))
     origin = earliest(job.start for job in run.jobs) if run.timed and run.status != "planned" else None
-    attempts = {rule: list(_attempts(jobs)) for rule, jobs in by_rule.items()}
+    attempts = {rule: list(attempts_of(jobs)) for rule, jobs in by_rule.items()}
     tasks = [_task(rule, its_attempts, run, origin) for rule, its_attempts in attempts.items()]
     tasks += [Task(id=rule, instances=run.counts[rule]) for rule in unseen]
     for task in tasks:
@@ -98,7 +98,7 @@ def _task(rule: str, attempts: list[Attempt], run: Run, origin: float | None) ->
     return task
 
 
-def _attempts(jobs: Sequence[Job]) -> Iterator[Attempt]:
+def attempts_of(jobs: Sequence[Job]) -> Iterator[Attempt]:
     instances: dict[int, int] = {}
     for job in jobs:
         request = job.requested or Requested()

@@ -38,8 +38,8 @@ class Workdir:
             else:
                 rewritten |= {job.benchmark for job in log.jobs}
         logs = [(name, log) for name, log in logs if name not in self.touched]
-        executed = [(name, log) for name, log in logs if not _is_dry(log)]
-        runs = [_logged_run(name, log, log is executed[-1][1]) for name, log in executed]
+        executed = [(name, log) for name, log in logs if not is_dry(log)]
+        runs = [logged_run(name, log, log is executed[-1][1]) for name, log in executed]
         if runs:
             add_metadata(runs, self.recorded)
             self._mark_resumed(runs)
@@ -51,7 +51,7 @@ class Workdir:
         runs += self.measurements.add_reports(runs)
         # A dry run that lies beside real ones is a leftover.
         if not runs:
-            runs = [_logged_run(name, log, True) for name, log in logs]
+            runs = [logged_run(name, log, True) for name, log in logs]
             for run in runs:
                 _name_by_elimination(run)
         self._add_sizes(runs)
@@ -118,16 +118,16 @@ def _is_generated(generated: dict[str, str], local: LocalFiles | None, file: str
     return bool(producer_of(file, generated) or (local and local.is_generated(file)))
 
 
-def _is_dry(log: Log) -> bool:
+def is_dry(log: Log) -> bool:
     return log.dry or not (log.executed or log.gave_up or log.closed)
 
 
-def _logged_run(file: str, log: Log, newest: bool) -> Run:
+def logged_run(file: str, log: Log, newest: bool) -> Run:
     run = Run(file=file, found=["log"], jobs=log.jobs, counts=log.counts, facts=log.facts)
     # Jobs are numbered from 0, those that are up to date too. A checkpoint uses up further numbers.
     gaps = max((job.id for job in log.jobs), default=-1) >= sum(log.counts.values()) > 0
     run.resumed = gaps and not log.has_checkpoints
-    if _is_dry(log):
+    if is_dry(log):
         return replace(run, found=["dry run"], status="planned")
     outcomes = {job.id: job.outcome for job in log.jobs}
     status: Status = "running" if newest and not (log.closed or log.gave_up) else "failed"

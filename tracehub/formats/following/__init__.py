@@ -1,0 +1,1 @@
+"""Following a run's files while they grow. They are only ever read, and each byte once."""
