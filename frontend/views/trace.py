@@ -1,6 +1,7 @@
 """One trace's page."""
 
 import uuid
+from http import HTTPStatus
 
 import msgspec
 from django.contrib import messages
@@ -11,6 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 from frontend.answers import PageAnswer, ask
 from frontend.charts.tasks import timeline
 from frontend.labels import has_pseudonyms, task_labels
+from frontend.live import as_of_now, live_view
 from frontend.members import member_page
 from frontend.task_views import usage_dag, usage_table
 from frontend.throttling import rate_limited
@@ -34,6 +36,8 @@ _MOST_UNUSUAL = 100
 @rate_limited("estimate")
 def trace(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
     trace = visible_trace(member, pk)
+    if "live" in request.GET:
+        return _live_part(request, trace, member)
     answer, report = _assess(trace, member)
     workflow, labels = answer.plan, task_labels(answer.plan)
     positions = {task.id: position for position, task in enumerate(workflow.tasks)}
@@ -51,6 +55,7 @@ def trace(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
         "report": report,
         "estimate": answer.estimate,
         "remaining": answer.estimate.remaining_s,
+        "live": live_view(answer) if trace.workspace_id == member.workspace_id else None,
         "unusual": [(labels[positions[each.task_id]], each.text) for each in report.unusual[:_MOST_UNUSUAL]],
         "dag": usage_dag(workflow, labels, path),
         "timeline": timeline(workflow, labels, set(path)),
@@ -92,7 +97,15 @@ def visible_trace(member: Member, pk: uuid.UUID) -> Trace:
     return get_object_or_404(Trace.objects.visible_to(member), pk=pk)
 
 
+def _live_part(request: HttpRequest, trace: Trace, member: Member) -> HttpResponse:
+    """Empty once the run is no longer live, upon which the page loads again."""
+    is_live = trace.status == "running" and trace.workspace_id == member.workspace_id
+    if not (live := is_live and live_view(ask(member, as_of_now(export_for(trace, member))))):
+        return HttpResponse(status=HTTPStatus.NO_CONTENT)
+    return render(request, "frontend/parts/live.html", {"live": live})
+
+
 def _assess(trace: Trace, member: Member) -> tuple[PageAnswer, Report]:
-    run = export_for(trace, member)
+    run = as_of_now(export_for(trace, member))
     answer, history = ask(member, run), ask(member, run, apart_from=trace)
     return answer, build_report(answer.plan, answer.estimate, history.estimate)
