@@ -6,12 +6,15 @@ from functools import partial
 from msgspec.structs import replace
 
 from tracehub.accounts.models import Workspace
+from tracehub.estimates.evidence.earlier_run import as_under_way
 from tracehub.estimates.evidence.matching import attach_evidence
 from tracehub.estimates.loading import published_models
 from tracehub.estimates.methods.cost import compare_costs
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.executors.counts import with_stated_count
 from tracehub.estimates.methods.inputs import Query
+from tracehub.estimates.methods.run_progress import as_asked
+from tracehub.estimates.methods.under_way import RunUnderWay
 from tracehub.traces.metadata_keys import synonyms, without_synonyms
 from tracehub.traces.models import Trace
 from tracehub.traces.name_sets import hashed_names, name_set
@@ -52,7 +55,7 @@ def prepare(workspace: Workspace, plan: Workflow) -> Query:
         ]
     if isinstance(plan, EstimateRequest) and plan.callers_job_key and not plan.job_key:
         _take_for_the_callers(workspace, query, plan.callers_job_key)
-    return query
+    return as_under_way(workspace, plan, query) or query
 
 
 def _take_for_the_callers(workspace: Workspace, query: Query, job_key: str) -> None:
@@ -75,7 +78,9 @@ def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Qu
         estimates = estimate(queries, loaded.models, trained_at=loaded.trained_at, attach_evidence=attach)
     else:
         estimates = estimate(queries, None, attach_evidence=attach)
-    for each in estimates:
+    for each, query in zip(estimates, queries, strict=True):
+        if isinstance(query, RunUnderWay):
+            as_asked(query, each)
         each.model_version = loaded.version if loaded else None
     return [restore_names(each, plan) for each, plan in zip(estimates, plans, strict=True)]
 

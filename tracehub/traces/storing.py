@@ -83,7 +83,10 @@ def store(upload: Upload, runs: Sequence[Run]) -> Stored:
     if shared := [
         ids[key] for key in changed if key not in private and (key not in known or known[key].pooled)
     ]:
-        PoolChange.objects.create(traces=len(shared))
+        # A live summary comes again and again, and gives the models nothing to learn.
+        live = {ids[key] for key, run in changed.items() if run.observed_at is not None}
+        if taught := len(set(shared) - live):
+            PoolChange.objects.create(traces=taught)
         entered_pool.send(Trace, ids=shared, contributors=[upload.contributor_id], at_hand=written)
     result.trace_ids = [ids[key] for key in dict(runs)]
     return result

@@ -20,7 +20,7 @@ def are_from_files(*records: Workflow) -> bool:
     return any(
         record.status_inferred
         or record.traits.open_list
-        or any(task.measured and task.measured.start_offset_s for task in record.tasks)
+        or any(task.progress or (task.measured and task.measured.start_offset_s) for task in record.tasks)
         for record in records
     )
 
@@ -63,6 +63,7 @@ def _fullness(workflow: Workflow, other: Workflow) -> tuple[float, ...]:
         rank,
         workflow.runtime_s or 0,
         workflow.start_time or 0,
+        sum(1 + each.done + each.failures + each.busy_s for task in tasks if (each := task.progress)),
     )
 
 

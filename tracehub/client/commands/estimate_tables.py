@@ -84,7 +84,8 @@ def print_estimate(
 
 
 def facts(estimate: Estimate, *, with_totals: bool = True) -> Iterator[tuple[str, str]]:
-    labels = short_names(task.id for task in estimate.tasks)
+    later = estimate.progress.later_tasks if estimate.progress else []
+    labels = short_names(task.id for task in [*estimate.tasks, *later])
     yield "Runtime", _spread(estimate.runtime_s, format_duration) if estimate.runtime_s else "unknown"
     if estimate.remaining_s:
         yield "Remaining", _spread(estimate.remaining_s, format_duration)

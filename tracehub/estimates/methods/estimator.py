@@ -20,9 +20,11 @@ from tracehub.estimates.methods.outlook import Outlook, outlook_for, task_eviden
 from tracehub.estimates.methods.pooling import combined
 from tracehub.estimates.methods.predictions import Classes, Predictor, RuntimePrediction, UsagePrediction
 from tracehub.estimates.methods.remaining import elapsed_s, remaining_s
+from tracehub.estimates.methods.run_progress import add_progress
 from tracehub.estimates.methods.sizing import recommend
 from tracehub.estimates.methods.task_answers import Figures, task_answers
 from tracehub.estimates.methods.totals import add_held_hours, add_schedule, reconcile
+from tracehub.estimates.methods.under_way import RunUnderWay
 from tracehub.estimates.methods.workflow_runtime import Runtime
 from tracehub.workflow.estimate import Estimate, Quantiles
 
@@ -59,7 +61,7 @@ def _estimate(
     plan, evidence = query.workflow, query.evidence
     # Among hundreds of like jobs whose tasks are merely numbered, an equal plan may be another job.
     is_numbered = plan.positional_ids and not has_own_executors(query)
-    is_crowded = is_numbered and prediction.runtime_s is not None
+    is_crowded = is_numbered and prediction.runtime_s is not None and not isinstance(query, RunUnderWay)
     learned_share = _learned_share(query, trained_at) if usage and is_numbered else 0
     query.is_learned = learned_share == 1
     outlook = outlook_for(query, by_schedule=not is_crowded)
@@ -67,7 +69,7 @@ def _estimate(
     finished = {index for index, task in enumerate(tasks) if task.finished}
     result = Estimate(
         run_id=plan.run_id,
-        novel=prediction.novel and not (evidence.own or evidence.shared),
+        novel=prediction.novel and not (evidence.own or evidence.own_partial or evidence.shared),
         cluster=prediction.cluster,
         memory_unit=plan.memory_unit,
         largest_grant=outlook.largest_grant,
@@ -158,7 +160,9 @@ def _add_runtime(
     whole = whole_runtime(runtime, prediction)
     result.runtime_s = Quantiles(*whole.seconds) if whole else None
     result.basis = explanations.runtime_basis(runtime, prediction, result)
-    if query.workflow.status == "running":
+    if isinstance(query, RunUnderWay):
+        add_progress(query, outlook, result)
+    elif query.workflow.status == "running":
         elapsed = elapsed_s(query)
         result.remaining_s = left = remaining_s(query, task_evidence(query), result, whole, elapsed)
         if left and whole and elapsed:

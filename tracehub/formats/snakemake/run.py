@@ -17,6 +17,7 @@ from tracehub.formats.attempts import (
     measures_a_launcher,
 )
 from tracehub.formats.snakemake.jobs import Job, Measurement, rule_edges, rule_parents
+from tracehub.workflow.progress import progress_of
 from tracehub.workflow.types import Metadata, Requested, Status, Task, Workflow
 
 ENGINE = "snakemake"
@@ -89,12 +90,16 @@ def _task(rule: str, attempts: list[Attempt], run: Run, origin: float | None) ->
     task = build_task(rule, attempts, origin)
     if not run.timed:
         task.runtime_s = None
+    if run.status == "running":
+        task.progress = progress_of(task)
     if run.status in ("planned", "running"):
         instances = max(task.instances, run.counts.get(rule, 0))
         if len({attempt.instance for attempt in attempts if attempt.outcome == "succeeded"}) < instances:
             # In a running workflow, a task that has outcomes counts as finished.
             sizes = task.input_bytes if instances == task.instances else None
-            return Task(id=rule, instances=instances, requested=task.requested, input_bytes=sizes)
+            return Task(
+                rule, [], instances, requested=task.requested, input_bytes=sizes, progress=task.progress
+            )
     return task
 
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from tracehub.formats.attempts import elapsed
+from tracehub.formats.attempts import Attempt, elapsed
+from tracehub.formats.following.tally import Tally
 from tracehub.formats.spark.events import EndReason, TaskEnd, TaskMetrics
 from tracehub.formats.spark.metrics import StageMetrics
-from tracehub.workflow.types import Column, Measured, Outcome, Requested, Task
+from tracehub.workflow.types import Column, Measured, Outcome, Progress, Requested, Task
 
 _is_memory_kill = re.compile(
     r"OutOfMemoryError|OOMKilled|exceeding.{0,20} memory|exit (code|status)\D{0,5}(137|52)\b", re.IGNORECASE
@@ -41,6 +42,7 @@ class Stage:
     _cores: Column = field(default_factory=list)
     _outcomes: list[Outcome | None] = field(default_factory=list)
     _indexes: list[int | None] = field(default_factory=list)
+    _tally: Tally[None] = field(default_factory=Tally)
 
     @property
     def name(self) -> str:
@@ -78,9 +80,21 @@ class Stage:
         """By instance, so that a repeated attempt counts once."""
         return {index: size for index, size in zip(self._indexes, self._bytes_read, strict=True) if size}
 
+    def progress(self) -> Progress:
+        """For a running application. Each attempt is counted once, however often that is asked about."""
+        for at in range(self._tally.attempts, len(self._outcomes)):
+            start, seconds = self._offsets[at], self._runtimes[at]
+            end = None if start is None else start + (seconds or 0)
+            self._tally.add(Attempt(end=end, runtime_s=seconds, outcome=self._outcomes[at]), None)
+        progress, instances = self._tally.progress(0), max(1, self.instances)
+        # Speculation and lost executors make tasks succeed twice, so only its own event ends a stage.
+        progress.done = instances if self.is_complete else min(progress.done, instances - 1)
+        return progress
+
     def to_task(self, parents: list[str], requested: Requested, origin: float | None, is_over: bool) -> Task:
         task = Task(self.name, parents, max(1, self.instances), requested=requested)
         task.start_offset_s = elapsed(origin, self.start)
+        task.progress = None if is_over else self.progress()
         # In a running workflow, a task with measurements counts as finished.
         if not (self.is_complete or is_over):
             return task
