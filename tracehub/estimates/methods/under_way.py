@@ -242,5 +242,5 @@ def _finished(
         is_quiet = now - (each.last_end_s or 0) > _PASSED * now
         is_passed = is_quiet and end < moment - _PASSED * earlier.runtime_s
         is_gathered = (is_awaited or (not plan.edges_known and is_quiet)) and end <= max(gathered, default=-1)
-        finished.append(each.done >= task.instances or is_passed or is_gathered)
+        finished.append(bool(each.done >= task.instances or is_passed or is_gathered))
     return finished
