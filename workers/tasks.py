@@ -10,6 +10,7 @@ from django.conf import settings
 from django.core.management import call_command
 
 from tracehub.core.claims import WorkFailed, advance, drain
+from tracehub.core.queues import beating
 from tracehub.core.rates import forget_past_windows
 from tracehub.core.revision import tidy_revision
 from tracehub.curation.inspection import inspect_portion, tidy_flags
@@ -51,7 +52,8 @@ def train() -> None:
     # Here they hold up neither uploads nor answers.
     rename_portion()
     inspect_portion()
-    keep_histories()
+    with beating(Refresh.queue):
+        keep_histories()
     notify_of_regressions()
 
 

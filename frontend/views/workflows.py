@@ -27,6 +27,8 @@ from tracehub.estimates.history.reading import (
     summaries,
 )
 from tracehub.exports.history import Drift, History, with_names
+from tracehub.exports.planning import gains
+from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.pseudonyms import is_pseudonym
 from tracehub.workflow.types import MemoryUnit, Task, Workflow
 from tracehub.workflow.units import format_duration, format_memory
@@ -89,10 +91,13 @@ def workflow(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpRespons
         "memory_chart": waste_chart(oldest_first, "memory"),
         "cpu_chart": waste_chart(oldest_first, "cpu"),
         "drift": [_drift_row(each, history.memory_unit) for each in history.drift or ()],
+        "has_sizes": any(run.samples or run.input_bytes for run in history.runs),
         "is_large": stored.task_count >= LARGE_TASKS,
     }
     if not context["is_large"]:
         context["config"] = config = todays_config(member, stored)
+        totals = Estimate(as_requested=config.as_requested, as_recommended=config.as_recommended, tasks=[])
+        context["gains"] = list(gains(totals))
         context["shows_config"] = config.text and len(config.text) <= _SHOWN_CONFIG
     return render(request, "frontend/workflow.html", context)
 

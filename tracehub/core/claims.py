@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -10,13 +9,13 @@ from datetime import datetime, timedelta
 from typing import TypeVar
 
 from django.conf import settings
-from django.db import DatabaseError, IntegrityError, InterfaceError, connection, transaction
+from django.db import IntegrityError, connection, transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
 from tracehub.core.errors import DISK_FULL, PASSING, describe
 from tracehub.core.models import Work
-from tracehub.core.queues import record_heartbeat, wake, wake_after_commit
+from tracehub.core.queues import beating, record_heartbeat, wake, wake_after_commit
 from tracehub.core.request_ids import logged_as
 
 logger = logging.getLogger(__name__)
@@ -129,22 +128,9 @@ def _put_off(work: Work, error: Exception) -> None:
         time.sleep(1)
 
 
-@contextlib.contextmanager
-def _renewing(work: Work) -> Iterator[None]:
+def _renewing(work: Work) -> contextlib.AbstractContextManager[None]:
     row = type(work)._default_manager.filter(pk=work.pk, claim=work.claim)
-    over = threading.Event()
-
-    def renew() -> None:
-        while not over.wait(settings.CLAIM_SECONDS / 3):
-            with contextlib.suppress(DatabaseError, InterfaceError), contextlib.closing(connection):
-                row.update(claimed_until=_expiry())
-                record_heartbeat(work.queue)
-
-    threading.Thread(target=renew, daemon=True).start()
-    try:
-        yield
-    finally:
-        over.set()
+    return beating(work.queue, lambda: row.update(claimed_until=_expiry()))
 
 
 def _expiry() -> datetime:

@@ -1,15 +1,17 @@
 """Waking workers, and knowing whether they are alive."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import timedelta
 from functools import cache
 from typing import Any
 
 from celery import Celery
 from django.conf import settings
-from django.db import transaction
+from django.db import DatabaseError, InterfaceError, transaction
+from django.db import connection as database
 from django.utils import timezone
 
 from tracehub.core.errors import describe
@@ -66,6 +68,24 @@ def record_heartbeat(queue: str) -> None:
         update_fields=["seen_at"],
         unique_fields=["queue"],
     )
+
+
+@contextmanager
+def beating(queue: str, renew: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Shows that the queue's worker is alive during work that may be long, and calls `renew` as often."""
+    over = threading.Event()
+
+    def beat() -> None:
+        while not over.wait(settings.CLAIM_SECONDS / 3):
+            with suppress(DatabaseError, InterfaceError), closing(database):
+                renew()
+                record_heartbeat(queue)
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 def live_queues() -> set[str]:

@@ -174,6 +174,9 @@ class WorkflowHistory(models.Model):
         verbose_name_plural = "workflow histories"
         indexes = [
             models.Index(fields=["workspace", "last_run_at", "id"], name="histories_by_last_run"),
+            models.Index(fields=["workspace", "run_count", "id"], name="histories_by_runs"),
+            models.Index(fields=["workspace", "wasted_gib_hours", "id"], name="histories_by_waste"),
+            models.Index(fields=["workspace", "engine", "run_count"], name="histories_by_engine"),
             models.Index(fields=["workspace", "key"], name="histories_by_key"),
             models.Index(fields=["workspace", "name"], name="histories_by_name"),
             models.Index(fields=["workspace"], name="stale_histories", condition=Q(is_stale=True)),

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tracehub.exports.regression import Regression
 from tracehub.exports.usage import Usage
-from tracehub.workflow.estimate import Quantiles
+from tracehub.workflow.estimate import Quantiles, RunTotals
 from tracehub.workflow.types import MemoryUnit
 
 
@@ -94,6 +94,7 @@ class HistorySummary(Struct, kw_only=True):
     title: str
     engine: str
     memory_unit: MemoryUnit
+    task_count: int  # of a recent run
     run_count: int
     failed_runs: int
     first_run_at: float
@@ -120,7 +121,9 @@ class HistoryConfig(Struct, kw_only=True):
     """What to submit the next run with. Where `text` is `None`, `no_config` says why."""
 
     planned_as: UUID | None = None  # the trace that stands for the next run
-    runtime_s: Quantiles | None = None
+    runtime_s: Quantiles | None = None  # at that run's requests
+    as_requested: RunTotals | None = None
+    as_recommended: RunTotals | None = None
     engine: str | None = None
     filename: str | None = None
     text: str | None = None

@@ -34,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 PAGE = 50  # runs
 _MOST_REGRESSIONS = 10
+_MOST_TASKS = 60_000  # in the assessed runs of one workflow, as each takes about a millisecond
 _LEAST_RUNS_FOR_DRIFT, _DRIFTED_RUNS = 4, 3
 
 
@@ -56,8 +57,9 @@ class Assessor:
 
     def catch_up(self, first: int, last: int, deadline: float, *, large: bool = True) -> bool:
         """Assesses the runs at these places from the newest, and the drift. False if some of that is left."""
-        # No estimate reads older runs than these.
-        rows = self._newest.defer("tasks")[first : max(first, min(last, MAX_RUNS))]
+        # No estimate reads older runs than MAX_RUNS.
+        depth = min(last, MAX_RUNS, _MOST_TASKS // self._history.task_count)
+        rows = self._newest.defer("tasks")[first : max(first, depth)]
         owed = [
             (place, row)
             for place, row in enumerate(rows, first)

@@ -39,7 +39,13 @@ def todays_config(member: Member, history: WorkflowHistory, engine: str | None =
         named = [rename_tasks(plan, names) for plan in plans]
         estimates = answer(member.workspace, named, [prepare(member.workspace, plan) for plan in plans])
     planned_as = next(pk for pk, run in runs.items() if run is plans[0])
-    found = HistoryConfig(planned_as=planned_as, runtime_s=estimates[0].runtime_s)
+    first = estimates[0]
+    found = HistoryConfig(
+        planned_as=planned_as,
+        runtime_s=first.runtime_s,
+        as_requested=first.as_requested,
+        as_recommended=first.as_recommended,
+    )
     fitting = exports.engines_for(plans[0])
     if engine and engine not in fitting:
         raise Refused(f"{exports.misfit(engine, plans[0]).capitalize()}.")

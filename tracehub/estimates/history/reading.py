@@ -70,6 +70,7 @@ def summaries(histories: Sequence[WorkflowHistory], *, pending: bool) -> list[Hi
             title=title_of(history),
             engine=history.engine,
             memory_unit="bytes" if history.memory_unit == "bytes" else "machine_percent",
+            task_count=history.task_count,
             run_count=its.runs,
             failed_runs=its.failed_runs,
             first_run_at=its.first_run_at,

@@ -2,14 +2,18 @@
 
 import time
 import uuid
+from bisect import bisect
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from heapq import nlargest
+from itertools import accumulate
+from math import inf
 
-from django.db.models import Q
+from django.db.models import QuerySet
 from msgspec import Struct, field, msgpack
 
 from tracehub.core.encryption import seal
+from tracehub.core.sql import select
 from tracehub.core.write_throttling import taking_turns
 from tracehub.estimates.history.filing import writing
 from tracehub.estimates.history.savings import Baseline, TaskHours, baseline, saved
@@ -23,9 +27,18 @@ NEWEST = 5  # runs of a workflow, which a worker assesses unasked and which may 
 _RECENT_RUNTIMES = 20
 _TOP_TASKS = 5  # by each measure
 _TASKS_AT_A_TIME, _RUNS_AT_A_TIME = 20_000, 1000
-_HISTORIES_AT_A_TIME = 200
+_HISTORIES_AT_A_TIME = 400
 _LONGEST_WRITE_S = 0.2
 _TITLE_LENGTH = 100
+_UPDATED = (
+    *("name", "last_run_at", "run_count", "wasted_gib_hours", "counted_until", "counted_run", "is_stale"),
+    *("to_assess", "sealed_title", "totals", "drift", "task_totals"),
+)
+_NEXT_RUNS = """
+    SELECT started_at, name, figures, tasks FROM estimates_historyrun
+    WHERE history_id = %s AND (started_at, trace_id) > (%s, %s)
+    ORDER BY started_at, trace_id LIMIT %s
+"""
 
 
 class Totals(Struct):
@@ -60,15 +73,11 @@ unpack_tasks = msgpack.Decoder(list[TaskHours]).decode
 def update_totals(workspace_id: int, deadline: float, first: uuid.UUID | None = None) -> bool:
     """Works on stale totals, beginning with `first`'s. False if there were none."""
     stale = WorkflowHistory.objects.filter(workspace=workspace_id, is_stale=True)
-    ids, had_work = stale.values_list("pk", flat=True), False
+    had_work = False
     for _ in taking_turns(iter(stale.exists, False)):
         had_work = True
         with writing(workspace_id):
-            end = time.monotonic() + _LONGEST_WRITE_S
-            for pk in (first and ids.filter(pk=first)) or ids[:_HISTORIES_AT_A_TIME]:
-                _add_runs(WorkflowHistory.objects.get(pk=pk), end)
-                if time.monotonic() > end:
-                    break
+            _update((first and stale.filter(pk=first)) or _a_portion(stale))
         if time.monotonic() > deadline:
             break
     return had_work
@@ -82,16 +91,40 @@ def saved_in(run: RunFigures, tasks: Sequence[TaskHours], records: Mapping[str, 
     return total
 
 
+def _a_portion(stale: QuerySet[WorkflowHistory]) -> QuerySet[WorkflowHistory]:
+    sizes = stale.values_list("pk", "task_count")[:_HISTORIES_AT_A_TIME]
+    fitting = bisect(list(accumulate(tasks for _, tasks in sizes)), _TASKS_AT_A_TIME)
+    return WorkflowHistory.objects.filter(pk__in=[pk for pk, _ in list(sizes)[: max(fitting, 1)]])
+
+
+def _update(histories: Iterable[WorkflowHistory]) -> None:
+    deadline, updated = time.monotonic() + _LONGEST_WRITE_S, []
+    for history in histories:
+        _add_runs(history, deadline)
+        if history.run_count:
+            updated.append(history)
+        else:
+            history.delete()
+        if time.monotonic() > deadline:
+            break
+    WorkflowHistory.objects.bulk_create(
+        updated, update_conflicts=True, unique_fields=["id"], update_fields=_UPDATED
+    )
+
+
+def _next_runs(history: WorkflowHistory, count: int) -> list[tuple]:
+    start, last = history.counted_until, history.counted_run
+    after = (-inf, uuid.UUID(int=0).hex) if start is None or last is None else (start, last.hex)
+    return select(_NEXT_RUNS, history.pk.hex, *after, count)
+
+
 def _add_runs(history: WorkflowHistory, deadline: float) -> None:
     totals, records = Totals(), dict[str, TaskRecord]()
     if history.counted_until is not None:
         totals, records = unpack_totals(history.totals), unpack_records(history.task_totals)
     size = min(_TASKS_AT_A_TIME // max(history.task_count, 1) + 1, _RUNS_AT_A_TIME)
     while True:
-        runs = history.runs.order_by("started_at", "pk")
-        if (start := history.counted_until) is not None:
-            runs = runs.filter(Q(started_at__gt=start) | Q(pk__gt=history.counted_run), started_at__gte=start)
-        page = runs.values_list("started_at", "name", "figures", "tasks")[:size]
+        page = _next_runs(history, size)
         for start, name, figures, tasks in page:
             run = unpack_figures(figures)
             _add_run(totals, run, start, name)
@@ -100,9 +133,6 @@ def _add_runs(history: WorkflowHistory, deadline: float) -> None:
         history.is_stale = len(page) == size
         if not history.is_stale or time.monotonic() > deadline:
             break
-    if not totals.runs:
-        history.delete()
-        return
     totals.top_tasks = _top([record.totals for record in records.values()])
     history.totals, history.task_totals, history.drift = msgpack.encode(totals), msgpack.encode(records), None
     history.run_count, history.wasted_gib_hours = totals.runs, totals.usage.memory.wasted
@@ -110,7 +140,6 @@ def _add_runs(history: WorkflowHistory, deadline: float) -> None:
         history.name, history.last_run_at = totals.name, history.counted_until or 0
         history.sealed_title = _sealed_title(history, totals.named_run)
         history.to_assess = max(history.to_assess, NEWEST if totals.runs > 1 else 0)
-    history.save(force_update=True)
 
 
 def _add_run(totals: Totals, run: RunFigures, start: float, name: str) -> None:

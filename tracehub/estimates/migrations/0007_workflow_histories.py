@@ -121,6 +121,18 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="workflowhistory",
+            index=models.Index(fields=["workspace", "run_count", "id"], name="histories_by_runs"),
+        ),
+        migrations.AddIndex(
+            model_name="workflowhistory",
+            index=models.Index(fields=["workspace", "wasted_gib_hours", "id"], name="histories_by_waste"),
+        ),
+        migrations.AddIndex(
+            model_name="workflowhistory",
+            index=models.Index(fields=["workspace", "engine", "run_count"], name="histories_by_engine"),
+        ),
+        migrations.AddIndex(
+            model_name="workflowhistory",
             index=models.Index(fields=["workspace", "key"], name="histories_by_key"),
         ),
         migrations.AddIndex(
