@@ -13,11 +13,11 @@ from frontend.labels import task_labels
 from frontend.members import member_page
 from frontend.throttling import rate_limited
 from frontend.views.downloads import attachment
-from tracehub.accounts.large_requests import LARGE_TASKS, RETRY_S, Busy
+from tracehub.accounts.large_requests import RETRY_S, Busy
 from tracehub.accounts.models import Member
 from tracehub.accounts.throttling import too_many_tries
 from tracehub.estimates.history.assessments import PAGE
-from tracehub.estimates.history.config import todays_config
+from tracehub.estimates.history.config import has_large_runs, todays_config
 from tracehub.estimates.history.reading import (
     SORTS,
     find_history,
@@ -92,7 +92,7 @@ def workflow(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpRespons
         "cpu_chart": waste_chart(oldest_first, "cpu"),
         "drift": [_drift_row(each, history.memory_unit) for each in history.drift or ()],
         "has_sizes": any(run.samples or run.input_bytes for run in history.runs),
-        "is_large": stored.task_count >= LARGE_TASKS,
+        "is_large": has_large_runs(stored),
     }
     if not context["is_large"]:
         context["config"] = config = todays_config(member, stored)

@@ -70,6 +70,14 @@ def test_each_users_job_is_a_workflow_of_its_own(owner):
     assert run_counts(owner) == [1, 1, 2]
 
 
+def test_an_airflow_run_goes_by_its_dag_whatever_its_tasks(owner):
+    runs = [(STEPS, "sales"), (OTHER, "sales"), (STEPS, "stock")]
+    owner.upload(
+        *[night(day, steps=steps, engine="airflow", job_key=dag) for day, (steps, dag) in enumerate(runs)]
+    )
+    assert run_counts(owner) == [1, 2]
+
+
 def test_numbered_tasks_are_grouped_by_their_plan(owner):
     stages = ("stage 0", "stage 1")
     owner.upload(*nights(2, steps=stages), night(2, steps=stages, every={"cores": 2}))

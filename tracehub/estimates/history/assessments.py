@@ -24,7 +24,7 @@ from tracehub.estimates.history.totals import NEWEST, unpack_figures
 from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import PastRun
 from tracehub.estimates.models import HistoryRun, WorkflowHistory
-from tracehub.exports.history import Drift
+from tracehub.exports.history import Drift, RunFigures
 from tracehub.exports.regression import Regression, find_regressions
 from tracehub.traces.models import SECONDS_A_DAY, Trace
 from tracehub.workflow.estimate import Estimate, Quantiles
@@ -34,6 +34,7 @@ logger = logging.getLogger(__name__)
 
 PAGE = 50  # runs
 _MOST_REGRESSIONS = 10
+_LARGE_INSTANCES = 50_000
 _MOST_TASKS = 60_000  # in the assessed runs of one workflow, as each takes about a millisecond
 _LEAST_RUNS_FOR_DRIFT, _DRIFTED_RUNS = 4, 3
 
@@ -66,7 +67,7 @@ class Assessor:
             if not row.assessment and row.status != "running"
         ]
         owes_drift = last >= PAGE and self._history.drift is None
-        if not large and self._history.task_count >= LARGE_TASKS:
+        if not large and any(is_large(unpack_figures(row.figures)) for row in rows):
             return not (owed or owes_drift)
         for place, row in owed:
             if time.monotonic() > deadline or not self._assess(row, may_notify=place < NEWEST):
@@ -146,6 +147,11 @@ class Assessor:
         return (run, estimate([query], None)[0], len(own + partial + like)) if query.evidence else None
 
 
+def is_large(run: RunFigures) -> bool:
+    """Whether its estimate may take too long for a page to wait."""
+    return run.task_count >= LARGE_TASKS or run.instances >= _LARGE_INSTANCES
+
+
 def _is_comparable(run: Workflow, row: HistoryRun) -> bool:
     """Jobs with a default name, such as `wrap`, share nothing but their requests."""
-    return bool(row.name) or not (run.engine == "slurm" and run.positional_ids)
+    return bool(row.name) or not (run.traits.lone_jobs and run.positional_ids)

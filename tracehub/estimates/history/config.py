@@ -1,33 +1,35 @@
 """Today's config for a workflow, from its newest runs, as the command would write it from their files."""
 
+from bisect import bisect
 from contextlib import nullcontext
+from itertools import accumulate
 
 from msgspec.structs import replace
 
 from tracehub import exports
 from tracehub.accounts.errors import Refused
-from tracehub.accounts.large_requests import LARGE_TASKS, one_at_a_time
+from tracehub.accounts.large_requests import one_at_a_time
 from tracehub.accounts.models import Member
 from tracehub.estimates.answers import answer, prepare
-from tracehub.estimates.history.totals import task_names, unpack_totals
+from tracehub.estimates.history.assessments import is_large
+from tracehub.estimates.history.totals import task_names, unpack_figures, unpack_totals
 from tracehub.estimates.models import WorkflowHistory
-from tracehub.exports.history import HistoryConfig
+from tracehub.exports.history import HistoryConfig, RunFigures
 from tracehub.traces.models import Trace
 from tracehub.traces.serializers import export_for
+from tracehub.workflow.limits import MAX_TASKS
 from tracehub.workflow.renaming import rename_tasks
 from tracehub.workflow.types import Workflow
 
-_RUNS_READ, _TASKS_READ = 10, 20_000
+_RUNS_READ = 10
 _MOST_PLANS = 3
 
 
 def todays_config(member: Member, history: WorkflowHistory, engine: str | None = None) -> HistoryConfig:
     """`engine` is for runs of an engine of the user's own. Raises `Refused` or `Busy`."""
-    with one_at_a_time(member.user_id) if history.task_count >= LARGE_TASKS else nullcontext():
-        newest = (
-            history.runs.exclude(status="running").order_by("-started_at", "-pk").values_list("pk", flat=True)
-        )
-        ids = list(newest[: min(_RUNS_READ, _TASKS_READ // history.task_count)])
+    newest = _newest_runs(history)
+    with one_at_a_time(member.user_id) if any(map(is_large, newest)) else nullcontext():
+        ids = [run.trace_id for run in newest]
         traces = Trace.objects.owned_by(member).in_bulk(ids)
         runs = {pk: export_for(traces[pk], member) for pk in ids if pk in traces}
         if not runs:
@@ -59,6 +61,17 @@ def todays_config(member: Member, history: WorkflowHistory, engine: str | None =
     pairs = [(named[at], estimates[at]) for at, plan in enumerate(plans) if _is_named(plan, names)]
     config = exports.render_all(found.engine, pairs)
     return replace(found, filename=config.filename, text=config.text)
+
+
+def has_large_runs(history: WorkflowHistory) -> bool:
+    """Among those that its config is written from."""
+    return any(map(is_large, _newest_runs(history)))
+
+
+def _newest_runs(history: WorkflowHistory) -> list[RunFigures]:
+    rows = history.runs.exclude(status="running").order_by("-started_at", "-pk")
+    runs = list(map(unpack_figures, rows.values_list("figures", flat=True)[:_RUNS_READ]))
+    return runs[: bisect(list(accumulate(run.task_count for run in runs)), MAX_TASKS)]
 
 
 def _is_named(plan: Workflow, names: dict[str, str]) -> bool:

@@ -29,13 +29,17 @@ class Identity(NamedTuple):
 
     @classmethod
     def of(cls, trace: Trace, run: Workflow) -> "Identity":
-        is_job = run.engine == "slurm" and len(run.tasks) == 1
+        is_job = run.traits.lone_jobs and len(run.tasks) == 1
         key = trace.name_set
         if key is None:
             job = f"{run.tasks[0].id}\0{run.job_key}" if is_job else ""
             key = hash_to_int([trace.fingerprint.to_bytes(8, signed=True), job.encode()])
         # Two users' `run.sh` have half of their names in common, and nothing else.
         names = [] if is_job else nsmallest(_SAMPLED_NAMES, hashed_names(trace.workspace_id, run))
+        if run.job_key and run.traits.keyed_workflows:
+            # Such workflows often have the same task names, so their keys alone tell them apart.
+            key = hash_to_int([run.job_key.encode()])
+            names = [key]
         scope = trace.engine, trace.memory_unit
         return cls(scope, trace.workflow, key, names, trace.task_count, trace.status == "succeeded")
 

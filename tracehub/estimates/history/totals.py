@@ -193,11 +193,11 @@ def task_names(trace_id: uuid.UUID | None) -> dict[str, str]:
 
 
 def _sealed_title(history: WorkflowHistory, named_run: uuid.UUID | None) -> bytes | None:
-    """A job's name, the workflow that Nextflow puts before each process, or else the first and the last task."""
+    """A job's name, the outer part of names such as `RNASEQ:ALIGN`, or else the first and the last task."""
     is_telling = not history.name and (history.name_sample or history.is_job)
     if not is_telling or not (names := list(task_names(named_run).values())):
         return None
-    outer = Counter(name.partition(":")[0] for name in names if ":" in name and history.engine == "nextflow")
+    outer = Counter(name.partition(":")[0] for name in names if ":" in name)
     ends = dict.fromkeys([names[0], names[-1]])
     title = outer.most_common(1)[0][0] if outer else " \N{HORIZONTAL ELLIPSIS} ".join(ends)
     return seal(title[:_TITLE_LENGTH].encode())
