@@ -156,6 +156,8 @@ REFUSED = {
     "depends on one that it lacks": json.dumps(manifest(dag("m", step("a", "work", depends="b")), WORK)),
     "template that the workflow lacks": json.dumps(manifest(dag("m", step("a")))),
     "not a Kubernetes quantity": json.dumps(manifest(container("a", {"memory": "2GB"}))),
+    "not a time": json.dumps(manifest(container("a", timeout="2 days"))),
+    "must be finite": json.dumps(manifest(container("a", activeDeadlineSeconds=float("nan")))),
     "repeats a key": _PLAN + _PLAN,
     "render the file first": _PLAN + "image: {{ .Values.image }}\n",
     "limit of 20,000 tasks": _doubling(40),

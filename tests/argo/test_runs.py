@@ -233,5 +233,6 @@ def test_nodes_that_are_absent_cut_or_too_large_are_refused():
     assert "cut short" in read_content(text[: text.rindex("      type: Pod\n") + 16]).fault.cause
     assert "cut short" in read(_packed(run, gzip.compress(b'{"a": 1}')[:-9])).fault.cause
     assert "times its size" in read_content(json.dumps(_packed(run, gzip.compress(b" " * 2**25)))).fault.cause
+    assert "none of Argo's" in read_content(text.replace("Succeeded", "succeeded")).fault.cause
     assert "only gzip and zstd" in read(_packed(run, b"\x1b\x03brotli")).fault.cause
     assert "ARGO_SERVER" in read(run.document | {"status": {"offloadNodeStatusVersion": "fnv:1"}}).fault.cause

@@ -120,7 +120,8 @@ def _malformed(document: bytes, message: str, expected: Any) -> InvalidWorkflow:
 @cache
 def _field_names(expected: type) -> set[str]:
     """Any other key is the user's own text."""
-    return {name for part in msgspec.json.schema(expected)["$defs"].values() for name in part["properties"]}
+    parts = msgspec.json.schema(expected).get("$defs", {}).values()
+    return {name for part in parts for name in part["properties"]}
 
 
 def _path_to_non_finite(value: Any, fields: set[str], path: str = "") -> str | None:

@@ -25,7 +25,7 @@ ABOUT = About(
 
 _KEY = r"""(?:^[ -]*|[{,]\s*)["']?"""
 _IS = r"""["']?\s*:\s*["']?"""
-_starts_as_yaml = re.compile(r"""(?:[ \t]*(?:#.*|---.*|%YAML.*)?\r?\n)*+[ -]*["']?\w+["']? *:""").match
+_starts_as_yaml = re.compile(r"""(?:[ \t]*(?:#.*|---.*|%YAML.*)?\n)*+[ -]*["']?\w+["']? *:""").match
 _kinds = re.compile(rf"{_KEY}kind{_IS}(\w+)", re.MULTILINE).findall
 _has_version = re.compile(rf"{_KEY}apiVersion{_IS}argoproj\.io\\?/", re.MULTILINE).search
 _has_metadata = re.compile(rf"{_KEY}metadata{_IS}", re.MULTILINE).search
@@ -43,7 +43,7 @@ def claims(file: File) -> str | None:
         return "metrics"
     if not (b"argoproj.io" in head or b"entrypoint" in head):
         return None
-    text = file.head_text
+    text = file.head_text.replace("\r", "\n")
     if not (file.starts_as_json or _starts_as_yaml(text)):
         return None
     kinds = set(_kinds(text))

@@ -17,7 +17,7 @@ _FACTORS = {
     **dict(zip("numkMGTPE", (1e-9, 1e-6, 1e-3, 1e3, 1e6, 1e9, 1e12, 1e15, 1e18), strict=True)),
     **{f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTPE", 1)},
 }
-_DURATION = re.compile(r"(?:(\d+\.?\d*)h)?(?:(\d+\.?\d*)m)?(?:(\d+\.?\d*)s?)?")
+_DURATION = re.compile(r"(?:(\d+\.?\d*)h)?(?:(\d+\.?\d*)m)?(?:(\d+\.?\d*)s?)?(?:(\d+)ms)?")
 _MANY_ATTEMPTS = 1000
 
 _Amounts = dict[tuple[str, str], float | None]  # by "requests" or "limits", and resource
@@ -163,9 +163,14 @@ def _quantity(text: str) -> float | None:
 
 
 def _seconds(text: str) -> float | None:
-    found = _DURATION.fullmatch(text) if len(text) < 40 else None
-    parts = found.groups("0") if found else ()
-    return sum(float(part) * unit for part, unit in zip(parts, (3600, 60, 1), strict=False)) or None
+    if UNKNOWN in text or "{{" in text:
+        return None
+    if len(text) > 40 or not (found := _DURATION.fullmatch(text.strip())):
+        raise InvalidWorkflow("is not a time, such as 600 or 1h30m", field="activeDeadlineSeconds or timeout")
+    return (
+        sum(float(part) * unit for part, unit in zip(found.groups("0"), (3600, 60, 1, 0.001), strict=True))
+        or None
+    )
 
 
 def _attempts(strategy: RetryStrategy | None) -> int | None:

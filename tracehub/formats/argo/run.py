@@ -18,6 +18,7 @@ from tracehub.workflow.outcomes import nearest_ancestors
 from tracehub.workflow.types import Task, Workflow
 
 _ENDINGS: dict[str, types.Status] = {"Succeeded": "succeeded", "Failed": "failed", "Error": "failed"}
+_PHASES = {"", "Pending", "Running", "Skipped", "Omitted", *_ENDINGS}
 # A number or a time, a piece of a hash, or five of the characters that Kubernetes adds to `generateName`.
 _numbers_a_run = re.compile(r"\d+|(?=.*\d)[0-9a-f]{4,}|[bcdfghj-np-tv-xz24-9]{5}").fullmatch
 _NO_NODES = (
@@ -63,6 +64,8 @@ def read_manifest(
         return _with_only(plan, {task.id for task in plan.tasks if task.instances}), notes
     if not (status.phase or status.started_at):
         raise InvalidWorkflow("the file is cut short: it has neither phase nor startedAt", field="status")
+    if not {status.phase, *(node.phase for node in found.values())} <= _PHASES:
+        raise InvalidWorkflow("a phase is none of Argo's, such as Succeeded", field="status")
     start = moment(status.started_at) or earliest(moment(node.started_at) for node in found.values())
     nodes = Nodes(found, manifest, outline, usage, start)
     ending, end, meta = _ENDINGS.get(status.phase, "running"), moment(status.finished_at), manifest.metadata
