@@ -69,7 +69,7 @@ def test_a_loop_is_counted_through_parameters_or_is_said_not_to_be():
         )
 
     assert shape(looping("{{workflow.parameters.p}}").only) == {"in.work": ([], 3)}
-    assert "counts once" in looping("{{tasks.list.outputs.result}}").notes
+    assert not looping("{{tasks.list.outputs.result}}").only.tasks[0].instances_known
 
 
 def test_recursion_ends_and_a_target_leaves_other_tasks_out():

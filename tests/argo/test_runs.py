@@ -26,6 +26,7 @@ def test_published_runs_give_the_values_in_their_files():
     assert (task.id, task.instances, task.runtime_s, retried.started_at) == ("step1", 1, 25, 1533118963)
     assert task.measured.runtime_s == [7, 9, 7]
     assert task.measured.outcome == ["failed", "failed", "succeeded"]
+    assert (retried.status, retried.status_inferred, retried.runtime_s) == ("succeeded", True, 26)
     assert diamond.status == "running"
     assert [(each.id, each.parents, each.start_offset_s, each.runtime_s) for each in diamond.tasks] == [
         ("A", [], 0, 9),

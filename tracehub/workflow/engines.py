@@ -22,6 +22,8 @@ class Traits(NamedTuple):
     keyed_workflows: bool = False
     # Its scheduler always grants a part of a core.
     parts_of_cores: bool = False
+    # An attempt holds the memory that it requested. Its limit, `memory_granted`, may lie above that.
+    limits_above_requests: bool = False
 
 
 # Pages and messages name them in this order. Any other name is an engine of the user's own.
@@ -36,7 +38,9 @@ ENGINES = {
         fixed_instances=True,
     ),
     "spark": Traits(fixed_instances=True, shares_executors=True),
-    "argo": Traits(lists_ended_instances=True, keyed_workflows=True, parts_of_cores=True),
+    "argo": Traits(
+        lists_ended_instances=True, keyed_workflows=True, parts_of_cores=True, limits_above_requests=True
+    ),
     "airflow": Traits(keyed_workflows=True),
     "wfformat": Traits(),
     "pegasus": Traits(),

@@ -88,6 +88,8 @@ class Task(Struct, omit_defaults=True, gc=False):
     metrics: TaskMetrics | None = None
     # Where it is given, it says whether the task has finished, and `measured` may list only some attempts.
     progress: Progress | None = None
+    # `False` where only the run will tell, as for a loop over another task's output.
+    instances_known: bool = True
 
     @property
     def has_outcome(self) -> bool:

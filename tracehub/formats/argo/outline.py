@@ -34,6 +34,7 @@ class _Call(NamedTuple):
     inputs: Values
     instances: int
     callers: Mapping[int, str]  # the path at which each enclosing template was entered
+    instances_known: bool = True
 
 
 def joined(path: str, name: str) -> str:
@@ -49,7 +50,7 @@ class Outline:
         self.recursions: dict[
             str, str
         ] = {}  # from a step that calls an enclosing template to that one's path
-        self.open_loops = self.missing_templates = 0
+        self.missing_templates = 0
         self._for_patching: dict[int, templates.Template] = {}
         self._steps = self._edges = 0
         own = manifest.spec.workflow_spec or manifest.spec
@@ -75,9 +76,12 @@ class Outline:
             raise InvalidWorkflow(f"more than the limit of {MAX_TASKS:,} tasks", field="spec.templates")
         self._count_edges(after)
         repeats = self.parameters.repeats(step, call.inputs)
-        self.open_loops += repeats is None
         instances = min(call.instances * (1 if repeats is None else repeats), MAX_INSTANCES + 1)
-        call = call._replace(path=joined(call.path, step.name), instances=instances)
+        call = call._replace(
+            path=joined(call.path, step.name),
+            instances=instances,
+            instances_known=call.instances_known and repeats is not None,
+        )
         given = self.parameters.named(step.arguments, call.inputs) if given is None else given
         last = self._call(step, call, after, given)
         hooks = (step.hooks or {}) | ({"exit": Step(template=step.on_exit)} if step.on_exit else {})
@@ -102,7 +106,9 @@ class Outline:
             template, pointer = found
         elif reference or scope != _LOCAL or "{{" in name:
             self.missing_templates += 1
-            return self._add(Task(call.path or self.root, after, call.instances))
+            return self._add(
+                Task(call.path or self.root, after, call.instances, instances_known=call.instances_known)
+            )
         else:
             raise InvalidWorkflow("a step names a template that the workflow lacks", field="spec.templates")
         inputs = {**self.parameters.named(template.inputs, {}), **given}
@@ -151,6 +157,7 @@ class Outline:
         pod = self.pods.of(template, call.inputs)
         requested = None if pod.requested == NO_REQUEST else pod.requested
         task = Task(call.path or self.root, after, call.instances, template.name or None, requested)
+        task.instances_known = call.instances_known
         self.definitions[task.id] = template
         if pod.containers:
             name = step.name if step.inline else template.name

@@ -31,9 +31,7 @@ _SOME_USAGE = (
     "they ran between two scrapes, or outside the query's range"
 )
 _PENDING = f"a pod's time includes its wait for a node, unless the Prometheus export has {metrics.START}"
-_OPEN_LOOPS = (
-    "a loop over a step's output counts once in a plan: estimate from a finished run to count it all"
-)
+_OPEN_LOOPS = "a loop over a step's output counts as often as in a past run or, with none, once"
 _MISSING = (
     "a step's template is in no file, so it counts as one task with no request: give its WorkflowTemplate"
 )
@@ -60,7 +58,9 @@ def read_manifest(
             or (status.finished_at and not status.phase)
         ):
             raise InvalidWorkflow(_NO_NODES, field="status.nodes")
-        notes = [_OPEN_LOOPS] * bool(outline.open_loops) + [_MISSING] * bool(outline.missing_templates)
+        notes = [_OPEN_LOOPS] * any(not task.instances_known for task in plan.tasks) + [_MISSING] * bool(
+            outline.missing_templates
+        )
         return _with_only(plan, {task.id for task in plan.tasks if task.instances}), notes
     if not (status.phase or status.started_at):
         raise InvalidWorkflow("the file is cut short: it has neither phase nor startedAt", field="status")
@@ -73,11 +73,15 @@ def read_manifest(
         _task(outline.tasks.get(name, Task(name)), nodes, start, ending)
         for name in outline.tasks | nodes.attempts
     ]
+    is_inferred = not status.phase and all(_has_succeeded(task, nodes) for task in tasks)
+    if is_inferred:
+        ending, end = "succeeded", end or max(moment(node.finished_at) or 0 for node in found.values())
     trace = replace(
         plan,
         # A name can be used again.
         run_id="/".join(filter(None, (meta.name, meta.uid[:8]))) or None,
         status=ending,
+        status_inferred=is_inferred,
         started_at=start,
         runtime_s=elapsed(start, end) if ending != "running" and start and end and start <= end else None,
         resumed=nodes.reuses_results,
@@ -110,6 +114,11 @@ def _task(planned: Task, nodes: Nodes, start: float | None, ending: types.Status
     if ending == "running" and (is_under_way or task.id in nodes.retrying):
         task.runtime_s = None
     return replace(task, instances=max(task.instances, planned.instances))
+
+
+def _has_succeeded(task: Task, nodes: Nodes) -> bool:
+    attempts = nodes.attempts.get(task.id, ())
+    return len({each.instance for each in attempts if each.outcome == "succeeded"}) == task.instances
 
 
 def _may_run(task: Task, nodes: Nodes) -> bool:
