@@ -12,6 +12,7 @@ from tests.frontend.reading import Visitor, dropped
 from tests.laws import checks
 from tests.laws.pipelines import with_metadata
 from tracehub import exports
+from tracehub.exports.usage import task_usage
 
 
 def as_files(*runs):
@@ -41,6 +42,21 @@ def test_the_laws_hold_for_an_owner(member):
         assert answer.runtime_s.p50 >= checks.ROUNDING * checks.longest_chain(plan(), answer)
     assert answers[1].runtime_s.p10 <= 2280 <= answers[1].runtime_s.p90
     assert checks.ask(member, with_metadata(plan(), input_bytes=10**12)).warnings
+
+
+def test_a_loop_over_an_output_counts_as_in_the_past_runs(member):
+    document = etl()
+    loop = document["spec"]["templates"][0]["dag"]["tasks"][1]
+    loop |= {"withSequence": None, "withParam": "{{tasks.extract.outputs.result}}"}
+    single, unknown, known = (checks.ask(member, each) for each in (plan(1), read(document).only, plan()))
+    assert unknown.core_hours.p50 == pytest.approx(known.core_hours.p50, rel=0.02)
+    assert unknown.runtime_s.p50 == pytest.approx(known.runtime_s.p50, rel=0.02)
+    assert single.core_hours.p50 < known.core_hours.p50 / 2
+
+
+def test_a_report_counts_the_request_as_held_and_not_the_limit():
+    run = etl_run().read().only
+    assert task_usage(run.tasks[1], run).memory.held == pytest.approx(16 * (1200 + 1230 + 1260) / 3600)
 
 
 def test_small_runs_push_out_no_large_ones(member):

@@ -118,6 +118,15 @@ def task_usage(task: Task, trace: Workflow, *, with_cached: bool = True) -> Usag
     return usage
 
 
+def _held_memory(task: Task, trace: Workflow) -> Column | None:
+    grants, asked = task.measured and task.measured.memory_granted, task.requested and task.requested.memory
+    if not (grants and asked and trace.traits.limits_above_requests):
+        return grants or None
+    # A retry's request is taken to grow as its limit does.
+    first = min(filter(None, grants), default=asked)
+    return [grant and asked * grant / first for grant in grants]
+
+
 def count_task(usage: Usage, task: Task, trace: Workflow, *, with_cached: bool = True) -> None:
     requested, measured = task.requested or NO_REQUEST, task.measured or _NOTHING
     in_bytes = trace.memory_unit == "bytes"
@@ -125,7 +134,7 @@ def count_task(usage: Usage, task: Task, trace: Workflow, *, with_cached: bool =
         attempt_seconds(task),
         measured.cpu_mean_cores or _UNKNOWN,
         attempt_memory(task, trace) or _UNKNOWN,
-        measured.memory_granted or _UNKNOWN,
+        _held_memory(task, trace) or _UNKNOWN,
         measured.outcome or _UNKNOWN,
         measured.cached or _UNKNOWN,
         strict=False,

@@ -16,7 +16,7 @@ from tracehub.estimates.methods.inputs import Graph, Query
 from tracehub.estimates.methods.observations import largest
 from tracehub.estimates.methods.placement import Placement
 from tracehub.estimates.methods.pooling import of_usual_size
-from tracehub.estimates.methods.resizing import Example, Resized, filled_in, resized
+from tracehub.estimates.methods.resizing import Example, Resized, filled_in, resized, with_open_counts
 from tracehub.estimates.methods.sizes import is_outline
 from tracehub.estimates.methods.sizing import memory_margins
 from tracehub.estimates.methods.tasks import NO_FORECAST, TaskEvidence, TaskForecast, hindered
@@ -61,7 +61,7 @@ def outlook_for(query: Query, *, by_schedule: bool) -> Outlook:
     plan, count = query.workflow, len(query.workflow.tasks)
     if not query.evidence:
         return Outlook(Workload(query, [NO_FORECAST] * count), [1] * count, [None] * count, count)
-    inputs = [task.input_bytes for task in plan.tasks]
+    inputs = [(task.input_bytes, task.instances_known) for task in plan.tasks]
     flags = by_schedule, query.is_learned, plan.test_profile, plan.edges_known, plan.derived_keys
     key = blake2b(msgpack.encode((query.original_metadata, inputs, flags))).digest()
 
@@ -129,6 +129,8 @@ def _before_it_starts(query: Query) -> Query:
 def _of_the_tasks(query: Query, asked: Query, by_schedule: bool) -> Outlook:
     evidence, tasks = query.evidence, task_evidence(query)
     example, expected = partial(_example, query, tasks), len(asked.workflow.tasks)
+    if not all(task.instances_known for task in asked.workflow.tasks) and (found := example()):
+        asked = with_open_counts(asked, found)
     plan, is_guessed = Resized(asked)
     if not is_outline(asked.workflow):
         plan, is_guessed = resized(

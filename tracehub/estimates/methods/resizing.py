@@ -76,6 +76,18 @@ def resized(query: Query, runs: Sequence[PastRun], example: Callable[[], Example
     return Resized(graph, is_guessed)
 
 
+def with_open_counts(query: Query, example: Example) -> Query:
+    """A task whose count only the run will tell has as many instances as it had in the example."""
+    past = example.run.graph.workflow.tasks
+    tasks = [
+        replace(task, instances=past[found[0]].instances) if found and not task.instances_known else task
+        for task, found in zip(query.workflow.tasks, example.places, strict=True)
+    ]
+    counted = Query(replace(query.workflow, tasks=tasks), original_metadata=query.original_metadata)
+    counted.dag, counted.fingerprint = query.dag, query.fingerprint
+    return counted
+
+
 def filled_in(plan: Graph, example: Example) -> Resized:
     """A bare DAG file, with as many instances as the run had for each sample."""
     size, past = example.run.graph.size, example.run.graph.workflow.tasks
