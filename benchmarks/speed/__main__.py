@@ -11,6 +11,7 @@ SECTIONS = (
     "encoder",
     "transformer",
     "schedule",
+    "spark_config",
     "pages",
     "ingest",
     "workers",

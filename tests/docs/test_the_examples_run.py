@@ -15,6 +15,7 @@ from tests.docs.examples import NOT_RUN, RUN
 from tests.docs.pages import PAGES, ROOT, block, blocks
 from tests.formats.engine_files import nextflow_row, nextflow_trace
 from tests.plans import per_sample_run
+from tests.spark.logs import etl, log
 
 TRACE = nextflow_trace(
     [
@@ -49,6 +50,7 @@ def folder(reader, tmp_path, monkeypatch):
         "trace.txt": TRACE,
         "plan.json": json.dumps(PLAN),
         "jobs": JOBS,
+        "eventlog": log(etl()),
         "samplesheet.csv": "sample,fastq_1\na,a.fq\nb,b.fq\n",
     }
     for name, text in files.items():

@@ -213,3 +213,12 @@ def test_times_in_other_units_are_refused(old, new, cause):
     results = read_content(json_lines(SPARK_EVENTS).replace(old, new))
     assert not results.workflows
     assert cause in results.fault.cause
+
+
+@pytest.mark.parametrize("spelled", [str.upper, " {} ".format, "{}.".format])
+def test_an_ending_is_read_however_it_is_spelled(spelled):
+    log = json_lines(SPARK_EVENTS).replace("Success", spelled("Success"))
+    assert (
+        read_content(log.replace("JobSucceeded", spelled("JobSucceeded"))).only
+        == read_content(SAMPLES["spark"]).only
+    )

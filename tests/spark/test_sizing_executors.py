@@ -154,6 +154,12 @@ def test_caps_give_smaller_executors_with_the_same_memory_for_each_core():
         config(run, caps=exports.Caps(memory=4 * GIB))
 
 
+def test_a_clusters_memory_bounds_the_executors(owner):
+    store(owner, run := trace(etl(64)))
+    result = ask(owner, with_changes(run, {"cluster_memory": 40 * GIB}))
+    assert (result.executors.count.recommended, result.runtime_s.p50) == (2, pytest.approx(190, rel=0.02))
+
+
 def test_one_config_is_not_written_for_two_jobs():
     runs = [trace(etl(), name=name) for name in ("load 2024-05-13", "load 2024-05-14", "train")]
     answers = [(run, estimate(run)) for run in runs]

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tracehub.exports.summary import Extremes, Group, Grouping, Summary, is_one_job, workflow_name
-from tracehub.exports.usage import Usage, count_task
+from tracehub.exports.usage import Usage, count_executors, count_task
 from tracehub.formats import grouping
 from tracehub.formats.found import Owner
 from tracehub.formats.limits import MAX_DOCUMENT_BYTES
@@ -71,6 +71,11 @@ def _parts(runs: Iterable[tuple[Workflow, Owner]], summary: Summary, by_day: boo
                 group.extremes.count(task, trace)
             if by_day and start is not None:
                 count_task(summary.days.setdefault(int(start // _DAY), Usage()), task, trace)
+        if trace.executors and is_new:
+            key = ("(executors)", None) if by == "task" else key
+            count_executors(groups.setdefault(key, Group(*key)).usage, trace)
+            if by_day and start is not None:
+                count_executors(summary.days[int(start // _DAY)], trace)
         if len(groups) >= GROUPS_IN_MEMORY:
             yield from groups.values()
             groups.clear()

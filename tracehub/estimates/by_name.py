@@ -148,7 +148,10 @@ class NamedWorkflow:
         size = RunSize.of(self.main.run)
         whose = "your newest run of it" if self.main.is_own else "one shared run"
         yield f"The plan has the tasks of {whose}. With another version or other options, yours may differ."
-        if missing := [key for key in RunSize._fields if key not in given]:
+        if self.main.run.shares_executors:
+            if "input_bytes" not in given:
+                yield "The figures are for an input like that run's. Give your own input_bytes."
+        elif missing := [key for key in RunSize._fields if key not in given]:
             assumed = {
                 "samples": f"that run's {size.samples:,.0f} samples",
                 "input_bytes": f"samples of {format_bytes(size.sample_bytes)}, as in that run"

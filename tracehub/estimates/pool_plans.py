@@ -51,7 +51,9 @@ class PoolPlan:
     def plan(self) -> Workflow:
         """At the run's own size."""
         metadata: Metadata = {"workflow": self._trace.workflow}
-        if (samples := round(RunSize.of(self.run).samples)) > 1 or "samples" in self.run.metadata:
+        samples = round(RunSize.of(self.run).samples)
+        # A stage's tasks are no samples.
+        if (samples > 1 and not self.run.shares_executors) or "samples" in self.run.metadata:
             metadata["samples"] = samples
         if self.is_own:
             tasks = [replace(task, tool=self._tool(task)) for task in self.run.tasks]

@@ -102,10 +102,7 @@ def _of_executors(trace: Workflow, executors: Executors) -> Iterator[Finding]:
         yield Finding("executors_killed", None, text)
     if not (executors.held_s and executors.cores) or executors.manager == "local":
         return
-    busy = sum(
-        pressure.attempt_seconds([task]) * ((task.requested and task.requested.cpu_cores) or 1)
-        for task in trace.tasks
-    )
+    busy = pressure.core_seconds(trace)
     idle = 1 - busy / (executors.held_s * executors.cores)
     if busy and idle >= _IDLE_SHARE and trace.full_runtime_s:
         yield Finding(

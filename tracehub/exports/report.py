@@ -12,7 +12,7 @@ from tracehub.exports.critical_path import critical_path
 from tracehub.exports.diagnosis import find
 from tracehub.exports.finding import Finding
 from tracehub.exports.regression import Regression, find_regressions, has_history
-from tracehub.exports.usage import Hours, Usage, attempt_memory, attempt_seconds, task_usage
+from tracehub.exports.usage import Hours, Usage, attempt_memory, attempt_seconds, count_executors, task_usage
 from tracehub.workflow.estimate import Estimate, ResourceEstimate, TaskEstimate, TimeEstimate
 from tracehub.workflow.request import is_finished_run
 from tracehub.workflow.types import Column, Measured, MemoryUnit, Requested, Status, Task, Workflow
@@ -97,7 +97,7 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
     """
     by_id = {answer.id: answer for answer in estimate.tasks} if estimate else {}
     answers = [by_id.get(task.id) or TaskEstimate(task.id) for task in trace.tasks]
-    if estimate and len(engines := engines_for(trace)) == 1:
+    if estimate and not trace.shares_executors and len(engines := engines_for(trace)) == 1:
         whole = replace(estimate, tasks=answers)
         answers = as_configured(trace, whole, first_attempts(engines[0], [(trace, whole)])).tasks
     path = [trace.tasks[index].id for index in critical_path(trace)]
@@ -131,7 +131,8 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
     usage = Usage()
     for each in tasks:
         usage.add(each.usage)
-    return Report(
+    count_executors(usage, trace)
+    report = Report(
         run_id=trace.run_id,
         engine=trace.engine,
         memory_unit=trace.memory_unit,
@@ -153,6 +154,12 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
         findings=find(trace),
         regressions=regressions,
     )
+    if trace.executors and trace.executors.held_s:
+        if usage.cpu.assessed:
+            report.requested_core_hours, report.wasted_core_hours = usage.cpu.assessed, usage.cpu.wasted
+        if usage.memory.assessed:
+            report.requested_gib_hours, report.wasted_gib_hours = usage.memory.assessed, usage.memory.wasted
+    return report
 
 
 def _task_report(task: Task, answer: TaskEstimate, trace: Workflow, critical: bool) -> TaskReport:

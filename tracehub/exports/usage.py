@@ -4,6 +4,7 @@ from itertools import repeat
 
 from msgspec import Struct, field
 
+from tracehub.workflow.pressure import core_seconds, executor_peaks, is_sampled
 from tracehub.workflow.types import NO_REQUEST, Column, Measured, Task, Workflow
 from tracehub.workflow.units import GIB
 
@@ -109,7 +110,21 @@ def run_usage(trace: Workflow, *, with_cached: bool = True) -> Usage:
     usage = Usage()
     for task in trace.tasks:
         count_task(usage, task, trace, with_cached=with_cached)
+    count_executors(usage, trace)
     return usage
+
+
+def count_executors(usage: Usage, trace: Workflow) -> None:
+    """What they held beyond their tasks' cores: the idle ones, and all the memory."""
+    executors = trace.executors
+    if not (executors and executors.held_s):
+        return
+    if executors.cores:
+        usage.cpu.count(1, 0, max(executors.held_s * executors.cores - core_seconds(trace), 0) / HOUR, False)
+    if executors.total_memory:
+        peaks = [each.heap + each.native + (each.subprocesses or 0) for each in executor_peaks(trace)]
+        used = max(peaks) / GIB if peaks and is_sampled(trace) else None
+        usage.memory.count(executors.total_memory / GIB, used, executors.held_s / HOUR, False)
 
 
 def task_usage(task: Task, trace: Workflow, *, with_cached: bool = True) -> Usage:

@@ -3,14 +3,33 @@
 from collections.abc import Iterable
 from statistics import median
 
-from tracehub.workflow.types import Task
+from tracehub.workflow.executors import ExecutorPeaks
+from tracehub.workflow.types import Task, Workflow
 
 GC_BOUND = 0.1  # of the attempts' time, from which Spark's own pages mark an executor red
 SKEW = 3  # times the usual
+_SAMPLED_SHARE = 0.8  # of the attempts' time
 
 
 def attempt_seconds(tasks: Iterable[Task]) -> float:
     return sum(sum(filter(None, task.measured.runtime_s or ())) for task in tasks if task.measured)
+
+
+def core_seconds(run: Workflow) -> float:
+    """That the attempts held."""
+    return sum(
+        attempt_seconds([task]) * ((task.requested and task.requested.cpu_cores) or 1) for task in run.tasks
+    )
+
+
+def executor_peaks(run: Workflow) -> list[ExecutorPeaks]:
+    return [task.metrics.executor_peaks for task in run.tasks if task.metrics and task.metrics.executor_peaks]
+
+
+def is_sampled(run: Workflow) -> bool:
+    """Whether the executors' peaks cover the run. By default Spark samples too seldom for short stages."""
+    sampled = [task for task in run.tasks if task.metrics and task.metrics.executor_peaks]
+    return bool(sampled) and attempt_seconds(sampled) >= _SAMPLED_SHARE * attempt_seconds(run.tasks)
 
 
 def gc_share(tasks: Iterable[Task]) -> float | None:

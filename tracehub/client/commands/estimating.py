@@ -128,7 +128,8 @@ def by_name(
         _print_config(engine, [(result.plan, result)], caps)
         for label, text in facts(result):
             say(f"{label}: {text}")
-        if set(exports.first_attempts(engine, [(result.plan, result)], caps).values()) == {Requested()}:
+        first = exports.first_attempts(engine, [(result.plan, result)], caps)
+        if exports.sizes_tasks(engine) and set(first.values()) == {Requested()}:
             say("Warning: the config changes no request. Its comments say why.")
 
 

@@ -17,7 +17,7 @@ from tracehub.estimates.history.savings import task_hours
 from tracehub.estimates.methods.sizes import is_test_sized
 from tracehub.estimates.models import HistoryRun, WorkflowHistory
 from tracehub.exports.history import RunFigures
-from tracehub.exports.usage import task_usage
+from tracehub.exports.usage import count_executors, task_usage
 from tracehub.traces.models import FORMAT_VERSION, IDS_IN_A_CHANGE, Trace, TraceChange
 from tracehub.workflow.metadata_values import amount
 
@@ -111,6 +111,7 @@ def _summarize(trace: Trace) -> _Read:
         figures.usage.add(usage := task_usage(task, run, with_cached=False))
         if usage.cpu.held or usage.memory.held or usage.killed:
             tasks.append(task_hours(task, usage))
+    count_executors(figures.usage, run)
     # Runs with no start go by the order of their uploads.
     start = end = figures.uploaded_at
     if trace.started_at is not None:

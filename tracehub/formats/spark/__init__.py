@@ -8,6 +8,7 @@ from tracehub.formats.found import Found
 from tracehub.formats.spark.about import ABOUT as ABOUT
 from tracehub.formats.spark.application import Application
 from tracehub.formats.spark.events import ApplicationStart, databricks_part, read_events
+from tracehub.workflow.pressure import is_sampled
 from tracehub.workflow.problems import Problem
 from tracehub.workflow.types import Workflow
 
@@ -110,7 +111,7 @@ def _remarks(workflow: Workflow, is_compacted: bool) -> Iterator[str]:
         yield "edges are unknown, as Spark logs a stage's parents since version 1.4"
     if measured and not any(stage.cpu_mean_cores for stage in measured):
         yield "CPU use is unknown, as Spark logs it since version 2.1"
-    if not any(task.metrics and task.metrics.executor_peaks for task in workflow.tasks):
+    if not is_sampled(workflow):
         yield (
             "the executors' memory was not sampled, so it cannot be lowered: set "
             "spark.eventLog.logStageExecutorMetrics=true and spark.executor.metrics.pollingInterval=1s"

@@ -2,6 +2,7 @@
 
 import re
 from hashlib import sha256
+from unicodedata import normalize
 
 from tracehub.formats.attempts import elapsed
 from tracehub.formats.errors import UnreadableFile
@@ -50,7 +51,7 @@ class Application:
             case events.JobEnd(job_id, result, time):
                 self._last_job_end = time or self._last_job_end
                 self._active_jobs.pop(job_id, None)
-                self._last_job_failed = result.result != "JobSucceeded"
+                self._last_job_failed = events.keyword(result.result) != "jobsucceeded"
             case events.StageExecutorMetrics(executor, stage_id, sample):
                 if executor != "driver" and stage_id in self._stages:
                     self._stages[stage_id].metrics.add_sample(sample)
@@ -174,5 +175,5 @@ def _check_time(time: float | None) -> None:
 
 def _job_key(name: object) -> str | None:
     """Without the words that hold digits, as a date or an id changes with every run."""
-    words = [word for word in re.findall(r"[^\W_]+", str(name or "")) if word.isalpha()]
+    words = [word for word in re.findall(r"[^\W_]+", normalize("NFKC", str(name or ""))) if word.isalpha()]
     return sha256(" ".join(words).encode()).hexdigest()[:32] if words else None

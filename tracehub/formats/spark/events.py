@@ -3,7 +3,9 @@
 import codecs
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import get_args
+from unicodedata import normalize
 
 import msgspec
 from msgspec import Struct, field
@@ -223,6 +225,12 @@ Event = (
 _decode = msgspec.json.Decoder(Event).decode
 _WANTED = {event.__struct_config__.tag.encode() for event in get_args(Event)}
 _find_name = re.compile(rb'"Event"\s*:\s*"([^"]{1,200})"').search
+
+
+@lru_cache(maxsize=64)
+def keyword(text: str) -> str:
+    """One of Spark's fixed words, however a tool that passed the log on has spelled it."""
+    return normalize("NFKC", text[:100]).strip(" \t.").casefold()
 
 
 def databricks_part(file: File) -> DatabricksPart | None:

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from tracehub.formats.attempts import Attempt, elapsed
 from tracehub.formats.following.tally import Tally
-from tracehub.formats.spark.events import EndReason, TaskEnd, TaskMetrics
+from tracehub.formats.spark.events import EndReason, TaskEnd, TaskMetrics, keyword
 from tracehub.formats.spark.metrics import StageMetrics
 from tracehub.workflow.types import Column, Measured, Outcome, Progress, Requested, Task
 
@@ -114,7 +114,7 @@ class Stage:
 
 
 def _outcome(reason: EndReason) -> Outcome:
-    if reason.reason == "Success":
+    if keyword(reason.reason) == "success":
         return "succeeded"
     return "out_of_memory" if _is_memory_kill(f"{reason.class_name} {reason.loss_reason}") else "failed"
 

@@ -95,8 +95,9 @@ def _size_count(
         return unchanged(obstacle)
     if asked.dynamic:
         return unchanged(f"dynamic allocation chooses them, and chose up to {asked.count:,}")
-    if (needed := counts.fewest_cores(query, runs, ceil(planned.executors * cores))) is None:
+    if (fewest := counts.fewest_cores(query, runs, ceil(planned.executors * cores))) is None:
         return unchanged("no run has timed the stages")
+    as_listed, needed = fewest
     by_time = min(ceil(needed / cores), planned.executors)
     count = counts.first_that(
         lambda each: fits(asked, runs, planned._replace(executors=each)), by_time, planned.executors
@@ -105,6 +106,8 @@ def _size_count(
         return unchanged(f"the run got only {count:,} of the {now:,} that it asked for")
     if count > by_time:
         basis = "fewer would be as fast, but may lack the memory for their share of the work"
+    elif count > ceil(as_listed / cores):
+        basis = "these stages need fewer, but a larger input has more tasks"
     elif count < planned.executors:
         basis = f"the stages are no slower on {count:,} than on {planned.executors:,}"
     else:
@@ -189,7 +192,7 @@ def _add_choices(
     if (
         answer.count
         and answer.count.recommended
-        and (fewer := [each for each in runtimes if each < layout.executors])
+        and (fewer := [each for each in runtimes if runtimes[each].p50 > runtime.p50])
     ):
         times = [
             f"{format_duration(runtimes[each].p50)} on {each:,}" for each in (layout.executors, fewer[-1])

@@ -19,12 +19,16 @@ _NO_SLOWER = 1.02  # times the tasks' part of the runtime
 
 
 def with_stated_count(plan: Workflow) -> Metadata:
-    """The plan's metadata, where so many executors are so many cores."""
-    count, cores = plan.metadata.get(COUNT_KEY), plan.executors and plan.executors.cores
-    if not cores or amount_fault("machine_count", count):
+    """The plan's metadata, with the cores of the executors that it states, or that its cluster's memory holds."""
+    metadata, executors = dict(plan.metadata), plan.executors
+    if not (executors and (cores := executors.cores)):
         return plan.metadata
-    rest = {key: value for key, value in plan.metadata.items() if key != COUNT_KEY}
-    return rest | {"cluster_cores": ceil(float(count or 1) * cores)}
+    if not amount_fault("machine_count", metadata.get(COUNT_KEY)):
+        metadata["cluster_cores"] = ceil(float(metadata.pop(COUNT_KEY)) * cores)
+    if (memory := amount(metadata, "cluster_memory")) and executors.total_memory:
+        held = ceil(max(memory // executors.total_memory, 1) * cores)
+        metadata["cluster_cores"] = int(min(held, amount(metadata, "cluster_cores") or held))
+    return metadata
 
 
 def planned_count(query: Query, outlook: Outlook, cores: float) -> int:
@@ -37,8 +41,8 @@ def planned_count(query: Query, outlook: Outlook, cores: float) -> int:
     return max(int(round(total / cores, 6)), 1)
 
 
-def fewest_cores(query: Query, runs: Sequence[ExecutorRun], most: int) -> int | None:
-    """On which the schedule is no slower than on the `most`. `None` without a schedule."""
+def fewest_cores(query: Query, runs: Sequence[ExecutorRun], most: int) -> tuple[int, int] | None:
+    """On which the schedule is no slower than on the `most`: for the tasks as listed, and for the largest run."""
     # At the size that its tasks were listed for. More input makes more tasks, rather than longer ones.
     sizes = {key: value for key, value in (query.original_metadata or {}).items() if key == "input_bytes"}
     outlook = outlook_for(_under(query, query.workflow.metadata | sizes), by_schedule=True)
@@ -56,7 +60,7 @@ def fewest_cores(query: Query, runs: Sequence[ExecutorRun], most: int) -> int | 
         min(run.most_growth for run in runs if run.is_same_plan),
         *[sum(task.instances for task in run.tasks) / instances for run in runs],
     )
-    return min(ceil(needed * growth), most)
+    return needed, min(ceil(needed * growth), most)
 
 
 def first_that(holds: Callable[[int], bool], least: int, most: int) -> int:

@@ -179,16 +179,15 @@ def _crowding(run: ExecutorRun, layout: Layout) -> float:
     return max(*ratios, _concentration(run, layout))
 
 
-def _all_peaks(run: ExecutorRun) -> list[ExecutorPeaks]:
-    return [task.metrics.executor_peaks for task in run.tasks if task.metrics and task.metrics.executor_peaks]
-
-
 def _outside_the_heap(run: ExecutorRun) -> float:
-    return max([peaks.native + (peaks.subprocesses or 0) for peaks in _all_peaks(run)], default=0)
+    return max(
+        [peaks.native + (peaks.subprocesses or 0) for peaks in pressure.executor_peaks(run.workflow)],
+        default=0,
+    )
 
 
 def _lacks_subprocesses(run: ExecutorRun) -> bool:
-    return not any(peaks.subprocesses for peaks in _all_peaks(run))
+    return not any(peaks.subprocesses for peaks in pressure.executor_peaks(run.workflow))
 
 
 def _input(run: ExecutorRun) -> float:

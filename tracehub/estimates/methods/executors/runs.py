@@ -19,7 +19,6 @@ from tracehub.workflow.types import Task, Workflow
 _LIKE_SIZE = 4.5
 _FAR_SMALLER = 2  # than a run that is nearer to the plan's size
 _NEWEST, _LARGEST = 10, 3
-_SAMPLED_SHARE = 0.8  # of the attempts' time
 
 
 @dataclass
@@ -41,16 +40,11 @@ class ExecutorRun:
 
     @cached_property
     def heap_peak(self) -> float:
-        return max(
-            [peaks.heap for task in self.tasks if task.metrics and (peaks := task.metrics.executor_peaks)],
-            default=0,
-        )
+        return max([peaks.heap for peaks in pressure.executor_peaks(self.workflow)], default=0)
 
     @cached_property
     def is_sampled(self) -> bool:
-        sampled = [task for task in self.tasks if task.metrics and task.metrics.executor_peaks]
-        seconds = pressure.attempt_seconds(sampled)
-        return bool(sampled) and seconds >= _SAMPLED_SHARE * pressure.attempt_seconds(self.tasks)
+        return pressure.is_sampled(self.workflow)
 
     @cached_property
     def is_pressed(self) -> bool:
