@@ -1,6 +1,6 @@
 """`tracehub convert` beside a plain parse of the same file, each as a process of its own.
 
-The references only parse, with the standard library: they build no workflow, check nothing and print nothing.
+The references only parse, with the standard library or PyYAML: they build no workflow, check nothing and print nothing.
 """
 
 import json
@@ -11,12 +11,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
+import yaml
+
+from tests.argo.runs import etl_run
 from tests.real_data import DATA
 
 SPARK_LOG_BYTES = 10**9
+ARGO_PODS = 10_000
 
 _TRACEHUB = str(Path(sys.executable).with_name("tracehub"))
 _PLAIN_CSV = "import csv, gzip, sys; list(csv.reader(gzip.open(sys.argv[1], 'rt')))"
+_PLAIN_YAML = "import sys, yaml; yaml.load(open(sys.argv[1]), yaml.CSafeLoader)"
 _PLAIN_JSON = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 # A child's peak memory starts from its parent's, so a small process stands between.
 _MEASURE = """
@@ -45,7 +50,16 @@ def run() -> list[dict]:
         write_spark_log(log, SPARK_LOG_BYTES)
         name = "Spark, synthetic log of 1 GB (target: under 300 MB)"
         results.append(compare(name, log, _PLAIN_JSON, log, repeats=1))
+        results.append(compare_argo(Path(scratch)))
     return results
+
+
+def compare_argo(folder: Path) -> dict:
+    path = folder / "workflow.yaml"
+    path.write_text(yaml.dump(etl_run(parts=ARGO_PODS, size=None).document, Dumper=yaml.CSafeDumper))
+    return compare(
+        f"Argo, synthetic YAML of {ARGO_PODS:,} pods, beside PyYAML", path, _PLAIN_YAML, path, repeats=3
+    )
 
 
 def write_spark_log(path: Path, size: int) -> None:

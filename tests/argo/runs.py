@@ -129,10 +129,11 @@ def etl(parts=3, **spec):
 
 
 def etl_run(number=0, parts=3, plan=None, size=1):
+    """With no `size`, it has no metrics."""
     run, noise = Run(plan or etl(parts), number), 1 + number % 3 / 50
-    run.pod(".extract", "extract", 0, 300, gib=0.5 * noise * size, cores=0.18)
+    run.pod(".extract", "extract", 0, 300, gib=size and 0.5 * noise * size, cores=0.18)
     for part in range(parts):
         name = f".transform({part}:{part})"
-        run.pod(name, "transform", 310, 1570 + 30 * part, gib=3 * noise * size, cores=2, pending=60)
+        run.pod(name, "transform", 310, 1570 + 30 * part, gib=size and 3 * noise * size, cores=2, pending=60)
     end = 1580 + 30 * parts
-    return run.pod(".load", "load", end, end + 600, gib=2 * noise * size, cores=0.9).ended(end + 610)
+    return run.pod(".load", "load", end, end + 600, gib=size and 2 * noise * size, cores=0.9).ended(end + 610)

@@ -1,6 +1,7 @@
 import gzip
 import json
 import shutil
+import socket
 import subprocess
 from copy import deepcopy
 
@@ -88,8 +89,24 @@ def test_a_patched_manifest_is_valid_under_the_published_schema():
         jsonschema.Draft202012Validator(schema).validate(patched)
 
 
+@pytest.fixture
+def kubeconfig(tmp_path):
+    """Some builds of kubectl ask a server for its version even with --local. This one refuses."""
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        config = {
+            "clusters": [
+                {"name": "none", "cluster": {"server": f"http://127.0.0.1:{refusing.getsockname()[1]}"}}
+            ],
+            "contexts": [{"name": "none", "context": {"cluster": "none"}}],
+            "current-context": "none",
+        }
+        (tmp_path / "kubeconfig").write_text(json.dumps(config))
+        yield str(tmp_path / "kubeconfig")
+
+
 @pytest.mark.skipif(not shutil.which("kubectl"), reason="needs kubectl")
-def test_kubectl_applies_it_as_its_comment_says_and_refuses_a_changed_manifest(tmp_path):
+def test_kubectl_applies_it_as_its_comment_says_and_refuses_a_changed_manifest(tmp_path, kubeconfig):
     patch, moved = learned_patch(), etl()
     moved["spec"]["templates"].reverse()
     (tmp_path / "tracehub-argo-patch.yaml").write_text(patch)
@@ -97,7 +114,7 @@ def test_kubectl_applies_it_as_its_comment_says_and_refuses_a_changed_manifest(t
 
     def kubectl(document):
         (tmp_path / "workflow.yaml").write_text(yaml.safe_dump(document))
-        alone = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path)}
+        alone = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path), "KUBECONFIG": kubeconfig}
         return subprocess.run(
             [shutil.which("kubectl"), *command[1:]], cwd=tmp_path, env=alone, capture_output=True
         )
