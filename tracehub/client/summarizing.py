@@ -52,7 +52,7 @@ def _parts(runs: Iterable[tuple[Workflow, Owner]], summary: Summary, by_day: boo
             summary.unfinished += is_new
             continue
         summary.total.runs += is_new
-        if not (is_job := is_one_job(trace)):
+        if summary.noun == "job" and not is_one_job(trace):
             summary.noun = "run"
         if (start := trace.start_time) is not None:
             _note_start(summary, start)
@@ -63,7 +63,7 @@ def _parts(runs: Iterable[tuple[Workflow, Owner]], summary: Summary, by_day: boo
             if by == "task":
                 key = task.id, None
             if (group := groups.get(key)) is None:
-                is_one_kind = by == "task" or (by == "workflow" and is_job and key[0] == task.id)
+                is_one_kind = by == "task" or (by == "workflow" and is_one_job(trace) and key[0] == task.id)
                 group = groups[key] = Group(*key, extremes=Extremes() if is_one_kind else None)
             group.runs += is_new and (by == "task" or not position)
             count_task(group.usage, task, trace)

@@ -71,7 +71,9 @@ def _read_accounting(file: File) -> Iterator[Found]:
     for gathered in grouping.gather(pieces, MAX_DOCUMENT_BYTES):
         allocations = list(map(_decode, filter(None, gathered)))
         first = allocations[0]
-        fault = next((allocation.fault for allocation in allocations if allocation.fault), None)
+        fault = None
+        for allocation in allocations:
+            fault = fault or allocation.fault
         if not all(gathered):
             fault = f"the array's rows are larger than the limit of {format_bytes(MAX_DOCUMENT_BYTES)}", ""
         if fault:
@@ -153,7 +155,10 @@ class _Reader:
                 current.fault = f"the row has too few or too many columns{_SHIFTED}", f"line {line}"
             else:
                 try:
-                    (jobs.read_step_row if is_step else jobs.read_job_row)(current, row)
+                    if is_step:
+                        jobs.read_step_row(current, row, step[1:])
+                    else:
+                        jobs.read_job_row(current, row)
                 except values.BadValue as error:
                     current.fault = str(error), f"{self.unit} {line}, {error.column}"
         if current and self._file.damage:

@@ -102,12 +102,12 @@ def _count_processes(allocation: Allocation, row: Row, *, by_srun: bool) -> None
         allocation.processes = max(processes, allocation.processes or 0)
 
 
-def read_step_row(allocation: Allocation, row: Row) -> None:
+def read_step_row(allocation: Allocation, row: Row, step: str) -> None:
     attempt = allocation.attempt
     if attempt is None:
         return
-    step = (row.get("jobid") or row.get("jobidraw", "")).partition(".")[2]
-    _count_processes(allocation, row, by_srun=not (step[:1].isalpha() or row.get("jobname") in OWN_STEPS))
+    if row.get("ntasks") != "1":
+        _count_processes(allocation, row, by_srun=not (step[:1].isalpha() or row.get("jobname") in OWN_STEPS))
     if step == "batch" and allocation.nodes is None:
         cores = first_cell(row, values.size, "alloccpus", "ncpus")
         allocation.has_other_nodes = 0 < (cores or 0) < (attempt.requested.cpu_cores or 0)
