@@ -100,12 +100,12 @@ def test_a_centre_fits_one_screen_with_its_totals_first(tracehub, centre, option
 
 
 def test_efficiencies_leave_out_what_was_not_measured_and_say_so(tracehub, listing):
-    path = listing(job(1), job(2, cpu="00:00:00"), job(3, tasks=4), job(4, state="RUNNING"))
+    path = listing(job(1), job(2, cpu="00:00:00"), job(3, tasks=4), job(4, state="RUNNING"), job(5, cpu="x"))
     total = tracehub("report", path, "--top", 1, "--json").records[0]["total"]
     assert [total[f"{each}_efficiency"] for each in ("cpu", "memory", "time")] == [0.5, 0.25, 0.25]
     assert (total["runs"], total["held_core_hours"], total["wasted_gib_hours"]) == (3, 12, 12)
     text = tracehub("report", path).stdout
-    assert "(1 more not ended)" in text
+    assert "(1 more not ended, 1 more rejected)" in text
     assert "12 core-hours held, 4 used (50% of the 8 measured), 4 wasted" in text
 
 
@@ -154,6 +154,7 @@ def test_since_takes_a_span_or_a_date(tracehub, listing):
     assert len(tracehub("report", path, "--since", "30d", "--json").records) == 2
     assert len(tracehub("report", path, "--since", date, "--json").records) == 1
     assert "nothing started since" in tracehub("report", path, "--since", "1d").stderr
+    assert tracehub("report", path, "--since", "1d", "--by", "user", "--json").records[0]["groups"] == []
     assert "such as 30d" in tracehub("report", path, "--since", "30", exit_code=1).stderr
 
 

@@ -2,13 +2,14 @@ import csv
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from tests.formats.inputs import SACCT, Results, read_content
 from tests.real_data import real_data
 from tracehub.formats import read_paths, tables
-from tracehub.formats.slurm import values
+from tracehub.formats.attempts import Attempt, build_task
+from tracehub.formats.slurm import jobs, values
 from tracehub.workflow.types import Requested
 from tracehub.workflow.units import GIB, MIB
 
@@ -344,3 +345,24 @@ def test_sacct_as_json_gives_the_same_as_its_table(is_recent):
     assert read_content(json.dumps({"jobs": [job]})).only == read_content(SACCT).only
     elements = [job | {"job_id": 80 + n, "array": {"job_id": 71, "task_id": number(n)}} for n in range(3)]
     assert read_content(json.dumps({"jobs": elements})).only.tasks[0].instances == 3
+
+
+@seed(0)
+@given(st.data())
+def test_a_job_of_one_attempt_is_the_task_that_any_other_would_be(data):
+    def maybe(value):
+        return data.draw(st.sampled_from([None, value]))
+
+    start = maybe(1e9)
+    attempt = Attempt(
+        requested=Requested(maybe(4), maybe(GIB)),
+        start=start,
+        end=start and start + 60,
+        runtime_s=start and 60,
+        cpu_mean_cores=maybe(2),
+        memory_peak=maybe(MIB),
+        memory_granted=maybe(GIB),
+        outcome=maybe("timeout"),
+        execution_id=maybe("7@1"),
+    )
+    assert jobs.lone_task("a", attempt) == build_task("a", [attempt], start)

@@ -87,6 +87,7 @@ class Summary(Struct, kw_only=True):
     first_start: float | None = None
     last_start: float | None = None
     unfinished: int = 0  # runs of which nothing has ended, and which are in no figure
+    rejected: int = 0  # runs that could not be read
     days: dict[int, Usage] = {}  # by the day of a run's start, counted from 1970
     comparison: Comparison | None = None
 
@@ -142,5 +143,6 @@ def as_document(summary: Summary) -> dict[str, object]:
         "groups": [{"name": each.name, "user": each.user} | figures(each) for each in summary.groups],
         "unlisted_groups": summary.rest_count,
         "unfinished_runs": summary.unfinished,
+        "rejected_runs": summary.rejected,
         "comparison": summary.comparison,
     }

@@ -81,7 +81,9 @@ def summary_title(summary: Summary) -> str:
         day(start) for start in (summary.first_start, summary.last_start) if start is not None
     )
     title = counted(summary.total.runs, summary.noun) + (f", started {' to '.join(days)}" if days else "")
-    return title + (f" ({summary.unfinished:,} more not ended)" if summary.unfinished else "")
+    left_out = {"not ended": summary.unfinished, "rejected": summary.rejected}
+    others = ", ".join(f"{count:,} more {why}" for why, count in left_out.items() if count)
+    return f"{title} ({others})" if others else title
 
 
 def summary_facts(summary: Summary, most: int | None) -> Iterator[tuple[str, str]]:

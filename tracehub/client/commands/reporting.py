@@ -76,7 +76,8 @@ def report(reading: Reading, choices: Choices) -> bool:
         by = choices.by or _usual_grouping(first)
         summary = summarize(runs, by, top=top, by_day=choices.html is not None)
     summary.comparison = comparison if asker else None
-    if is_summary and first:
+    summary.rejected = reading.rejected
+    if is_summary and (first or (reading.valid and choices.is_for_scripts)):
         _print_summary(summary, choices)
     if choices.html and first:
         is_one = len(first) == 1 and not is_summary

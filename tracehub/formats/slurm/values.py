@@ -25,6 +25,8 @@ _ENDED = (
 _UNKNOWN = {"", "unknown", "none", "n/a", "na", "nan", "null", "-", "invalid", "unlimited", "partition_limit"}
 _CLOCK = re.compile(r"(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,9}):(\d\d?(?:[.,]\d{1,9})?)")
 _SIZE = re.compile(r"(\d[\d., ]{0,24}(?:e[+-]?\d\d?)?) ?([KMGTP]?)([cn]?)", re.IGNORECASE)
+# Most durations are under a day, and a look-up reads those three times as fast.
+_MINUTES = {f"{minutes // 60:02}:{minutes % 60:02}:": minutes * 60 for minutes in range(24 * 60)}
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -36,14 +38,15 @@ class BadValue(ValueError):
 
 def cell(row: Mapping[str, str], parse: Callable[[str], _T], column: str) -> _T | None:
     """`None` where it is unknown, as is a number that sacct has cut, or marked with `?`."""
-    if not (text := row.get(column)) or text.lower() in _UNKNOWN:
+    if not (text := row.get(column)):
         return None
     try:
-        return parse(text)
+        value = parse(text)
     except ValueError:
-        if parse is not state and text.endswith(("+", "?")):
+        if text.lower() in _UNKNOWN or (parse is not state and text.endswith(("+", "?"))):
             return None
         raise BadValue(column, _EXPECTED[parse]) from None
+    return value if value == value else None  # `NaN` parses as a plain number
 
 
 def first_cell(row: Mapping[str, str], parse: Callable[[str], _T], *columns: str) -> _T | None:
@@ -76,6 +79,8 @@ def state(text: str) -> str:
 
 def duration(text: str) -> float:
     """`[days-][hours:]minutes:seconds[.fraction]`"""
+    if (whole := _MINUTES.get(text[:-2])) is not None and (seconds := text[-2:]).isdecimal():
+        return whole + float(seconds)
     clock = _CLOCK.fullmatch(text)
     if clock is None:
         raise ValueError
