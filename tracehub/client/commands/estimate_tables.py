@@ -38,7 +38,7 @@ def print_estimates(answers: Iterator[tuple[Workflow, Estimate]], *, all_tasks: 
     warnings: Counter[str] = Counter()
     rest = chain(first, answers)
     while page := [estimate for _, estimate in islice(rest, _ROWS_IN_A_TABLE)]:
-        headers = ["Run", "Evidence", "Tasks", "p10", "p50", "p90", "Cluster median"]
+        headers = ["Run", "Evidence", "Tasks", "p10", "p50", "p90", "Cluster p50"]
         print_table(headers, map(_run_row, page), text_columns=2)
         warnings.update(warning for estimate in page for warning in estimate.warnings)
     for warning, count in warnings.most_common(_WARNINGS_OF_MANY):
