@@ -139,7 +139,7 @@ class Asker:
 
 def _callers_job_key(plan: Workflow) -> str | None:
     """An sbatch script names no user: it runs as whoever submits it."""
-    if plan.engine == "slurm" and len(plan.tasks) == 1 and not (plan.job_key or plan.pseudonym_key_id):
+    if plan.traits.lone_jobs and len(plan.tasks) == 1 and not (plan.job_key or plan.pseudonym_key_id):
         with suppress(KeyError, OSError):  # a container's user may have no name
             return job_key(Name(plan.tasks[0].id, True), getpass.getuser())
     return None
