@@ -6,6 +6,7 @@ from functools import lru_cache
 from math import log
 from uuid import UUID
 
+from django.db.models.functions import Length
 from msgspec.structs import replace
 
 from tracehub.accounts.models import Workspace
@@ -99,11 +100,13 @@ def _stored(workspace: Workspace, run: Workflow) -> Iterator[EarlierRun]:
         traces = traces.filter(name_set__in=[each for each, _ in common.most_common(_MOST_COMPARED)])
     else:
         traces = traces.filter(name_set=None, task_count__gte=len(run.tasks))
-    rows = traces.order_by("-recency").values_list("pk", "name_set", "metadata", "runtime_s", "fingerprint")
+    rows = traces.order_by("-recency").values_list(
+        "pk", "name_set", "metadata", "runtime_s", "fingerprint", Length("sealed_names")
+    )
     elapsed = max(progress_of(task).last_end_s or 0 for task in run.tasks)
 
     def distance(row: tuple) -> tuple[float, ...]:
-        _, name_set, metadata, runtime, _ = row
+        _, name_set, metadata, runtime, *_ = row
         return (
             -common[name_set],
             _size_gap(run.metadata, as_numbers(metadata)),
@@ -120,8 +123,9 @@ def _size_gap(run: Metadata, other: Metadata) -> float:
     return sum(abs(log(ours / its)) for ours, its in pairs if ours and its) // _LIKE_SIZE
 
 
-@lru_cache(maxsize=2 * _MOST_COMPARED)
+@lru_cache(maxsize=_MOST_COMPARED)
 def _unpacked(pk: UUID, _revision: str) -> EarlierRun | None:
+    """A running workflow asks often. `_revision` tells when the trace has changed."""
     trace = Trace.objects.filter(pk=pk).first()
     if trace is None:
         return None

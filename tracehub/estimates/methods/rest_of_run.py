@@ -24,7 +24,7 @@ _MOST_SAMPLED = 512  # of a task's instances
 _START_UP_S = 5  # below this, a time says little about the machines or the input
 # So many of a task's instances count as much as the whole run's pace, and this share of the work as the earlier runs.
 _INERTIA_OF_A_TASK, _INERTIA_OF_A_RUN = 2, 0.02
-_CHANCE = 0.06  # by how much the first half of a run differs from its usual time, with no lasting cause
+_CHANCE = 0.15  # by how much the first half of a run differs from its usual time, with no lasting cause
 # Half-widths: of the rest at a known pace, of a size that is not known yet, and with no earlier run to go by.
 _HALF_WIDTH, _OF_A_GUESSED_SIZE, _OF_A_BARE_SCHEDULE, _OF_AN_UNCHECKED_WHOLE = 0.15, 0.45, 0.3, 1.0
 _LEAST_DOUBT = 0.015  # of the whole run
@@ -69,7 +69,8 @@ def rest_of_run(run: RunUnderWay, outlook: Outlook, counts: Sequence[int], quiet
     )
     if not (scheduled := everything.runtime(paced)):
         return None
-    share = _share_left(everything, schedule(left), paced)
+    rest = schedule(left)
+    share = _share_left(everything, rest, paced)
     if not share:
         return None
     total, doubt = scheduled, _OF_AN_UNCHECKED_WHOLE
@@ -90,9 +91,7 @@ def rest_of_run(run: RunUnderWay, outlook: Outlook, counts: Sequence[int], quiet
     )
     slack = _LEAST_DOUBT * (last_end + middle)
     # While nothing ends, the instances under way go on, but for no longer than they take.
-    longest = max(
-        time.maximum * pace + setting.latency for time, pace in zip(times, paces, strict=True) if time
-    )
+    longest = _longest_under_way(everything, rest, paced)
     gone, overdue = min(quiet_s, longest), max(quiet_s - min(longest, middle), 0)
     quantiles = (
         max(middle * exp(-width) - slack - gone, 0),
@@ -172,13 +171,19 @@ def _share_left(whole: Schedule, rest: Schedule, setting: Provision) -> float:
     counts, left = (np.array([load.instances for load in each.loads]) for each in (whole, rest))
     done = work @ (1 - left[tasks] / counts[tasks]).clip(min=0)
     reached = np.interp(done, [0, *work[order].cumsum()], [0, *ends[order]]).item()
-    begun = (left < counts) | (left == 0)
-    longest = max(
-        load.seconds.item(0) * pace + setting.latency
-        for load, pace, parents in zip(rest.loads, setting.paces, rest.dag.parents, strict=True)
-        if load.instances and begun[parents].all()
-    )
+    longest = _longest_under_way(whole, rest, setting)
     return min(max(total - reached, anew - longest, _LEAST_DOUBT * anew), anew) / total
+
+
+def _longest_under_way(whole: Schedule, rest: Schedule, setting: Provision) -> float:
+    """The longest instance of the unfinished tasks whose parents have all begun."""
+    pairs = list(zip(whole.loads, rest.loads, strict=True))
+    begun = [left.instances < each.instances or not left.instances for each, left in pairs]
+    return max(
+        (each if each.instances else left).seconds.item(0) * pace + setting.latency
+        for (each, left), pace, parents in zip(pairs, setting.paces, rest.dag.parents, strict=True)
+        if left.instances and all(begun[parent] for parent in parents)
+    )
 
 
 def _as_it_went(share: float, run: RunUnderWay, earlier: EarlierRun, dag: Dag, setting: Provision) -> float:
@@ -214,6 +219,6 @@ def _lag(elapsed: float, total: float, share: float, doubt: float, chance: float
     done, start_up = max(1 - share, 1e-3), _LEAST_DOUBT * total + _START_UP_S
     gap = log((elapsed + start_up) / (done * total + start_up))
     noise = chance**2 / (2 * done) + (start_up / (done * total + start_up)) ** 2
-    lasting = (doubt / 3) ** 2 + gap**2 / 2
+    lasting = (doubt / 6) ** 2 + gap**2
     weight = lasting / (lasting + noise)
     return weight * gap, hypot(doubt * (1 - weight) * share, gap / 3)
