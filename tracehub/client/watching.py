@@ -180,7 +180,7 @@ def _from_the_files(run: Workflow) -> RunProgress:
 def _close(update: Update) -> None:
     """Whatever was still expected will not come."""
     progress, has_succeeded = update.progress, update.status == "succeeded"
-    took = max(progress_of(task).last_end_s or 0 for task in update.run.tasks)
+    took = _last_end_s(update.run)
     progress.elapsed_s, progress.share_done = took, 1 if has_succeeded else None
     named = {state.id for state in progress.states}
     progress.alerts = [alert for alert in progress.alerts if alert.partition(": ")[0] in named]
@@ -191,6 +191,11 @@ def _close(update: Update) -> None:
         estimate.runtime_s, estimate.next_tasks = Quantiles(took, took, took) if has_succeeded else None, []
         for task in estimate.tasks:
             task.finished |= has_succeeded
+
+
+def _last_end_s(run: Workflow) -> float:
+    spans = ((task.start_offset_s or 0) + (task.runtime_s or 0) for task in run.tasks)
+    return max(*spans, *(progress_of(task).last_end_s or 0 for task in run.tasks))
 
 
 def _as_live(update: Update) -> Workflow:
@@ -228,7 +233,7 @@ def _as_recorded(reading: Reading, update: Update) -> Workflow:
         run.status_inferred and update.status == "succeeded" and run.runtime_s is None
     ):
         # A bare trace does not show that it is whole, but it has reached an earlier run's end.
-        took = max(progress_of(task).last_end_s or 0 for task in run.tasks)
+        took = _last_end_s(run)
         is_timed = update.status == "succeeded" and not run.resumed
         return replace(run, status=update.status, runtime_s=took or None if is_timed else None)
     return run

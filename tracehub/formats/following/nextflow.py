@@ -27,7 +27,8 @@ from tracehub.workflow.types import Metadata, Status, Workflow
 
 # The first tasks show the run's size. It is sought among so many rows, each time that they have grown by a tenth.
 _ROWS_THAT_TELL_THE_SIZE, _GROWTH = 20_000, 1.1
-_SETTLED_S = 3600  # a bare trace that looks whole is, once it has been quiet for this long and more than its tasks take
+# A bare trace that looks whole is, after so long a silence: where it ends by gathering its samples, and otherwise.
+_SETTLED_S, _ABANDONED_S = 3600, 48 * 3600
 _may_be_a_companion = re.compile(r".*\.(?:html|dot|mmd)(?:\.gz)?").fullmatch
 
 
@@ -44,6 +45,7 @@ class NextflowFollower(Follower):
         self._sized_at = 0
         self._last: Execution | None = None
         self._was_stopped = False
+        self._under_way: set[object] = set()  # old versions of Nextflow list these too
         self._companions: dict[Path, tuple[float, ProcessGraph | bool | None]] = {}
 
     def read(self) -> bool:
@@ -101,6 +103,8 @@ class NextflowFollower(Follower):
             return "failed"
         if has_nothing_left or self._last is None:
             return "succeeded" if has_nothing_left else None
+        if self._under_way:
+            return None
         executions, graph = self._in_order(), self._graph
         has_gathered = ending.ends_by_gathering(executions)
         if not has_gathered and (has_nothing_left is False or self._highest_number > self._rows):
@@ -116,7 +120,11 @@ class NextflowFollower(Follower):
         ):
             return "succeeded"
         longest = max(tally.progress(None).longest_s or 0 for tally in self._tallies.values())
-        return "succeeded" if self._file.quiet_s > _SETTLED_S + 3 * longest else None
+        is_whole = (
+            has_gathered and self._rows > len(self._tallies) and not ending.lacks_its_summary(executions)
+        )
+        patience_s = (_SETTLED_S if is_whole else _ABANDONED_S) + 3 * longest
+        return "succeeded" if self._file.quiet_s > patience_s else None
 
     @property
     def records(self) -> list[Path]:
@@ -130,10 +138,12 @@ class NextflowFollower(Follower):
         return next((graph for graph in graphs if is_graph_of(graph, set(self._tallies))), None)
 
     def _add(self, execution: Execution) -> None:
+        if not execution.outcome:
+            self._under_way.add(execution.hash or execution.number)
+            return
+        self._under_way.discard(execution.hash or execution.number)
         # A cached execution can be listed twice.
-        if not execution.outcome or (
-            execution.cached and execution.hash and execution.execution_id in self._seen
-        ):
+        if execution.cached and execution.hash and execution.execution_id in self._seen:
             return
         if execution.cached:
             self._seen.add(execution.execution_id)
