@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 
@@ -27,14 +28,16 @@ def run() -> list[dict]:
         def trace(*properties: Path) -> Workflow:
             return read_folder(run_spark(workdir, OVERSIZED, *properties, master=MASTER)).workflow
 
-        before = [first := trace()]
+        first = trace()
         written = workdir / "written.conf"
         written.write_text(exports.render("spark", first, answer(first, own(first, by_name=False))).text)
-        # In turn, so that other load on the machine falls on both.
-        after = [trace(written)]
-        for _ in range(PAIRS - 1):
-            before.append(trace())
-            after.append(trace(written))
+        before, after = [], []
+        # Side by side, so that other load on the machine falls on both alike.
+        with ThreadPoolExecutor() as pool:
+            for _ in range(PAIRS):
+                oversized, sized = pool.submit(trace), pool.submit(trace, written)
+                before.append(oversized.result())
+                after.append(sized.result())
     return [_figures("oversized", before), _figures("with the written config", after)]
 
 

@@ -8,7 +8,7 @@ from tracehub.workflow.units import GIB, parse_bytes
 
 pytestmark = needs("spark-submit", "java")
 
-OVERSIZED, MASTER = HERE / "spark" / "oversized.conf", "local-cluster[2,1,4096]"
+OVERSIZED, MASTER = HERE / "spark" / "oversized.conf", "local-cluster[1,1,4096]"
 
 
 def test_real_executors_obey_the_written_config_and_hold_less(tracehub, proxy, tmp_path, monkeypatch):  # noqa: F811
@@ -21,7 +21,7 @@ def test_real_executors_obey_the_written_config_and_hold_less(tracehub, proxy, t
     before = read_folder(logs).workflow.executors
     after = read_folder(run_spark(tmp_path, OVERSIZED, written, master=MASTER)).workflow
 
-    assert (before.count, before.cores, before.memory, before.manager) == (2, 1, 4 * GIB, "standalone")
+    assert (before.count, before.cores, before.memory, before.manager) == (1, 1, 4 * GIB, "standalone")
     assert after.status == "succeeded"
     assert after.executors.count == int(settings["spark.executor.instances"])
     assert after.executors.memory == parse_bytes(settings["spark.executor.memory"]) <= before.memory / 2

@@ -24,7 +24,7 @@ _HEADER = (
     "Settings recommended by TraceHub for one job. Add them to that job's properties file, or give each with "
     "spark-submit --conf. An option of spark-submit, or a value that the job's code sets, overrides the file."
 )
-_WIDTH = 100
+_WIDTH = 76
 
 
 def write(answers: Answers, caps: Caps) -> str:
