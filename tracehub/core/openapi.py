@@ -6,6 +6,7 @@ import msgspec
 from drf_spectacular.openapi import AutoSchema
 
 _REFERENCE = "#/components/schemas/{name}"
+_HTML = {"text/html": {"schema": {"type": "string"}}}
 _structs: dict[type, None] = {}
 
 
@@ -26,6 +27,8 @@ class Schema(AutoSchema):
         if operation:
             content = {"application/json": {"schema": struct_schema(Error)}}
             operation["responses"]["4XX"] = {"description": "Refused, with the cause.", "content": content}
+            # The web server refuses it before the API is reached.
+            operation["responses"]["414"] = {"description": "The URL is too long.", "content": _HTML}
             operation["responses"]["503"] = {"description": "Try again later.", "content": content}
         return operation
 
