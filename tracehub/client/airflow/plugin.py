@@ -15,7 +15,9 @@ logger = logging.getLogger(__name__)
 
 # In the task state store, followed by the attempt's number. Unlike an XCom, it outlives a retry.
 USAGE_KEY = "tracehub.usage."
-_OLDEST_AIRFLOW = (3, 3)
+_VERSION = tuple(map(int, airflow_version.split(".")[:2]))
+# Since 3.4 each attempt has a row of its own. Before, a retry took over the row, and the old one went to a history.
+HAS_ROW_PER_ATTEMPT = _VERSION >= (3, 4)
 
 
 class TaskListener:
@@ -34,6 +36,8 @@ class TaskListener:
         if self._running:
             (task_instance, meter), self._running = self._running, None
             usage = meter.stop()
+            if task_instance.state == "up_for_retry" and not HAS_ROW_PER_ATTEMPT:
+                return  # its row is the retry's already
             store = task_instance.get_template_context()["task_state_store"]
             key = f"{USAGE_KEY}{task_instance.try_number}"
             store.set(key, added(usage, store.get(key)))
@@ -60,7 +64,7 @@ class SchedulerListener:
 def _listeners() -> list[object]:
     if not conf.getboolean("tracehub", "enabled", fallback=False):
         return []
-    if tuple(map(int, airflow_version.split(".")[:2])) < _OLDEST_AIRFLOW:
+    if _VERSION < (3, 3):
         logger.warning(
             "TraceHub's plugin is off: it needs Airflow 3.3. Upload the REST API's exports instead."
         )

@@ -10,15 +10,14 @@ from airflow.models.taskinstance import TaskInstance
 from sqlalchemy import select
 
 from tracehub.client.airflow.nodes import nodes_of, pod_of
-from tracehub.client.airflow.plugin import USAGE_KEY
+from tracehub.client.airflow.plugin import HAS_ROW_PER_ATTEMPT, USAGE_KEY
 from tracehub.client.airflow.pods import granted_memory
 from tracehub.formats.airflow.pods import quantity, requests_of
 from tracehub.formats.airflow.run import Run, Try, Usage, as_trace
 from tracehub.workflow.types import Workflow
 
-# Airflow 3.4 keeps every attempt in one table, and tells the passes of a loop apart by their region.
-_HAS_REGIONS = hasattr(TaskInstance, "region_id")
-_INSTANCE = ("region_id", "region_index") if _HAS_REGIONS else ("map_index",)
+# A region tells apart the passes of a loop.
+_INSTANCE = ("region_id", "region_index") if hasattr(TaskInstance, "region_id") else ("map_index",)
 _COLUMNS = ("task_id", "try_number", "state", "start_date", "end_date", "executor_config", *_INSTANCE)
 
 
@@ -53,7 +52,7 @@ def workflow_of(dag_run: Any, dag: Any, session: Any) -> Workflow:
 
 def _attempts(dag_run: Any, session: Any) -> Iterator[Any]:
     tables = [TaskInstance]
-    if not _HAS_REGIONS:
+    if not HAS_ROW_PER_ATTEMPT:
         from airflow.models.taskinstancehistory import TaskInstanceHistory
 
         tables.append(TaskInstanceHistory)

@@ -15,6 +15,7 @@ from airflow.executors.executor_loader import ExecutorLoader
 from airflow.models.dagrun import DagRun
 
 from tracehub.client.airflow.advisor import Advice, Advisor
+from tracehub.client.airflow.plugin import HAS_ROW_PER_ATTEMPT
 from tracehub.client.airflow.pods import with_requests
 from tracehub.client.airflow.records import workflow_of
 from tracehub.client.airflow.settings import OPTIONS, Settings
@@ -84,12 +85,18 @@ class Sizer:
                 if requests := pod_requests(sized[instance.task_id], attempt):
                     instance.executor_config = with_requests(instance.executor_config, requests, attempt)
                     _log(instance, requests, advice[instance.task_id])
-            # A queue that the author or a policy chose may be the only one that can run the task.
-            elif instance.queue == self._default_queue and (
+            elif self._may_move(instance) and (
                 queue := self._settings.queue_for(advice[instance.task_id].task, attempt)
             ):
                 instance.queue = queue
                 _log(instance, f"the queue {queue}", advice[instance.task_id])
+
+    def _may_move(self, instance: Any) -> bool:
+        """A queue that the author or a policy chose may be the only one that can run the task."""
+        was_moved = instance.state == "up_for_retry" and instance.queue in self._settings.queues
+        return instance.task.queue == self._default_queue and (
+            instance.queue == self._default_queue or was_moved
+        )
 
     def _sized(self, advice: dict[str, Advice], name: str) -> dict[str, Setting]:
         """All tasks whose advice is from the same answer as this one's."""
@@ -104,7 +111,8 @@ def _attempt(instance: Any) -> int:
     """Counted from the last time that the task was cleared. The object still has its state from before."""
     if instance.state != "up_for_retry":
         return 1
-    return max(instance.try_number - (instance.max_tries - instance.task.retries), 2)
+    number = instance.try_number if HAS_ROW_PER_ATTEMPT else instance.try_number + 1
+    return max(number - (instance.max_tries - instance.task.retries), 2)
 
 
 @cache

@@ -164,7 +164,7 @@ def _moment(text: str | None, name: str) -> float | None:
         raise UnreadableFile("not a time in ISO 8601, or one whose day and month are clear", name) from None
 
 
-def _index(value: int | str | None) -> int:
+def _index(value: float | str | None) -> int:
     try:
         return -1 if value in (None, "") else int(float(value or 0))
     except (ValueError, OverflowError):
