@@ -121,6 +121,11 @@ def test_a_run_whose_task_was_cleared_teaches_no_runtime():
     assert read_content(page("task_instances", listed)).only.runtime_s is None
 
 
+@pytest.mark.parametrize("its_run", [run(end=90_000), run(-90_000, logical_date=at(-90_000))])
+def test_a_run_that_was_marked_much_later_or_made_by_dags_test_teaches_no_runtime(its_run):
+    assert read_files(folder(its_run=its_run)).only.runtime_s is None
+
+
 def test_task_instances_alone_give_what_they_can_and_say_what_is_missing():
     results = read_content(page("task_instances", instances()))
     trace = results.only

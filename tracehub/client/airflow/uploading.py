@@ -10,6 +10,7 @@ from airflow.models.dagbag import DBDagBag
 from airflow.models.dagrun import DagRun
 from airflow.models.variable import Variable
 from airflow.utils.session import create_session
+from airflow.utils.types import DagRunTriggeredByType
 from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -86,6 +87,8 @@ class RunUploader:
 
 def _workflow(run: Any, dags: Any, session: Any) -> Workflow | None:
     """One run that cannot be read must not hold up the others."""
+    if run.triggered_by == DagRunTriggeredByType.TEST:  # its tasks shared one process
+        return None
     try:
         dag = dags.get_dag_for_run(run, session=session)
         workflow = workflow_of(run, dag, session) if dag else None

@@ -114,6 +114,7 @@ class Export:
         if run_id and logical is not None:
             self._run_ids[dag_id, logical] = run_id
         if not record.task_id:
+            start = None if start == logical else start  # `airflow dags test` gives the one for the other
             known = self.runs.get((dag_id, run_id or ""))
             if run_id and not (known and (known.end or 0) > (end or 0)):
                 self.runs[dag_id, run_id] = Run(

@@ -17,7 +17,7 @@ FAILED = frozenset({"failed", "upstream_failed"})
 NOT_RUN = frozenset({"skipped", "removed", "upstream_failed"})
 ENDED = FAILED | NOT_RUN | {"success"}
 _STATUSES: dict[str, Status] = {"success": "succeeded", "failed": "failed"}
-# Without the run's own record, a pause this long may be that of a task which was cleared and run again.
+# A pause this long may be the wait for a person, who cleared a task or marked the run.
 _LONGEST_PAUSE_S = 3600
 _CLOCK_SLACK_S = 60
 
@@ -107,10 +107,8 @@ def as_trace(run: Run, tries: Iterable[Try], nodes: Mapping[str, Node] | None) -
             for name, each in attempts.items()
         ],
     )
-    if status != "running" and run.state:
-        workflow.runtime_s = elapsed(run.start, run.end)
-    elif status != "running" and _longest_pause(ended) <= _LONGEST_PAUSE_S:
-        workflow.runtime_s = elapsed(first, last_end(ended))
+    if status != "running" and ended:
+        workflow.runtime_s = _runtime(run, ended)
     return workflow
 
 
@@ -177,6 +175,14 @@ def _outcome(each: Try, runtime_s: float, timeout_s: float | None) -> Outcome | 
     if each.state in ("failed", "up_for_retry"):
         return "timeout" if timeout_s and runtime_s >= timeout_s else "failed"
     return None
+
+
+def _runtime(run: Run, ended: list[Attempt]) -> float | None:
+    last = last_end(ended)
+    if run.state:
+        return elapsed(run.start, run.end) if (elapsed(last, run.end) or 0) <= _LONGEST_PAUSE_S else None
+    first = earliest(attempt.start for attempt in ended)
+    return elapsed(first, last) if _longest_pause(ended) <= _LONGEST_PAUSE_S else None
 
 
 def _longest_pause(attempts: Iterable[Attempt]) -> float:
