@@ -22,6 +22,7 @@ RUN = {
     ("reports.md", "--fail-on-regression"): r"core-hours held.*Sent 1 workflow",
     ("spark.md", "--as spark"): r"GiB-hours held.*Executor memory: +12 GiB",
     ("spark.md", "executors=16"): r"Executors: +8 \(these stages need fewer",
+    ("workflows.md", "client.histories"): r" \d+ \d+ GiB-hours unused",
     ("planning.md", "tracehub estimate"): r"Runtime: .*Limited by: cores.*Core-hours",
     ("planning.md", "tracehub cost"): r"Take \d+ x \S+, the cheapest that is 90% sure to finish within 3d",
     ("planning.md", "client.cost"): r"^Take \d+ x general",
