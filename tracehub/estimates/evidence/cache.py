@@ -15,6 +15,9 @@ from tracehub.workflow.types import Workflow
 
 # Of runs and plans as they are packed. With all that is worked out from them, they take some twenty times as much.
 MAX_BYTES = 8 * 2**20
+_OF_A_LONE_PLAN = (
+    3  # times as much, so that a very large run which is being followed is not worked out at each update
+)
 _BYTES_OF_A_HISTORY = 2000  # on that scale: one account's, of one task, with its fits and forecasts
 
 
@@ -50,6 +53,7 @@ def current_cache() -> EvidenceCache:
     """Call it before reading any trace: what is then read is no older than the cache's revision."""
     global _cache
     cache, revision = _cache, current_revision()
-    if revision is None or revision != cache.revision or cache.meter.packed_bytes > MAX_BYTES:
+    most = MAX_BYTES * (_OF_A_LONE_PLAN if len(cache.evidence) == 1 else 1)
+    if revision is None or revision != cache.revision or cache.meter.packed_bytes > most:
         _cache = cache = EvidenceCache(revision)
     return cache
