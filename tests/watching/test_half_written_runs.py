@@ -6,6 +6,7 @@ from tests.formats import inputs
 from tests.formats.engine_files import nextflow_dot, read_files, snakemake_job, snakemake_log
 from tests.visiting import signed_in, text
 from tests.watching.runs import SECONDS, rows_of, until
+from tracehub.formats.following.finding import find_run
 from tracehub.workflow.types import Progress, Task, Workflow
 
 
@@ -134,3 +135,16 @@ def test_counts_that_make_no_sense_are_refused(owner):
             "POST", "estimates/", Workflow(status="running", tasks=[Task("a", progress=progress)])
         )
         assert (response.status_code, b"progress." in response.content) == (400, True)
+
+
+def test_a_newcomer_with_a_dag_file_is_timed_by_a_strangers_run(owner, outsider, tmp_path):
+    dag = nextflow_dot(*SECONDS, "P:SUMMARY")
+    whole = read_files({"trace.txt": until(rows_of(1), 1)[0], "dag.dot": dag}).workflow
+    owner.upload(whole, options="tool_names=true")
+    trace, left = until(rows_of(2), 0.8)
+    (tmp_path / "dag.dot").write_text(dag)
+    (tmp_path / "trace.txt").write_text(trace)
+    (follower := find_run(tmp_path)).read()
+    estimate = outsider.estimate(follower.summary())
+    assert estimate["remaining_s"]["p50"] == pytest.approx(left, rel=0.4)
+    assert not estimate["progress"]["earlier_run"]

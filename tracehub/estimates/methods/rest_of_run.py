@@ -38,7 +38,7 @@ class Rest(NamedTuple):
 def rest_of_run(run: RunUnderWay, outlook: Outlook, counts: Sequence[int], quiet_s: float) -> Rest | None:
     """`counts` are each task's instances, and `quiet_s` the time since one last ended."""
     left = [
-        0 if is_over else max(count - each.done, 1)
+        0 if is_over else max(count - each.done, 0 if run.is_open and each.done else 1)
         for count, each, is_over in zip(counts, run.progress, run.finished, strict=True)
     ]
     if not any(left):
