@@ -17,6 +17,7 @@ PROTOCOLS = (
     "sizing",
     "structure",
     "schedule",
+    "watching",
     "growth",
     "newcomer",
 )

@@ -12,6 +12,7 @@ SECTIONS = (
     "transformer",
     "schedule",
     "spark_config",
+    "watching",
     "pages",
     "ingest",
     "workers",

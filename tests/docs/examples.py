@@ -23,6 +23,8 @@ RUN = {
     ("spark.md", "--as spark"): r"GiB-hours held.*Executor memory: +12 GiB",
     ("spark.md", "executors=16"): r"Executors: +8 \(these stages need fewer",
     ("workflows.md", "client.histories"): r" \d+ \d+ GiB-hours unused",
+    ("watching.md", "tracehub watch"): r"Nextflow run.*2 instances done",
+    ("watching.md", "Watcher("): r"^(running|succeeded) \w+",
     ("planning.md", "tracehub estimate"): r"Runtime: .*Limited by: cores.*Core-hours",
     ("planning.md", "tracehub cost"): r"Take \d+ x \S+, the cheapest that is 90% sure to finish within 3d",
     ("planning.md", "client.cost"): r"^Take \d+ x general",
@@ -61,6 +63,7 @@ NOT_RUN = {
     ("spark.md", "The heap peaked"): "a sample of output",
     ("models.md", '"gathers"'): "one line of a larger expression",
     ("reports.md", "1,500 jobs"): "a sample of output",
+    ("watching.md", "1h 57m left"): "a sample of output",
     ("planning.md", "Limited by"): "a sample of output",
     ("native-format.md", "runs.jsonl, line"): "a sample of output",
     (
