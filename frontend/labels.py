@@ -1,20 +1,27 @@
 """What a task is called on a page."""
 
-from collections import Counter
+from collections.abc import Sequence
 
-from tracehub.workflow.pseudonyms import is_pseudonym
+from tracehub.exports.short_names import short_names, shortened
+from tracehub.workflow.pseudonyms import PSEUDONYM, is_pseudonym
 from tracehub.workflow.types import Task, Workflow
+
+_PSEUDONYM_SHOWN = 6
 
 
 def task_labels(workflow: Workflow) -> list[str]:
-    """Short names: of `PIPELINE:STEP:TOOL`, as few of the last parts as tell it from the others."""
-    parts = [_name(task, workflow.positional_ids).split(":") for task in workflow.tasks]
-    uses = Counter(tuple(name[-kept:]) for name in parts for kept in range(1, min(len(name), 4) + 1))
-    labels = []
-    for name in parts:
-        kept = next((kept for kept in range(1, 5) if uses[tuple(name[-kept:])] == 1), len(name))
-        labels.append(":".join(name[-kept:]).strip() or ":".join(name))
-    return labels
+    names = [_name(task, workflow.positional_ids) for task in workflow.tasks]
+    short = short_names(set(names))
+    return [short[name] for name in names]
+
+
+def with_labels(texts: Sequence[str], workflow: Workflow) -> list[str]:
+    """Texts that call tasks what the page's tables do."""
+    labels = dict(zip((task.id for task in workflow.tasks), task_labels(workflow), strict=True))
+    # A plan that was asked for by name lists no task.
+    unlisted = {name: name[:_PSEUDONYM_SHOWN] for text in texts for name in PSEUDONYM.findall(text)}
+    labels = unlisted | labels
+    return [shortened(text, labels) for text in texts]
 
 
 def has_pseudonyms(workflow: Workflow) -> bool:
@@ -22,6 +29,6 @@ def has_pseudonyms(workflow: Workflow) -> bool:
 
 
 def _name(task: Task, positional: bool) -> str:
-    name = task.id[:6] if is_pseudonym(task.id) else task.id
+    name = task.id[:_PSEUDONYM_SHOWN] if is_pseudonym(task.id) else task.id
     says_nothing = positional or name != task.id
     return f"{name} {task.tool}" if task.tool and says_nothing else name

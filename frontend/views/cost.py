@@ -11,6 +11,7 @@ from django.views.decorators.http import require_http_methods
 from frontend.charts.costs import time_against_cost
 from frontend.forms.cost import CostForm
 from frontend.forms.metadata import sentence
+from frontend.labels import with_labels
 from frontend.members import member_page
 from frontend.throttling import rate_limited
 from frontend.views.downloads import attachment
@@ -87,6 +88,7 @@ def _compare(request: HttpRequest, member: Member, plan: Workflow, context: dict
             "comparison": comparison,
             "chart": time_against_cost(comparison),
             "rows": [(choice, [notes[text] for text in choice.warnings]) for choice in comparison.choices],
-            "notes": list(notes),
+            "notes": with_labels(list(notes), plan),
+            "warnings": with_labels(comparison.warnings, plan),
         }
     return render(request, "frontend/cost.html", context | {"form": form, "plan": plan})

@@ -19,7 +19,7 @@ from frontend.executor_views import executor_tables
 from frontend.forms.known_workflows import KnownWorkflowForm
 from frontend.forms.metadata import sentence
 from frontend.forms.scenario import ScenarioForm, StoreForm
-from frontend.labels import has_pseudonyms, task_labels
+from frontend.labels import has_pseudonyms, task_labels, with_labels
 from frontend.members import member_page
 from frontend.task_views import needs_dag, needs_table
 from frontend.throttling import rate_limited
@@ -167,6 +167,7 @@ def _answer(
         "form": form,
         "plan": answer.plan,
         "estimate": answer.estimate,
+        "warnings": with_labels(answer.estimate.warnings, answer.plan),
         "has_classes": any(task.cpu.resource_class or task.memory.resource_class for task in needs.tasks),
         "evidence": answer.query.evidence,
         "dag": needs_dag(answer.plan, needs, labels),

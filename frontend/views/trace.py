@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from frontend.answers import PageAnswer, ask
 from frontend.charts.tasks import timeline
-from frontend.labels import has_pseudonyms, task_labels
+from frontend.labels import has_pseudonyms, task_labels, with_labels
 from frontend.live import as_of_now, live_view
 from frontend.members import member_page
 from frontend.task_views import usage_dag, usage_table
@@ -53,6 +53,7 @@ def trace(request: HttpRequest, member: Member, pk: uuid.UUID) -> HttpResponse:
         "has_pseudonyms": has_pseudonyms(workflow),
         "instances": sum(task.instances for task in workflow.tasks),
         "report": report,
+        "warnings": with_labels(report.warnings, workflow),
         "estimate": answer.estimate,
         "remaining": answer.estimate.remaining_s,
         "live": live_view(answer) if trace.workspace_id == member.workspace_id else None,

@@ -4,6 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from tracehub.workflow.pseudonyms import PSEUDONYM
+
+_LONG_NAME = re.compile(rf"\w+(?::\w+)+|\b{PSEUDONYM.pattern}\b")
+
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
     """`PIPELINE:ALIGN:STAR` becomes `STAR`, or `ALIGN:STAR` beside another `STAR`."""
@@ -14,7 +18,7 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 
 def shortened(text: str, labels: Mapping[str, str]) -> str:
     """With the short names of the tasks that it names."""
-    return re.sub(r"\w+(?::\w+)+", lambda name: labels.get(name[0], name[0]), text)
+    return _LONG_NAME.sub(lambda name: labels.get(name[0], name[0]), text)
 
 
 def _endings(name: str) -> list[str]:
