@@ -74,3 +74,33 @@ def test_a_tiny_input_does_not_put_a_newcomers_real_plan_on_a_test_runs_machine(
     answers = [ask(outsider, pipeline.plan(size=size)) for size in (0.02, 0.1, 1)]
 
     assert_never_less(list(map(runtimes, answers)))
+
+
+def gathering_run(samples, *, fixed_gib, share):
+    """`merge` reads a reference and a share of the input, and takes a minute for each GiB."""
+    read = fixed_gib + share * 10 * samples
+    align = Task("align", instances=samples, measured=Measured(runtime_s=[600] * samples))
+    merge = Task("merge", ["align"], input_bytes=[read * GIB], measured=Measured(runtime_s=[60 * read]))
+    metadata = {"input_bytes": 10 * samples * GIB, "samples": samples}
+    return Workflow(engine="nextflow", run_id=str(samples), metadata=metadata, tasks=[align, merge])
+
+
+@pytest.mark.parametrize(
+    ("sizes", "fixed_gib", "share", "minutes"),
+    [
+        ([16], 0, 1, 40),
+        ([16, 8], 0, 0.5, 20),
+        ([16, 8], 30, 0.5, 50),
+        ([16, 8], 30, 0, 30),
+        ([16], 30, 0, 30),
+    ],
+)
+def test_fewer_samples_shorten_a_task_that_gathers_as_far_as_it_reads_them(
+    owner, sizes, fixed_gib, share, minutes
+):
+    runs = [gathering_run(samples, fixed_gib=fixed_gib, share=share) for samples in sizes]
+    store(owner, *runs)
+
+    merge = ask(owner, with_metadata(plan_of(runs[0]), samples=4)).tasks[1]
+
+    assert merge.runtime_s.p50 / 60 == pytest.approx(minutes, rel=0.2)

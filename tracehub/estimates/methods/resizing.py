@@ -1,7 +1,6 @@
 """A plan at the size that its metadata states: instance counts and inputs follow `samples` and `input_bytes`."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
 from math import fsum
 from typing import NamedTuple
 
@@ -10,13 +9,14 @@ from msgspec.structs import replace
 from tracehub.estimates.methods.counterparts import Counterparts
 from tracehub.estimates.methods.inputs import Graph, PastRun, Query
 from tracehub.estimates.methods.pooling import QUORUM
-from tracehub.estimates.methods.sizes import Role, RunSize
+from tracehub.estimates.methods.sizes import Role, RunSize, reads_whole_input
 from tracehub.workflow.limits import MAX_INSTANCES
 from tracehub.workflow.metadata_values import amount
 from tracehub.workflow.types import Task, Workflow
 
 _DISAGREEMENT = 3
 _EXACT = 1.01
+_SHOWS_A_SLOPE = 1.5  # between two runs' inputs
 
 
 class Example(NamedTuple):
@@ -68,7 +68,7 @@ def resized(query: Query, runs: Sequence[PastRun], example: Callable[[], Example
         return Resized(query)
     roles = roles or _at_size(query, before, plan.tasks).roles
     tasks = [
-        task if task.has_outcome else _resized(task, role, before, after)
+        task if task.has_outcome else _resized(task, role, before, after, runs)
         for task, role in zip(plan.tasks, roles, strict=True)
     ]
     graph = _at_size(query, after, tasks)
@@ -179,22 +179,44 @@ def _listed_bytes(query: Query, runs: Sequence[PastRun]) -> float | None:
 
 
 def _summed_inputs(workflow: Workflow) -> float:
-    return fsum(filter(None, chain.from_iterable(task.input_bytes or () for task in workflow.tasks)))
+    return fsum(map(_summed_input, workflow.tasks))
 
 
-def _resized(task: Task, role: Role, before: RunSize, after: RunSize) -> Task:
+def _summed_input(task: Task) -> float:
+    return fsum(filter(None, task.input_bytes or ()))
+
+
+def _resized(task: Task, role: Role, before: RunSize, after: RunSize, runs: Sequence[PastRun]) -> Task:
     if role == "reference":
         return task
     more = after.samples / before.samples
     larger = after.input_bytes / before.input_bytes if after.input_bytes and before.input_bytes else more
     if role == "gather":
-        # A lone instance may also read something fixed, such as a reference genome, so it never gets less.
-        count, factor = task.instances, max(larger, 1)
+        fixed = _fixed_share(task, before, runs) if larger < 1 else 0
+        count, factor = task.instances, fixed + (1 - fixed) * larger
     else:
         count, factor = _scaled(task.instances, more), larger / more
     # The list keeps its length: any number of samples is drawn from the same sizes.
     inputs = task.input_bytes and [size and size * factor for size in task.input_bytes]
     return replace(task, instances=count, input_bytes=inputs)
+
+
+def _fixed_share(task: Task, size: RunSize, runs: Sequence[PastRun]) -> float:
+    """Of what a gathering task reads, how much stays with less input, as a reference genome does. In doubt, all."""
+    if not (read := _summed_input(task)) or not size.input_bytes:
+        return 1
+    seen = [
+        (whole, its)
+        for run in runs
+        if (whole := run.graph.size.input_bytes) and not run.graph.is_test
+        for past in run.graph.workflow.tasks
+        if past.id == task.id and (its := _summed_input(past))
+    ]
+    if seen and max(seen)[0] >= _SHOWS_A_SLOPE * min(seen)[0]:
+        (small, least), (large, most) = min(seen), max(seen)
+        at_no_input = least - small * (most - least) / (large - small)
+        return min(max(at_no_input / read, 0), 1)
+    return 0 if reads_whole_input(task, size) else 1
 
 
 def _scaled(instances: int, factor: float) -> int:

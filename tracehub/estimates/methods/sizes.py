@@ -76,11 +76,11 @@ def roles(workflow: Workflow, dag: Dag) -> list[Role]:
         parents = dag.parents[index]
         if found[index] == "gather" and (parents or dag.children[index]):
             apart = all(found[parent] == "reference" for parent in parents)
-            if apart and not _reads_whole_input(tasks[index], size):
+            if apart and not reads_whole_input(tasks[index], size):
                 found[index] = "reference"
     return found
 
 
-def _reads_whole_input(task: Task, size: RunSize) -> bool:
+def reads_whole_input(task: Task, size: RunSize) -> bool:
     read = task.input_bytes or (task.measured and task.measured.read_bytes) or ()
     return bool(size.input_bytes and 0.9 <= sum(filter(None, read)) / size.input_bytes <= 1.1)
