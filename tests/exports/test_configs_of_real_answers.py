@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from tests.asking import answer, own
 from tests.formats.engine_files import read_files
 from tracehub import exports
+from tracehub.exports.by_tool import merged
 from tracehub.exports.report import build_report
+from tracehub.workflow.estimate import ResourceEstimate, TaskEstimate
 from tracehub.workflow.metadata import as_derived
 from tracehub.workflow.types import Measured, Requested, Task, Workflow
 from tracehub.workflow.units import GIB
@@ -28,8 +30,12 @@ def run_of(engine, outcomes, peaks, grants, hours=1, **fields):
     return Workflow(engine=engine, status="succeeded", started_at=1e9, tasks=[task], **fields)
 
 
-def first_attempt(run, plan=None, caps=None):
-    pair = plan or run, answer(plan or run, own(run))
+def repeated(run, times):
+    return own(*[replace(run, started_at=1e9 - day * 24 * HOUR) for day in range(times)])
+
+
+def first_attempt(run, plan=None, caps=None, runs=1):
+    pair = plan or run, answer(plan or run, repeated(run, runs))
     return exports.first_attempts(run.engine, [pair], caps or exports.Caps())["assemble"]
 
 
@@ -43,7 +49,7 @@ def test_a_margin_does_not_raise_memory_above_the_grant_that_was_enough(engine):
 
 @pytest.mark.parametrize("engine", ["nextflow", "slurm"])
 def test_the_answer_asks_for_what_its_config_does_where_a_grant_bounds_both(engine):
-    run = run_of(engine, ["out_of_memory", "succeeded"], [None, 68], [36, 72], hours=7.5)
+    run = run_of(engine, ["out_of_memory", "succeeded"], [None, 68], [36, 72], hours=5)
     run.tasks[0].measured.cpu_mean_cores = [4.4, 4.4]
     run.tasks.append(replace(run.tasks[0], id="polish"))
     estimate = answer(run, own(run))
@@ -53,6 +59,35 @@ def test_the_answer_asks_for_what_its_config_does_where_a_grant_bounds_both(engi
     assert task.runtime_s.p90 <= first.runtime_s
     assert any("ever granted" in warning for warning in estimate.warnings)
     assert first_attempt(run, caps=exports.Caps(cpu_cores=16)).cpu_cores == 5
+
+
+@pytest.mark.parametrize("tasks", [1, 2])
+@pytest.mark.parametrize(("runs", "is_bounded"), [(1, False), (40, True)])
+def test_a_grant_bounds_a_limit_only_if_it_covers_the_p90_which_it_never_changes(tasks, runs, is_bounded):
+    run = run_of("nextflow", ["succeeded"], [20], [36], hours=7)
+    run.tasks += [replace(run.tasks[0], id="polish")] * (tasks - 1)
+    roomy = replace(
+        run, tasks=[replace(task, requested=Requested(4, 36 * GIB, 99 * HOUR)) for task in run.tasks]
+    )
+
+    estimate = answer(run, repeated(run, runs))
+
+    time = estimate.tasks[0].runtime_s
+    assert time.p90 == answer(roomy, repeated(roomy, runs)).tasks[0].runtime_s.p90
+    assert time.p90 <= time.recommended == first_attempt(run, runs=runs).runtime_s
+    assert (time.recommended == 8 * HOUR) == bool(time.unbounded) == is_bounded
+    assert any("Check that it can be had" in each for each in estimate.warnings) != is_bounded
+
+
+def test_one_block_for_two_tasks_covers_the_one_that_needs_more_than_was_granted():
+    def sized(name, **memory):
+        return Task(name), TaskEstimate(name, memory=ResourceEstimate(**memory))
+
+    held_back = sized("a", recommended=72 * GIB, unbounded=80 * GIB)
+
+    assert merged("tool", [held_back, sized("b", recommended=200 * GIB)])[1].memory.unbounded == 200 * GIB
+    assert merged("tool", [sized("b", recommended=GIB), held_back])[1].memory.unbounded == 80 * GIB
+    assert merged("tool", [held_back, sized("b")])[1].memory.unbounded is None
 
 
 def test_a_kill_at_the_largest_grant_or_a_larger_input_raises_memory_above_it():
@@ -66,8 +101,9 @@ def test_a_kill_at_the_largest_grant_or_a_larger_input_raises_memory_above_it():
 @pytest.mark.parametrize(
     ("engine", "is_raised"), [("nextflow", False), ("snakemake", False), ("slurm", True)]
 )
-def test_a_time_limit_that_was_just_enough_is_raised_only_where_it_cannot_wait_for_ever(engine, is_raised):
-    limit = first_attempt(run_of(engine, ["succeeded"], [1], [8], hours=7.5)).runtime_s
+def test_a_margin_raises_a_time_limit_above_all_grants_only_where_it_cannot_wait_for_ever(engine, is_raised):
+    run = run_of(engine, ["succeeded"], [1], [8], hours=7)
+    limit = first_attempt(run, runs=40).runtime_s
     assert limit > 8 * HOUR if is_raised else limit == 8 * HOUR
 
 

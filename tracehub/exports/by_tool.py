@@ -68,8 +68,10 @@ def merged(name: str, pairs: list[tuple[Task, TaskEstimate]]) -> tuple[Task, Tas
 def _covering(needs: list[_Need]) -> _Need:
     """One selector reaches all of a tool's tasks, so it sets nothing while one of them is unsized."""
     amounts, highest = [need.recommended for need in needs], [need.highest for need in needs]
+    is_bounded = all(amounts) and any(need.unbounded for need in needs)
     return replace(
         needs[0],
+        unbounded=_most(need.unbounded or need.recommended for need in needs) if is_bounded else None,
         recommended=_most(amounts) if all(amounts) else None,
         highest=_most(highest) if all(highest) else None,
         kept=all(need.kept for need in needs),

@@ -44,8 +44,13 @@ class Regression(Struct, frozen=True):
 
 def has_history(history: Estimate) -> bool:
     """Whether there is anything to compare with. Other people's runs are no measure of one's own."""
-    kinds = {task.evidence for task in history.tasks} - {None}
-    return "own" in kinds or (not kinds and not history.novel and history.runtime_s is not None)
+    if any(task.evidence for task in history.tasks):
+        return bool(_own_tasks(history))
+    return not history.novel and history.runtime_s is not None
+
+
+def _own_tasks(history: Estimate) -> dict[str, TaskEstimate]:
+    return {task.id: task for task in history.tasks if task.evidence == "own" and task.comparable}
 
 
 def find_regressions(trace: Workflow, history: Estimate) -> list[Regression]:
@@ -56,7 +61,7 @@ def find_regressions(trace: Workflow, history: Estimate) -> list[Regression]:
     """
     if trace.status not in ("succeeded", "failed") or not has_history(history):
         return []
-    own = {task.id: task for task in history.tasks if task.evidence == "own"}
+    own = _own_tasks(history)
     all_seconds = sum(seconds or 0 for task in trace.tasks for seconds in attempt_seconds(task))
     found = [
         each
@@ -65,7 +70,8 @@ def find_regressions(trace: Workflow, history: Estimate) -> list[Regression]:
         for each in (*_time(task, own[task.id], trace, all_seconds), *_memory(task, own[task.id], trace))
     ]
     found.sort(key=lambda each: -each.observed / each.expected)
-    return [*_run_time(trace, history.runtime_s, own), *found]
+    is_stretched = sum(not task.comparable for task in history.tasks) > len(own)
+    return [*_run_time(trace, None if is_stretched else history.runtime_s, own), *found]
 
 
 def _run_time(trace: Workflow, usual: Quantiles | None, own: dict[str, TaskEstimate]) -> Iterator[Regression]:

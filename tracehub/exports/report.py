@@ -127,7 +127,9 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
     history = history or estimate
     # For a task without history in an unfamiliar plan, the estimate is only a guess.
     usual = {task.id: task for task in history.tasks if task.basis or not history.novel} if history else {}
-    compared = [(task, usual[task.id]) for task in trace.tasks if task.id in usual]
+    compared = [
+        (task, usual[task.id]) for task in trace.tasks if task.id in usual and usual[task.id].comparable
+    ]
     usage = Usage()
     for each in tasks:
         usage.add(each.usage)

@@ -138,7 +138,8 @@ def _sizes(answer: TaskEstimate) -> bool:
 
 def _largest_grant(answers: Answers) -> Requested:
     grants = [estimate.largest_grant for _, estimate in answers]
-    for task in (task for plan, _ in answers for task in plan.tasks):
+    # A test profile's caps say nothing of what can be granted.
+    for task in (task for plan, _ in answers if not plan.test_profile for task in plan.tasks):
         grants.append(task.requested)
         if task.measured and task.measured.memory_granted:
             grants.append(Requested(memory=max(filter(None, task.measured.memory_granted), default=None)))
@@ -167,7 +168,8 @@ def _setting(
             amounts.append(None)
             continue
         unit = units[field]
-        enough = advice.recommended if advice.unbounded else advice.highest
+        # The hub says which margins give way. A scheduler that checks the limit can also be told the need.
+        enough = advice.recommended if advice.unbounded else unit.is_checked and advice.highest
         has_fitted = granted and not cap and (enough or math.inf) <= granted < need
         if has_fitted and not unit.is_checked:
             verb = "run on" if field == "cpu_cores" else "fitted in"

@@ -70,6 +70,7 @@ class TaskEstimate(Struct, gc=False):
     evidence: EvidenceKind | None = None
     # The evidence behind the recommendations, in words; `None` where there is none.
     basis: str | None = None
+    comparable: bool = True  # false where the figures rest on other work or far smaller runs, so judge no run
 
 
 class Bottleneck(Struct, gc=False):

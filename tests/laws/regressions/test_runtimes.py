@@ -84,6 +84,7 @@ def test_a_job_on_fewer_machines_than_ever_has_one_runtime_and_a_limit_above_it(
     assert answer.runtime_s.p50 > 2 * runs[0].runtime_s
     assert answer.tasks[0].runtime_s.p50 == pytest.approx(answer.runtime_s.p50, rel=0.01)
     assert answer.tasks[0].runtime_s.recommended >= answer.runtime_s.p90
+    assert not any("gains nothing" in warning for warning in answer.warnings)
 
 
 def test_a_hundred_times_the_input_is_recommended_at_least_its_expected_memory(owner):

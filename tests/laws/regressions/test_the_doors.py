@@ -1,16 +1,19 @@
 """The command, Python, REST and the page, all on one hub: laws 8 and 9."""
 
 import json
+import re
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from tests.frontend.reading import Visitor, dropped
 from tests.laws.checks import figures, store
-from tests.laws.pipelines import GENEROUS, Pipeline, plan_of, toy_run, with_metadata
+from tests.laws.pipelines import GENEROUS, Pipeline, plan_of, toy_run, with_metadata, with_tasks
 from tests.people import work_off_queues
 from tracehub.client import Client
 from tracehub.workflow.estimate import Estimate
+from tracehub.workflow.pseudonyms import PSEUDONYM
 from tracehub.workflow.request import EstimateRequest
 from tracehub.workflow.types import Task
 
@@ -29,6 +32,26 @@ def test_a_report_beside_a_test_run_never_advises_less_than_the_run_used(owner, 
     for task in report["tasks"]:
         assert task["memory"]["used"] <= task["memory"]["recommended"] < task["memory"]["requested"]
         assert task["runtime_s"]["used"] <= task["runtime_s"]["recommended"]
+
+
+@pytest.mark.parametrize("before", [toy_run(Pipeline(1)), Pipeline(1).run(0, size=0.1, samples=8)])
+def test_a_run_is_not_called_worse_than_a_test_run_or_a_far_smaller_one(owner, tracehub, write, before):
+    store(owner, before)
+
+    (report,) = tracehub("report", write([Pipeline(1).run(1, size=3)]), "--json").records
+
+    assert not report["regressions"]
+    assert not report["unusual"]
+
+
+def test_a_test_run_is_compared_with_other_test_runs(owner, tracehub, write):
+    store(owner, toy_run(Pipeline(1)))
+    heavy = toy_run(Pipeline(1), 1)
+    heavy.tasks[1].measured.memory_peak = [4 * 2**30] * heavy.tasks[1].instances
+
+    (report,) = tracehub("report", write([heavy]), "--json").records
+
+    assert [each["kind"] for each in report["regressions"]] == ["task_memory"]
 
 
 def test_the_page_and_the_command_give_one_config_for_a_run_that_ignored_a_failure(owner, tracehub, write):
@@ -105,6 +128,30 @@ def test_dropped_runs_give_the_commands_config_to_the_byte(owner, tracehub, writ
     assert ("withName" in config) == ("--plan-only" not in options)
 
 
+def test_the_order_of_a_plans_settings_changes_no_answer(owner):
+    settings = {"samples": 8, "input_bytes": 4e10, "colour": "red", "aligner": "new"}
+
+    first, second = (
+        owner.estimate({"tasks": [{"id": "a"}], "metadata": dict(each)})
+        for each in (settings.items(), reversed(settings.items()))
+    )
+
+    assert first == second
+
+
+def test_figures_of_tasks_that_cannot_be_told_apart_say_so(owner, outsider):
+    run = Pipeline(1).run()
+    without_edges = replace(with_tasks(run, parents=[]), run_id="bare", edges_known=False)
+    without_edges = with_tasks(without_edges, input_bytes=None)
+    store(owner, without_edges)
+
+    def is_warned(person):
+        return any("a group's" in each for each in person.estimate(plan_of(without_edges))["warnings"])
+
+    assert is_warned(outsider)
+    assert not is_warned(owner)
+
+
 def test_the_tables_show_warnings_evidence_kept_requests_and_totals(owner, tracehub, write):
     run = Pipeline(1).run()
     plan = with_metadata(plan_of(run), genome="never-seen")
@@ -119,6 +166,17 @@ def test_the_tables_show_warnings_evidence_kept_requests_and_totals(owner, trace
         assert words in " ".join(table.split())
     for words in (*warnings, "your runs", "no evidence", "64 GiB kept", "Core-hours", "GiB-hours"):
         assert words in page
+
+
+def test_a_pages_warnings_call_tasks_what_its_table_does(owner):
+    pk = owner.upload(Pipeline(1).run())["trace_ids"][0]
+
+    page = Visitor(owner).get(f"/estimate/{pk}/?input_bytes=9TB")
+
+    name = re.search(r"kept for (\w+),", page.text)[1]
+    assert len(name) == 6
+    assert page.text.count(name) > 1
+    assert not PSEUDONYM.search(re.search(r'aria-label="Warnings">.*?</ul>', page.html)[0])
 
 
 @pytest.mark.parametrize("is_stored", [False, True])

@@ -92,6 +92,7 @@ def _estimate(
     used = outlook.used if outlook.runtime.distribution else outlook.used | prediction.metadata_used
     result.warnings = [
         *explanations.about_the_size(outlook.plan, outlook.forecasts, untimed),
+        *explanations.look_alikes(outlook.plan, outlook.forecasts),
         *[explanations.EVERY_TASK_REPEATS] * outlook.repeats_every_task,
         *explanations.unused_metadata(query, used),
         *explanations.unsuitable_values(query.evidence),
@@ -120,10 +121,11 @@ def _size_tasks(query: Query, result: Estimate, outlook: Outlook) -> list[str]:
         obstacles.append(recommend(answer, task, forecast, margin, query.workflow))
         answer.basis = explanations.with_obstacle(basis, obstacles[-1])
         add_highest_needs(answer, forecast)
-    bounded = list(keep_within_grants(query, result))
+        answer.comparable = forecast.is_comparable(outlook.plan)
+    held_back, above = keep_within_grants(outlook.plan, result)
     return [
         *explanations.kept_requests(result, obstacles),
-        *explanations.bounded_requests(bounded, len(result.tasks)),
+        *explanations.bounded_requests(held_back, above, len(result.tasks)),
     ]
 
 

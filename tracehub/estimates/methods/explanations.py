@@ -107,9 +107,11 @@ def kept_requests(estimate: Estimate, obstacles: Sequence[Obstacle | None]) -> I
         yield f"{what} kept for {_listed(names, len(estimate.tasks))}: {OBSTACLES[obstacle]}."
 
 
-def bounded_requests(names: Sequence[str], total: int) -> Iterator[str]:
-    if names:
-        yield f"Unless caps allow more, {_listed(names, total)} get no more than the runs were ever granted."
+def bounded_requests(held_back: Sequence[str], above: Sequence[str], total: int) -> Iterator[str]:
+    if held_back:
+        yield f"Unless caps allow more, the most that was ever granted bounds {_listed(held_back, total)}."
+    if above:
+        yield f"More than was ever granted is asked for {_listed(above, total)}. Check that it can be had."
 
 
 def unused_metadata(plan: Graph, used: frozenset[str]) -> Iterator[str]:
@@ -118,7 +120,7 @@ def unused_metadata(plan: Graph, used: frozenset[str]) -> Iterator[str]:
     used |= {"machine_count", "cluster_cores", "partial_peaks", "memory_in_mib"}.intersection(
         plan.workflow.derived_keys
     )
-    unused = [key for key in plan.workflow.metadata if key not in used and key not in DESCRIPTIVE_KEYS]
+    unused = sorted(key for key in plan.workflow.metadata if key not in used and key not in DESCRIPTIVE_KEYS)
     yield from (f"{key} was not used: {_ADVICE[key]}." for key in unused if key in _ADVICE)
     if others := [key for key in unused if key not in _ADVICE]:
         yield f"Not used, as no matching run shows what difference it makes: {', '.join(others)}."
@@ -142,7 +144,8 @@ def about_the_schedule(plan: Graph, runtime: Runtime, placement: Placement | Non
         for key in CAPACITY_KEYS
         if key in runtime.used and metadata.get(key) not in (None, before.get(key))
     ]
-    if changed and placement.has_room_to_spare:
+    # A lone job spreads over its machines, which no schedule shows.
+    if changed and placement.has_room_to_spare and not plan.is_one_job:
         yield f"A larger {' or '.join(changed)} gains nothing: the longest chain of tasks limits this run."
     for key, total, held in zip(
         CLUSTER_KEYS, stated(metadata, CLUSTER_KEYS), stated_capacity(metadata), strict=True
@@ -197,6 +200,17 @@ def about_the_size(plan: Graph, forecasts: Sequence[TaskForecast], untimed: Sequ
         yield "The plan gives no size, so its figures are for runs like the shared ones. Give input_bytes and samples."
     if untimed:
         yield f"No time is known for {_listed(untimed, len(forecasts))}, so the totals may be short."
+
+
+def look_alikes(plan: Graph, forecasts: Sequence[TaskForecast]) -> Iterator[str]:
+    if plan.workflow.positional_ids:
+        return  # numbered tasks are never known by more than their place
+    pairs = zip(plan.workflow.tasks, forecasts, strict=True)
+    if names := [task.id for task, forecast in pairs if forecast.is_of_look_alikes]:
+        yield (
+            f"Anonymous runs do not tell {_listed(names, len(forecasts))} from other tasks, so their figures are "
+            "a group's and may be far off. Upload a run."
+        )
 
 
 def _listed(names: Sequence[str], total: int) -> str:

@@ -1,7 +1,5 @@
 """No margin takes a request above all that the runs were granted: no node or queue may have more."""
 
-from collections.abc import Iterator
-
 from tracehub.estimates.methods.inputs import Graph
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.types import NO_REQUEST
@@ -9,8 +7,8 @@ from tracehub.workflow.types import NO_REQUEST
 _CORES_WORTH_A_RAISE = 1.25  # a smaller excess over all grants may be an error of measurement
 
 
-def keep_within_grants(graph: Graph, estimate: Estimate) -> Iterator[str]:
-    """Yields the id of each task that was held back, whose `unbounded` keeps the recommendation."""
+def keep_within_grants(graph: Graph, estimate: Estimate) -> tuple[list[str], list[str]]:
+    """Returns the tasks that were held back, whose `unbounded` keeps the recommendation, and those that need more."""
     plan = graph.workflow
     grants = [estimate.largest_grant or NO_REQUEST, *(task.requested or NO_REQUEST for task in plan.tasks)]
     cores, memory, seconds = (
@@ -18,8 +16,9 @@ def keep_within_grants(graph: Graph, estimate: Estimate) -> Iterator[str]:
     )
     # Slurm's script asks the partition for its limit.
     seconds *= not plan.traits.lone_jobs
+    held_back, above = [], []
     for task in estimate.tasks:
-        time = task.runtime_s
+        time, is_above = task.runtime_s, False
         for advice, granted, least in (
             (task.cpu, cores, (task.cpu.expected or 0) / _CORES_WORTH_A_RAISE),
             (
@@ -27,17 +26,18 @@ def keep_within_grants(graph: Graph, estimate: Estimate) -> Iterator[str]:
                 memory,
                 task.memory.highest and max(task.memory.highest, task.memory.expected or 0),
             ),
-            (
-                time,
-                seconds,
-                time.highest and max(time.highest, (time.p90 if graph.is_one_job else time.p50) or 0),
-            ),
+            (time, seconds, time.highest and max(time.highest, time.p90 or 0)),
         ):
-            if least and least <= granted < (advice.recommended or 0):
+            if not 0 < granted < (advice.recommended or 0):
+                continue
+            if least and least <= granted:
                 advice.unbounded, advice.recommended = advice.recommended, granted
-        if time.unbounded and time.p90:
-            time.p90 = min(time.p90, seconds)
+            else:
+                is_above = True
         if task.memory.unbounded and (each := task.memory.recommended_per_instance):
             task.memory.recommended_per_instance = [min(amount, memory) for amount in each]
         if task.cpu.unbounded or task.memory.unbounded or time.unbounded:
-            yield task.id
+            held_back.append(task.id)
+        if is_above:
+            above.append(task.id)
+    return held_back, above

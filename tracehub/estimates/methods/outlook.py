@@ -157,7 +157,13 @@ def _of_the_tasks(query: Query, asked: Query, by_schedule: bool) -> Outlook:
         ]
     for forecast in forecasts:
         used.update(*[each.used for each in (forecast.time, forecast.memory) if each])
-    grants = [each.own.granted for each in forecasts if each.own and "memory" not in each.borrowed]
+    histories = [each.own for each in forecasts if each.own and "memory" not in each.borrowed]
+    # A test profile caps the requests, and a real run has no such cap.
+    grants = [
+        history.granted
+        for history in histories
+        if plan.is_test or not all(run.graph.workflow.test_profile for run, _ in history.runs)
+    ]
     return Outlook(
         Workload(plan, forecasts),
         memory_margins(forecasts),

@@ -38,6 +38,7 @@ _ACCOUNTS_TO_LOWER_BY_TOOL = 2
 # One other account alone can put a task's need at most this far above its request.
 _LONE_REACH = 4
 _CAUTIOUS_ACCOUNTS, _MOST_CAUTION = 2, 2  # the second is a factor over the expected memory
+_UNLIKE: tuple[Obstacle, ...] = ("larger", "other work", "other users", "unknown user")
 _WINDOW_BY_PLAN = 0.25  # of the usual one: such runs may be different jobs, and are often thousands
 
 
@@ -77,6 +78,19 @@ class TaskForecast:
         if not self.others:
             return None
         return "tool" if any(source.kind == "tool" for source in self.others) else "structure"
+
+    @cached_property
+    def is_of_look_alikes(self) -> bool:
+        """Whether each account's newest run has several tasks that this one may be."""
+        histories = [source.forecaster.history.runs for source in self.others]
+        return self.evidence == "structure" and all(
+            len(runs) > 1 and runs[0].run is runs[1].run for runs in histories
+        )
+
+    def is_comparable(self, plan: Graph) -> bool:
+        """Whether the runs did the plan's work, at a like size."""
+        obstacles = {each.tail.obstacle for each in (self.time, self.memory) if each}
+        return obstacles.isdisjoint(_UNLIKE) and (plan.is_test or "test" not in obstacles)
 
 
 NO_FORECAST = TaskForecast()
