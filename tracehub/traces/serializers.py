@@ -138,12 +138,15 @@ def shared_form(workflow: Workflow) -> Workflow:
         task = workflow.tasks[position]
         parents = [f"t{number}" for number in sorted(numbers[parent] for parent in dag.parents[position])]
         measured = task.measured and replace(task.measured, execution_id=None)
-        tasks.append(replace(task, id=f"t{numbers[position]}", parents=parents, measured=measured))
+        tasks.append(
+            replace(task, id=f"t{numbers[position]}", parents=parents, measured=measured, progress=None)
+        )
     return replace(
         workflow,
         run_id=None,
         started_at=_start_of_day(workflow.start_time),
         observed_at=None,
+        elapsed_s=None,  # with the time of asking, it would give the start
         derived_keys=[],
         job_key=None,
         pseudonym_key_id=None,
