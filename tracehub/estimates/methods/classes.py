@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tracehub.estimates.methods.distribution import Distribution
-from tracehub.estimates.methods.observations import Usage
+from tracehub.estimates.methods.observations import TaskUsage
 from tracehub.estimates.methods.predictions import Classes
 from tracehub.workflow.estimate import RESOURCE_CLASSES, TaskEstimate
 
@@ -16,7 +16,7 @@ _DIGITS = 4
 
 
 def probabilities_of(
-    classes: Classes, pairs: Sequence[tuple[Distribution | None, Distribution | None] | Usage]
+    classes: Classes, pairs: Sequence[tuple[Distribution | None, Distribution | None] | TaskUsage]
 ) -> np.ndarray:
     """[tasks, cpu and memory, classes], all 0 where unknown. A finished task gives its usage."""
     rows = np.array([[_row(each) for each in pair[:2]] for pair in pairs])

@@ -92,7 +92,7 @@ def with_the_same_settings(runs: list[PastRun], plan: Metadata) -> list[PastRun]
     return runs
 
 
-class Comparison(NamedTuple):
+class CovariateMatch(NamedTuple):
     """A plan's covariates beside some runs'."""
 
     telling: tuple[tuple[str, bool], ...]  # those to scale by, and whether each is a number
@@ -116,7 +116,7 @@ class RunCovariates:
             and key not in (*SIZE_KEYS, *CAPACITY_KEYS, *DESCRIPTIVE_KEYS)
         )
 
-    def compare(self, plan: Metadata, exponents: Exponents) -> Comparison:
+    def compare(self, plan: Metadata, exponents: Exponents) -> CovariateMatch:
         telling, untried, shared = list[str](), list[str](), list[str]()
         numeric = set()
         for key, value in plan.items():
@@ -138,4 +138,4 @@ class RunCovariates:
         # The best filled first, so that stray keys cannot crowd out the others.
         telling.sort(key=lambda key: (key not in exponents, None in self._values[key], key))
         kinds = tuple((key, key in numeric) for key in telling[:_MOST_KEYS])
-        return Comparison(kinds, tuple(untried), frozenset(telling[:_MOST_KEYS] + shared))
+        return CovariateMatch(kinds, tuple(untried), frozenset(telling[:_MOST_KEYS] + shared))

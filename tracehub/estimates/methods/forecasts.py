@@ -20,7 +20,7 @@ from tracehub.estimates.methods.distribution import (
     ratio,
 )
 from tracehub.estimates.methods.inputs import Graph
-from tracehub.estimates.methods.observations import History, Series
+from tracehub.estimates.methods.observations import Series, TaskHistory
 from tracehub.estimates.methods.residuals import Residuals
 from tracehub.estimates.methods.scaling import FLAT, UNSCALED, Curve, Scaling
 from tracehub.estimates.methods.sizes import Role, RunSize
@@ -65,7 +65,9 @@ class _Fit(NamedTuple):
 
 
 class Forecaster:
-    def __init__(self, history: History, *, own: bool, tails_only: bool = False, reach: float = inf) -> None:
+    def __init__(
+        self, history: TaskHistory, *, own: bool, tails_only: bool = False, reach: float = inf
+    ) -> None:
         """A size counts as at most `reach` times the largest seen."""
         self.history, self.own, self._tails_only, self._reach = history, own, tails_only, reach
         self._fits: dict[Hashable, _Fit] = {}

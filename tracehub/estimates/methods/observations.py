@@ -27,7 +27,7 @@ _HALF_LIFE = 30  # runs
 _GOOD = frozenset([None, "succeeded"])
 
 
-class Usage(NamedTuple):
+class TaskUsage(NamedTuple):
     """Of the attempts that succeeded, where known and plausible."""
 
     cores: list[float]
@@ -44,14 +44,14 @@ class _Attempts(NamedTuple):
     outcomes: Sequence[Outcome | None]
 
 
-def usage_of(task: Task, workflow: Workflow) -> Usage:
+def usage_of(task: Task, workflow: Workflow) -> TaskUsage:
     """Each list ascending."""
     *columns, outcomes = _attempts(task, workflow)
     if not _GOOD.issuperset(outcomes):
         columns = [
             [value for value, end in zip(each, outcomes, strict=True) if end in _GOOD] for each in columns
         ]
-    return Usage(*[sorted([value for value in column if value is not None]) for column in columns])
+    return TaskUsage(*[sorted([value for value in column if value is not None]) for column in columns])
 
 
 def teaches_tasks(run: PastRun, plan: Workflow) -> bool:
@@ -93,7 +93,7 @@ class Series:
     values: list[float] = field(default_factory=list)  # as recorded or, for a kill, the limit
     needs: list[float] = field(default_factory=list)  # what the attempt is taken to have needed
     succeeded: list[bool] = field(default_factory=list)  # the others are only lower bounds
-    runs: list[int] = field(default_factory=list)  # positions in `History.runs`
+    runs: list[int] = field(default_factory=list)  # positions in `TaskHistory.runs`
     sizes: Column = field(default_factory=list)  # each instance's own input
     highest: float = 0  # of those that succeeded
     kills: int = 0
@@ -138,7 +138,7 @@ class Occurrence(NamedTuple):
         return self.run.graph.workflow.tasks[self.index]
 
 
-class History:
+class TaskHistory:
     """A task's attempts in one account's runs. An execution that a resumed run repeats counts once."""
 
     def __init__(self, occurrences: Iterable[Occurrence]) -> None:

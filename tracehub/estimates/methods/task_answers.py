@@ -9,7 +9,7 @@ import numpy as np
 from tracehub.estimates.methods.classes import classify, probabilities_of
 from tracehub.estimates.methods.distribution import Distribution, rounded, rounded_all
 from tracehub.estimates.methods.inputs import Graph
-from tracehub.estimates.methods.observations import Usage, usage_of
+from tracehub.estimates.methods.observations import TaskUsage, usage_of
 from tracehub.estimates.methods.predictions import Classes, UsagePrediction
 from tracehub.estimates.methods.progress import at_this_runs_pace
 from tracehub.estimates.methods.tasks import NO_FORECAST, QUANTITIES, TaskForecast
@@ -69,7 +69,9 @@ def task_answers(
     return answers, figures
 
 
-def _figures(plan: Graph, forecasts: Sequence[TaskForecast], usages: Sequence[Usage | None]) -> list[Figures]:
+def _figures(
+    plan: Graph, forecasts: Sequence[TaskForecast], usages: Sequence[TaskUsage | None]
+) -> list[Figures]:
     if all(each is NO_FORECAST for each in forecasts):
         return [Figures(None, None, None)] * len(forecasts)
     columns = []
@@ -89,7 +91,7 @@ def _figures(plan: Graph, forecasts: Sequence[TaskForecast], usages: Sequence[Us
 def _with_the_network(
     votes: np.ndarray,
     figures: Sequence[Figures],
-    usages: Sequence[Usage | None],
+    usages: Sequence[TaskUsage | None],
     prediction: UsagePrediction,
     learned_share: float,
 ) -> np.ndarray:
@@ -101,7 +103,7 @@ def _with_the_network(
     return np.where(finished, votes, votes * runs * (1 - learned_share) + network)
 
 
-def _report(answer: TaskEstimate, usage: Usage) -> None:
+def _report(answer: TaskEstimate, usage: TaskUsage) -> None:
     """What was measured."""
     if seconds := usage.seconds:
         tail = len(seconds) // 10

@@ -17,8 +17,8 @@ from tracehub.estimates.methods.distribution import Obstacle, Tail
 from tracehub.estimates.methods.forecasts import Forecast, Forecaster
 from tracehub.estimates.methods.inputs import Evidence, Graph, PastRun
 from tracehub.estimates.methods.observations import (
-    History,
     Occurrence,
+    TaskHistory,
     largest,
     newest,
     newest_and_largest,
@@ -54,7 +54,7 @@ class TaskForecast:
     time: Forecast | None = None
     cores: Forecast | None = None
     memory: Forecast | None = None
-    own: History | None = None
+    own: TaskHistory | None = None
     others: Sequence[AccountEvidence] = ()  # those that were used
     borrowed: frozenset[Quantity] = frozenset()  # the quantities that come from them
 
@@ -168,7 +168,11 @@ class TaskEvidence:
                     [(each, getattr(each.forecaster, quantity)(plan, index)) for each in sources], plan
                 )
                 if said and (not found[quantity] or said[0][0].forecaster.is_real):
-                    least = own and found[quantity] and getattr(own.near_its_tests, quantity)(plan, index)
+                    least = (
+                        getattr(own.near_its_tests, quantity)(plan, index)
+                        if own and found[quantity]
+                        else None
+                    )
                     found[quantity] = _at_least(_of_accounts(said, quantity, plan, index), least)
                     used |= {id(source.forecaster): source for source, _ in said}
                     borrowed.add(quantity)
@@ -179,7 +183,7 @@ class TaskEvidence:
             time, cores, memory, own.history if own else None, list(used.values()), frozenset(borrowed)
         )
 
-    def _own_obstacle(self, history: History, plan: Graph) -> Obstacle | None:
+    def _own_obstacle(self, history: TaskHistory, plan: Graph) -> Obstacle | None:
         if len({run.graph.workflow.job_key for run, _ in history.runs} - {None}) > 1:
             return "other users"
         if _may_be_another_users(history, plan):
@@ -220,7 +224,7 @@ class TaskEvidence:
             ] or found
         key = tuple([id(places) for _, places in found])
         if key not in self._forecasters:
-            history = History(Occurrence(run, place) for run, places in found for place in places)
+            history = TaskHistory(Occurrence(run, place) for run, places in found for place in places)
             self._forecasters[key] = (
                 Forecaster(history, own=own, tails_only=own and self._tails_only) if history.runs else None
             )
@@ -235,7 +239,7 @@ def _did_other_work(run: Metadata, plan: Metadata) -> bool:
     )
 
 
-def _may_be_another_users(history: History, plan: Graph) -> bool:
+def _may_be_another_users(history: TaskHistory, plan: Graph) -> bool:
     """A plan with no user is taken for one user's job only if one of those asked for all that it does."""
     if plan.workflow.job_key or not any(run.graph.workflow.job_key for run, _ in history.runs):
         return False
@@ -249,7 +253,7 @@ def _may_be_another_users(history: History, plan: Graph) -> bool:
     )
 
 
-def _all_did_other_work(history: History, plan: Graph) -> bool:
+def _all_did_other_work(history: TaskHistory, plan: Graph) -> bool:
     return all(_did_other_work(run.metadata, plan.workflow.metadata) for run, _ in history.runs)
 
 
