@@ -7,8 +7,8 @@ import json
 import redis
 
 from tests.client.proxy import Proxy
+from tests.formats import samples
 from tests.formats import test_nextflow_and_snakemake_privacy as engines
-from tests.formats import test_readers_keep_secrets as others
 from tests.plans import run
 from tests.privacy.searching import everything_held_by
 
@@ -17,7 +17,11 @@ NATIVE = run(MARK, names=(f"{MARK}-1", f"{MARK}-2"))
 NATIVE["tasks"][0] |= {"tool": MARK, "measured": {"execution_id": [MARK]}}
 WHOLE = (
     engines.FILES
-    | {f"{MARK} {name}/input": text.replace(others.MARK, MARK) for name, text in others.MARKED.items()}
+    | {
+        f"{MARK} {sample.id}/{name}": text.replace(samples.MARK, MARK)
+        for sample in samples.each("MARKED")
+        for name, text in samples.as_files(sample.values[1]).items()
+    }
     | {f"{MARK}.json": json.dumps(NATIVE | {"run_id": f"/home/{MARK}"})}
 )
 FAILING = {f"cut/{name}": text[: len(text) * 2 // 3] for name, text in WHOLE.items()} | {
@@ -80,6 +84,7 @@ def test_no_marker_leaves_the_command_or_stays_on_the_hub(hub, tmp_path):
     for user in (by_command, by_form):
         engines_stored = {each["engine"] for each in user.api.get("traces/?mine=true").json()["results"]}
         assert engines_stored >= {"nextflow", "snakemake", "spark", "slurm", "alibaba", "pegasus"}
+        assert engines_stored >= {"argo", "airflow"}
     assert (states[1]["rejected"] > 1, states[2]["status"]) == (True, "failed")
     assert proxy.posts("uploads")
     assert proxy.posts("estimate")
