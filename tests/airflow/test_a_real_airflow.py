@@ -18,7 +18,7 @@ from tests.airflow.running_airflow import CHECKOUT, RunningAirflow, needs_airflo
 from tests.running_hub import RunningHub, wait_for
 from tracehub.client import Client
 from tracehub.formats import read_paths
-from tracehub.formats.airflow.pods import quantity
+from tracehub.formats.kubernetes import quantity
 from tracehub.workflow.types import Workflow
 from tracehub.workflow.units import GIB, MIB
 

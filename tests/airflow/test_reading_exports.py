@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,7 +21,7 @@ from tests.airflow.exports import (
     tasks,
 )
 from tests.formats.inputs import read_content, read_files
-from tracehub.formats.airflow.pods import quantity
+from tracehub.formats.kubernetes import quantity
 from tracehub.workflow.types import Requested
 
 PARENTS = {"extract": [], "load": ["transform"], "transform": ["extract"]}
@@ -268,3 +269,29 @@ def test_runs_alone_are_skipped_with_what_to_add():
 
     assert "taskInstances" in results.fault.cause
     assert "a page of the list of runs is missing (2 runs)" in results.notes
+
+
+def test_lists_that_a_script_put_into_one_object_are_all_read():
+    listed = {"task_instances": instances(), "tasks": json.loads(tasks())["tasks"]}
+    expected = read_files(folder()).only
+    for bundle in (listed | {"dag_runs": [run()]}, listed | {"dag_run": run()}, [run() | listed]):
+        assert read_content(json.dumps(bundle)).only == expected
+    assert read_content(json.dumps({"dag_id": "etl", "tasks": listed["tasks"]})).only.job_key == "etl"
+
+
+def test_a_long_rendered_field_hides_no_export():
+    listed = instances(rendered_fields={"sql": "select 1; " * 5000})
+    text = json.dumps({"task_instances": listed, "total_entries": 5}, sort_keys=True)
+    assert read_content(text).only.runtime_s == 145
+
+
+def test_the_commands_yaml_is_read_as_its_json():
+    rows = as_the_command_lists(instances(), at(0))
+    text = f"[2025-06-15T15:06:40.000+0000] {{plugins.py:37}} INFO - loaded\n{yaml.safe_dump(rows)}"
+    assert read_content(text).only == read_content(json.dumps(rows)).only
+
+
+def test_an_empty_operator_takes_no_time_and_a_task_marked_by_hand_has_none():
+    untried = [instance(name, 1, 1, try_number=0, operator=f"{name}Operator") for name in ("Empty", "Python")]
+    found = by_id(read_content(page("task_instances", [*untried, *instances()])).only)
+    assert (found["Empty"].runtime_s, found["Python"].runtime_s) == (0, None)

@@ -19,6 +19,7 @@ _T = TypeVar("_T")
 STRING = rb'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?'
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STEPS = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
+_SPLITTER = msgspec.json.Decoder(msgspec.Raw)
 _TOO_DEEP = f"nested deeper than the limit of {MAX_JSON_DEPTH} levels"
 _NOT_FINITE = "must be finite: write null for an unknown number"
 _CHOICES = {
@@ -54,6 +55,15 @@ def decode(document: bytes, decoder: msgspec.json.Decoder[_T]) -> _T:
         raise InvalidWorkflow("the text is not UTF-8: save it as UTF-8") from None
     except RecursionError:
         raise InvalidWorkflow(_TOO_DEEP) from None
+
+
+def split(content: bytes) -> list[bytes]:
+    """Its documents: a loop that appends to one file leaves several. Raises `InvalidWorkflow`."""
+    check_size(content)
+    try:
+        return list(map(bytes, _SPLITTER.decode_lines(content)))
+    except (msgspec.DecodeError, RecursionError):
+        return [content]  # whose error then has the cause and the place
 
 
 def convert(value: Any, expected: type[_T]) -> _T:

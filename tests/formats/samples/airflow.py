@@ -27,7 +27,7 @@ FAULTY = [
 ]
 LOOKALIKES = [
     ("from airflow.sdk import DAG\n", "Airflow DAG's source", "tracehub.client.airflow"),
-    ("- dag_id: etl\n  task_id: a\n", "YAML", "-o json"),
+    ('{"detail": "Not authenticated"}', "an error", "token"),
     ("dag_id    logical_date    task_id\n", "plain output", "-o json"),
     ('{"task_instances": [{"task_id": "a"}]}', "Airflow", "all their fields"),
 ]

@@ -12,8 +12,9 @@ from sqlalchemy import select
 from tracehub.client.airflow.nodes import nodes_of, pod_of
 from tracehub.client.airflow.plugin import HAS_ROW_PER_ATTEMPT, USAGE_KEY
 from tracehub.client.airflow.pods import granted_memory
-from tracehub.formats.airflow.pods import quantity, requests_of
+from tracehub.formats.airflow.pods import requests_of
 from tracehub.formats.airflow.run import Run, Try, Usage, as_trace
+from tracehub.formats.kubernetes import quantity
 from tracehub.workflow.types import Workflow
 
 # A region tells apart the passes of a loop.

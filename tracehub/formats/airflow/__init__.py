@@ -11,7 +11,7 @@ from tracehub.formats.airflow.definitions import Definition, Definitions
 from tracehub.formats.airflow.export import Export
 from tracehub.formats.airflow.graph import is_graph
 from tracehub.formats.airflow.paging import ADVICE, incomplete_runs
-from tracehub.formats.airflow.records import json_part, table_header
+from tracehub.formats.airflow.records import is_yaml, json_part, table_header
 from tracehub.formats.airflow.run import ENDED, Run, Try, as_plan, as_trace
 from tracehub.formats.errors import PastLimit, UnreadableFile
 from tracehub.formats.files import File
@@ -30,11 +30,12 @@ _SIGNATURES = (
     {b"downstream_task_ids", b"depends_on_past"},
     {b"downstream_task_ids", b"task_id"},
     {b"task_instances", b"total_entries"},
+    {b"task_instances", b"dag_id", b"dag_run_id"},  # a task's rendered fields may fill the file's head
     {b"dag_runs", b"total_entries"},
 )
 _may_be_ours = re.compile(rb"(?i)dag_id|downstream_task_ids|total_entries").search
 _REMARKS = {
-    "edges": "edges are unknown: add the DAG's tasks, from /dags/DAG/tasks",
+    "edges": "edges are unknown: add the DAG's tasks as they were then, from /dags/DAG/tasks",
     "run": "the end is inferred from the tasks: add the runs, from /dags/DAG/dagRuns or `airflow dags list-runs`",
     "tries": "earlier attempts are missing: add those of each retried task, from .../taskInstances/TASK/tries",
     "cleared": "tasks were cleared and run again, so there is no runtime to learn",
@@ -49,6 +50,8 @@ def claims(file: File) -> str | None:
     keys = set(_KEY.findall(json_part(file.head)))
     if any(signature <= keys for signature in _SIGNATURES):
         return "records"
+    if is_yaml(file):
+        return "yaml"
     return "table" if table_header(file) else None
 
 
@@ -76,7 +79,7 @@ def read(files: list[File]) -> Iterator[Found]:
     if bare := len(export.runs.keys() - export.listings.keys()):
         cause = f"runs without their task instances were left out ({bare:,}): add .../dagRuns/~/taskInstances"
         yield Problem("skipped", cause)
-    elif not (listed or export.definitions):
+    elif not (listed or export.definitions or export.damaged):
         yield Problem("skipped", "holds no task instance and no task: add /dags/DAG/dagRuns/~/taskInstances")
     if export.missing_runs:
         yield Problem(

@@ -1,7 +1,5 @@
 from tracehub.formats.about import About, Lookalike
 
-_AS_JSON = "run the command with `-o json`"
-
 ABOUT = About(
     "Airflow",
     records="The REST API's task instances, runs and tasks",
@@ -13,8 +11,15 @@ ABOUT = About(
             "prints its plan",
             r"^(?:from|import) airflow\b",
         ),
-        Lookalike("the Airflow command's output in YAML", _AS_JSON, r"^- dag_id: "),
-        Lookalike("the Airflow command's plain output", _AS_JSON, r"^dag_id +\w+ +\w+"),
+        Lookalike(
+            "an error from a REST API, such as Airflow's",
+            "check the address and the token, and fetch it again",
+            r'\A\s*\{\s*"detail"\s*:',
+            json=True,
+        ),
+        Lookalike(
+            "the Airflow command's plain output", "run the command with `-o json`", r"^dag_id +\w+ +\w+"
+        ),
         Lookalike(
             "other JSON of Airflow's",
             "give the REST API's task instances, runs and tasks, with all their fields",

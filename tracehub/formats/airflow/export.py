@@ -17,6 +17,7 @@ from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
 from tracehub.workflow.types import Requested
 
+_EMPTY_OPERATORS = {"EmptyOperator", "DummyOperator"}
 _UNFINISHED = {"", "none", "scheduled", "queued", "running", "restarting", "deferred", "awaiting_input"}
 _STATES = ENDED | _UNFINISHED | {"up_for_retry", "up_for_reschedule", "sensing", "shutdown"}
 
@@ -75,9 +76,12 @@ class Export:
         nodes: dict[str, Node] = {}
         unnamed: dict[tuple[str, float | None], Listing] = {}
         for number, record in enumerate(records, 1):
-            if (listed := record.task_instances or record.dag_runs or record.tasks) is not None:
-                self._add_page(record, listed, file)
-            elif record.task_id and record.downstream_task_ids is not None:
+            lists = (record.task_instances, record.dag_runs, record.tasks)
+            if is_page := any(each is not None for each in lists):
+                self._add_page(record, file)
+            if is_page and not record.dag_id:
+                continue
+            if record.task_id and record.downstream_task_ids is not None:
                 timeout = record.execution_timeout
                 nodes[record.task_id] = Node(
                     record.downstream_task_ids, Requested(runtime_s=timeout.total_s if timeout else None)
@@ -92,14 +96,16 @@ class Export:
         if nodes:
             self.definitions.append(Definition(file, nodes))
 
-    def _add_page(self, page: Record, listed: list[Record], file: File) -> None:
+    def _add_page(self, page: Record, file: File) -> None:
+        """A script may have put several lists into one object."""
         if page.task_instances:
             self.pages.append(page)
         elif page.dag_runs:
             self._run_totals.append(page.total_entries or 0)
-        elif len(listed) < (page.total_entries or 0):
+        elif len(page.tasks or ()) < (page.total_entries or 0) and page.tasks is not None:
             raise UnreadableFile("the list of tasks is shorter than its `total_entries`", file=file.name)
-        self._add_list(listed, file)
+        for listed in (page.task_instances, page.dag_runs, page.dag_run and [page.dag_run], page.tasks):
+            self._add_list(listed or [], file)
 
     def _add_record(
         self, dag_id: str, record: Record, file: File, unnamed: dict[tuple[str, float | None], Listing]
@@ -124,7 +130,7 @@ class Export:
         each = Try(
             task_id=record.task_id,
             instance=(_index(record.map_index), _index(record.region_index), record.region_id or ""),
-            number=1 if record.try_number is None else record.try_number,
+            number=_try_number(record),
             state=state,
             start=start,
             end=end,
@@ -156,6 +162,13 @@ class _Timetable:
             return None
         _, end, others_end, run_id = rows[position - 1]
         return run_id if others_end < moment <= end else None
+
+
+def _try_number(record: Record) -> int:
+    """The scheduler ends an empty operator itself, and may count no try."""
+    if record.try_number is None or (record.try_number == 0 and record.operator in _EMPTY_OPERATORS):
+        return 1
+    return record.try_number
 
 
 def _moment(text: str | None, name: str) -> float | None:

@@ -1,25 +1,13 @@
 """What a task's `pod_override` requests."""
 
 import ast
-import re
 from functools import lru_cache
 from typing import Any
 
+from tracehub.formats.kubernetes import quantity
 from tracehub.workflow.types import NO_REQUEST, Requested
 
 _LONGEST_CONFIG = 100_000
-_QUANTITY = re.compile(r"(\d{1,20}(?:\.\d{0,20})?|\.\d{1,20})(?:([KMGTPE])i|([numkMGTPE])|[eE]([+-]?\d\d?))?")
-
-
-def quantity(text: object) -> float | None:
-    """Kubernetes' `500m`, `2G`, `2Gi` or `1e9`."""
-    if not (parts := _QUANTITY.fullmatch(str(text))):
-        return None
-    number, binary, decimal, exponent = parts.groups()
-    if binary:
-        return float(number) * 1024 ** " KMGTPE".index(binary)
-    power = 3 * ("num kMGTPE".index(decimal) - 3) if decimal else int(exponent or 0)
-    return float(f"{number}e{power}")
 
 
 def requests_of(pod: dict[str, Any]) -> Requested:

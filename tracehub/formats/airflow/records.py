@@ -15,6 +15,7 @@ _COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 # The command logs to standard output too.
 _LOG_LINE = re.compile(rb"^(?:\[?\d{4}-\d\d-\d\d[T ]|\S+\.py:\d+:? \w*Warning).*", re.MULTILINE)
 _JSON_START = re.compile(rb"^[ \t]*(?:\{|\[\s*[\[{\]])", re.MULTILINE)
+_starts_as_yaml = re.compile(rb"\s*(?:---\s+)?- dag_id: ").match
 _TABLE_COLUMNS = {"dag_id", "state", "start_date", "end_date"}
 
 
@@ -44,11 +45,13 @@ class Record(Struct, gc=False):
     state: str | None = None
     start_date: str | None = None
     end_date: str | None = None
+    operator: str | None = None
     executor_config: str | dict | None = None
     downstream_task_ids: list[str] | None = None
     execution_timeout: Timeout | None = None
 
     task_instances: "list[Record] | None" = None
+    dag_run: "Record | None" = None
     dag_runs: "list[Record] | None" = None
     tasks: "list[Record] | None" = None
     total_entries: int | None = None
@@ -57,16 +60,30 @@ class Record(Struct, gc=False):
     previous_cursor: str | None = None
 
 
-_splitter = msgspec.json.Decoder(msgspec.Raw)
 _decoder = msgspec.json.Decoder(Record | list[Record])
 
 
 def json_part(content: bytes) -> bytes:
     """Without the lines that the command logged. Empty where there is no JSON."""
     if not content.lstrip().startswith(b"{"):
-        content = _LOG_LINE.sub(b"", _COLOUR.sub(b"", content))
+        content = _without_log(content)
     start = _JSON_START.search(content)
     return content[start.start() :] if start else b""
+
+
+def _without_log(content: bytes) -> bytes:
+    return _LOG_LINE.sub(b"", _COLOUR.sub(b"", content))
+
+
+def is_yaml(file: File) -> bool:
+    return _starts_as_yaml(_without_log(file.head)) is not None and b" start_date:" in file.head
+
+
+def _yaml(content: bytes) -> Iterator[list[Record]]:
+    # Every command asks each engine about its files, and few need a YAML parser.
+    from tracehub.formats.yaml_documents import load_all
+
+    return (documents.convert(each, list[Record]) for each in load_all(_without_log(content)))
 
 
 def table_header(file: File) -> tables.Header | None:
@@ -76,18 +93,16 @@ def table_header(file: File) -> tables.Header | None:
 
 
 def lists_in(file: File) -> Iterator[list[Record]]:
-    """The records of each document. A loop that appends to one file leaves several."""
+    """The records of each document."""
     if file.role == "table":
         yield _table(file)
         return
-    content = json_part(file.read_bytes())
+    content = file.read_bytes()
     try:
-        documents.check_size(content)
-        try:
-            parts = list(map(bytes, _splitter.decode_lines(content)))
-        except (msgspec.DecodeError, RecursionError):
-            parts = [content]  # whose error then has the cause and the place
-        for part in parts:
+        if file.role == "yaml":
+            yield from _yaml(content)
+            return
+        for part in documents.split(json_part(content)):
             found = documents.decode(part, _decoder)
             yield found if isinstance(found, list) else [found]
     except InvalidWorkflow as error:

@@ -63,7 +63,10 @@ class Run(Struct, kw_only=True):
 def as_plan(dag_id: str | None, nodes: Mapping[str, Node]) -> Workflow:
     parents = parents_among(nodes, set(nodes))
     requests = {name: node.requested for name, node in nodes.items() if node.requested != NO_REQUEST}
-    tasks = [Task(name, parents[name], requested=requests.get(name)) for name in parents]
+    # Any task may be mapped, or lie in a mapped group: few exports say so, and none says how often.
+    tasks = [
+        Task(name, parents[name], requested=requests.get(name), instances_known=False) for name in parents
+    ]
     return Workflow(engine=ENGINE, status="planned", job_key=dag_id, tasks=tasks)
 
 

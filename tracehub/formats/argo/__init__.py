@@ -28,8 +28,9 @@ _IS = r"""["']?\s*:\s*["']?"""
 _starts_as_yaml = re.compile(r"""(?:[ \t]*(?:#.*|---.*|%YAML.*)?\n)*+[ -]*["']?\w+["']? *:""").match
 _kinds = re.compile(rf"{_KEY}kind{_IS}(\w+)", re.MULTILINE).findall
 _has_version = re.compile(rf"{_KEY}apiVersion{_IS}argoproj\.io\\?/", re.MULTILINE).search
-_has_metadata = re.compile(rf"{_KEY}metadata{_IS}", re.MULTILINE).search
-_has_spec = re.compile(rf"{_KEY}(?:entrypoint|workflowTemplateRef){_IS}", re.MULTILINE).search
+_first_field = re.compile(rf"{_KEY}(apiVersion|kind|metadata){_IS}", re.MULTILINE).search
+_has_spec = re.compile(rf"{_KEY}(?:entrypoint|workflowTemplateRef|templates){_IS}", re.MULTILINE).search
+_is_a_run = re.compile(rf"{_KEY}(?:generateName|workflows\.argoproj\.io/phase){_IS}", re.MULTILINE).search
 _is_samples = re.compile(r'"resultType"\s*:\s*"(?:matrix|vector)"|\A\s*\[\s*\{\s*"metric"\s*:').search
 
 
@@ -41,7 +42,7 @@ def claims(file: File) -> str | None:
         and _is_samples(file.head_text)
     ):
         return "metrics"
-    if not (b"argoproj.io" in head or b"entrypoint" in head):
+    if not (b"argoproj.io" in head or b"entrypoint" in head or b"emplate" in head):
         return None
     text = file.head_text.replace("\r", "\n")
     if not (file.starts_as_json or _starts_as_yaml(text)):
@@ -49,11 +50,18 @@ def claims(file: File) -> str | None:
     kinds = set(_kinds(text))
     if _has_version(text) and kinds & {"WorkflowTemplate", "ClusterWorkflowTemplate"}:
         return "templates"
-    if _has_version(text) and kinds & {"Workflow", "CronWorkflow"} and not kinds & {"Pod"}:
+    # A workflow may create pods, and each of its pods names it as the owner.
+    if (
+        _has_version(text)
+        and kinds & {"Workflow", "CronWorkflow"}
+        and ("Pod" not in kinds or _has_spec(text))
+    ):
         return "workflows"
-    # The argo command leaves out the kind and the version.
-    is_bare = _has_metadata(text) and (_has_spec(text) or "workflows.argoproj.io/phase" in text)
-    return "workflows" if is_bare and "spec" in text and kinds <= {"Workflow"} else None
+    # The argo command leaves out the kind and the version, which otherwise come first.
+    is_bare = (first := _first_field(text)) and first[1] == "metadata" and "spec" in text
+    if is_bare and (_has_spec(text) or "workflows.argoproj.io/phase" in text):
+        return "workflows" if _is_a_run(text) else "templates"
+    return None
 
 
 def group(file: File) -> Hashable:

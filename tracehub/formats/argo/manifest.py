@@ -163,7 +163,7 @@ class ObjectMeta(_Resource):
 
 class Manifest(_Resource):
     spec: Spec
-    kind: str = "Workflow"  # `argo get` leaves it out
+    kind: str
     metadata: ObjectMeta = field(default_factory=ObjectMeta)
     status: Status | None = None
 
@@ -177,13 +177,23 @@ def resources_in(file: File) -> Iterator[dict]:
     if not file.starts_as_json:
         found = yaml_documents.load_all(content)
     else:
-        texts = filter(bytes.strip, content.splitlines()) if _is_json_lines(content) else [content]
+        texts = (
+            filter(bytes.strip, content.splitlines()) if _is_json_lines(content) else documents.split(content)
+        )
         found = [documents.decode(text, _ANY) for text in texts]
     for document in found:
         listed = document.get("items", [document]) if isinstance(document, dict) else document
         for item in listed if isinstance(listed, list) else ():
-            if isinstance(item, dict) and item.get("kind", "Workflow") in KINDS:
+            if isinstance(item, dict) and item.setdefault("kind", _kind_of(item)) in KINDS:
                 yield item
+
+
+def _kind_of(resource: dict) -> str:
+    """The argo command leaves it out. Only a template is stored without a status."""
+    meta = resource.get("metadata")
+    if "status" in resource or not (isinstance(meta, dict) and "name" in meta and "uid" in meta):
+        return "Workflow"
+    return "WorkflowTemplate" if "namespace" in meta else "ClusterWorkflowTemplate"
 
 
 def nodes_of(status: Status, file: File) -> dict[str, Node]:

@@ -19,6 +19,8 @@ _FAILED = ("Failed", "Error")
 _STEP = re.compile(r"(?:\[\d+\])?\.([^.(\[]+)(?:\((\d{1,9}):)?")
 _ENDING = re.compile(r"(?:\.(onExit|hooks\.[\w-]+))?(?:\((\d{1,9})\))?\Z")
 _LONGEST_ENDING = 300
+_is_top_level = re.compile(rf"(?:\(\d+\))?{_ENDING.pattern}").match
+_is_last_step = re.compile(rf"(?:\(\d+:[^()]*\))?{_ENDING.pattern}").match
 _is_killed = re.compile(r"(?<!wait: )(?<!init: )OOMKilled").search
 _is_late = re.compile(r"longer than the specified deadline|exceeded its deadline|\Atimeout\Z").search
 _LONGEST_POD_PREFIX = 242
@@ -42,12 +44,15 @@ class Nodes:
     ) -> None:
         self.attempts: dict[str, list[Attempt]] = defaultdict(list)  # by task, in order
         self.skipped: set[str] = set()  # paths
+        self.omitted: set[str] = set()  # paths whose `depends` is not met
         self.retrying: set[str] = set()
         self.reuses_results = self.has_unknown_requests = False
         self.pods = self.measured_pods = 0
         self._nodes, self._meta, self._outline, self._metrics = nodes, manifest.metadata, outline, metrics
         self._instances: dict[tuple, int] = {}
         self._places: dict[str, _Place] = {}
+        shortest = min((node.name for node in nodes.values()), key=len)
+        self._root = self._meta.name if self._meta.name and shortest.startswith(self._meta.name) else shortest
         # A name extends its boundary's, so shorter names come first.
         for key, node in sorted(nodes.items(), key=lambda pair: len(pair[1].name)):
             self._places[key] = self._place(node)
@@ -60,9 +65,11 @@ class Nodes:
             task = place.path or outline.root
             if node.phase == "Skipped":
                 self.skipped.add(place.path)
+            elif node.phase == "Omitted":
+                self.omitted.add(place.path)
             elif node.type == "Retry" and node.phase not in ("Succeeded", *_FAILED):
                 self.retrying.add(task)
-            elif node.type in _WORK and node.phase != "Omitted":
+            elif node.type in _WORK:
                 attempt = self._attempt(key, task, starts[key], is_memoized)
                 attempt.instance = numbers[task].setdefault(place.instance, len(numbers[task]))
                 # `argo retry` starts the clock anew, and keeps the nodes that had succeeded.
@@ -72,16 +79,18 @@ class Nodes:
 
     def _place(self, node: Node) -> _Place:
         above = self._places.get(node.boundary_id)
-        if node.boundary_id and not (above and node.name.startswith(self._nodes[node.boundary_id].name)):
+        boundary = self._nodes[node.boundary_id].name if above else self._root
+        if (node.boundary_id and not above) or not node.name.startswith(boundary):
             raise InvalidWorkflow(
                 "a node lies in one that is missing: is the file cut?", field="status.nodes"
             )
-        if above:
-            rest = node.name[len(self._nodes[node.boundary_id].name) :]
+        name, item, rest = "", None, node.name[len(boundary) :]
+        if above or not _is_top_level(rest):
             step = _STEP.match(rest)
             name, item, rest = (step[1], step[2], rest[step.end(1) :]) if step else ("", None, "")
-        else:
-            above, name, item, rest = _Place("", 0, 0), "", None, node.name.removeprefix(self._meta.name)
+            if not above and not _is_last_step(rest):
+                raise InvalidWorkflow("a nested step's node has no boundaryID", field="status.nodes")
+        above = above or _Place("", 0, 0)
         ending = _ENDING.search(rest[-_LONGEST_ENDING:])
         hook, retries = ending.groups("") if ending else ("", "")
         path = joined(joined(above.path, name), hook)

@@ -6,17 +6,13 @@ from typing import NamedTuple
 from tracehub.formats import documents, yaml_documents
 from tracehub.formats.argo.manifest import Container, PodSpec, Resources, RetryStrategy, Spec, Template
 from tracehub.formats.argo.parameters import UNKNOWN, Parameters, Values
+from tracehub.formats.kubernetes import quantity
 from tracehub.workflow import templates
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.types import Requested
 
 MAIN = "main"
 
-_QUANTITY = re.compile(r"\+?(\d+\.?\d*|\.\d+)(?:[eE]([+-]?\d{1,2})|([numkMGTPE]|[KMGTPE]i))?")
-_FACTORS = {
-    **dict(zip("numkMGTPE", (1e-9, 1e-6, 1e-3, 1e3, 1e6, 1e9, 1e12, 1e15, 1e18), strict=True)),
-    **{f"{letter}i": 1024.0**power for power, letter in enumerate("KMGTPE", 1)},
-}
 _DURATION = re.compile(r"(?:(\d+\.?\d*)h)?(?:(\d+\.?\d*)m)?(?:(\d+\.?\d*)s?)?(?:(\d+)ms)?")
 _MANY_ATTEMPTS = 1000
 
@@ -157,9 +153,9 @@ def _amounts(resources: Resources | None) -> _Amounts:
 def _quantity(text: str) -> float | None:
     if UNKNOWN in text or "{{" in text:
         return None
-    if len(text) > 40 or not (found := _QUANTITY.fullmatch(text.strip())):
+    if (amount := quantity(text)) is None:
         raise InvalidWorkflow("is not a Kubernetes quantity, such as 500m or 2Gi", field="resources")
-    return round(float(f"{found[1]}e{found[2] or 0}") * _FACTORS.get(found[3], 1), 9)
+    return amount
 
 
 def _seconds(text: str) -> float | None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tracehub.formats.argo import metrics
 from tracehub.formats.argo.manifest import Manifest, Status, nodes_of
 from tracehub.formats.argo.nodes import Nodes, moment
-from tracehub.formats.argo.outline import Library, Outline, joined
+from tracehub.formats.argo.outline import Library, Outline, joined, scope_of
 from tracehub.formats.attempts import build_task, earliest, elapsed
 from tracehub.formats.files import File
 from tracehub.workflow import types
@@ -19,10 +19,13 @@ from tracehub.workflow.types import Task, Workflow
 
 _ENDINGS: dict[str, types.Status] = {"Succeeded": "succeeded", "Failed": "failed", "Error": "failed"}
 _PHASES = {"", "Pending", "Running", "Skipped", "Omitted", *_ENDINGS}
+# A short number in `generateName` is part of the name, as in `resnet-50-`.
+_dates_a_run = re.compile(r"\d{4}|(?=.*\d)[0-9a-f]{6,}").fullmatch
 # A number or a time, a piece of a hash, or five of the characters that Kubernetes adds to `generateName`.
 _numbers_a_run = re.compile(r"\d+|(?=.*\d)[0-9a-f]{4,}|[bcdfghj-np-tv-xz24-9]{5}").fullmatch
+_DAY = re.compile(r"-\d{4}-\d\d-\d\d(?:[-t][\d-]{1,9})?\Z")
 _NO_NODES = (
-    "the run's nodes are not in the file, as Argo moves large ones to its database: "
+    "the run's nodes are not in the file, as Argo moves large and archived ones to its database: "
     "with ARGO_SERVER set, give the output of `argo get NAME -o json`"
 )
 _NO_USAGE = f"Argo records no usage, so cores and memory keep their requests: {metrics.HOW}"
@@ -42,7 +45,11 @@ def read_manifest(
     manifest: Manifest, file: File, library: Library, usage: metrics.Metrics
 ) -> tuple[Workflow, list[str]]:
     """With notes on what is missing. Raises `InvalidWorkflow`."""
-    outline, status = Outline(manifest, library), manifest.status or Status()
+    status = manifest.status or Status()
+    found = nodes_of(status, file)
+    if not found and _lacks_its_nodes(manifest, status):
+        raise InvalidWorkflow(_NO_NODES, field="status.nodes")
+    outline = Outline(manifest, library)
     plan = Workflow(
         engine="argo",
         status="planned",
@@ -50,14 +57,7 @@ def read_manifest(
         templates=outline.templates,
         tasks=[*outline.tasks.values()],
     )
-    found = nodes_of(status, file)
     if not found:
-        if (
-            status.offload_node_status_version
-            or status.phase == "Succeeded"
-            or (status.finished_at and not status.phase)
-        ):
-            raise InvalidWorkflow(_NO_NODES, field="status.nodes")
         notes = [_OPEN_LOOPS] * any(not task.instances_known for task in plan.tasks) + [_MISSING] * bool(
             outline.missing_templates
         )
@@ -89,8 +89,18 @@ def read_manifest(
         sampled_peaks=nodes.measured_pods > 0,
         tasks=tasks,
     )
-    to_come = [] if ending == "succeeded" else [task.id for task in tasks if _may_run(task, nodes)]
+    to_come = [] if ending == "succeeded" else [task.id for task in tasks if _may_run(task, nodes, ending)]
     return _with_only(trace, {*nodes.attempts, *to_come}), list(_notes(nodes, usage))
+
+
+def _lacks_its_nodes(manifest: Manifest, status: Status) -> bool:
+    """A run can fail before it has any. `argo list` prints only a summary of an archived one."""
+    is_summary = not (manifest.spec.entrypoint or manifest.spec.workflow_template_ref)
+    return bool(
+        status.offload_node_status_version
+        or status.phase == "Succeeded"
+        or (status.finished_at and (is_summary or not status.phase))
+    )
 
 
 def _workflow_name(manifest: Manifest) -> str | None:
@@ -98,8 +108,10 @@ def _workflow_name(manifest: Manifest) -> str | None:
     meta, spec = manifest.metadata, manifest.spec.workflow_spec or manifest.spec
     if spec.workflow_template_ref:
         return spec.workflow_template_ref.name or None
-    parts = (meta.generate_name or meta.name).rstrip("-").split("-")
-    while len(parts) > 1 and _numbers_a_run(parts[-1]):
+    if scope_of(manifest):
+        return meta.name or None
+    parts = _DAY.sub("", (meta.generate_name or meta.name).rstrip("-")).split("-")
+    while len(parts) > 1 and (_dates_a_run if meta.generate_name else _numbers_a_run)(parts[-1]):
         parts.pop()
     return "-".join(parts) or None
 
@@ -121,9 +133,11 @@ def _has_succeeded(task: Task, nodes: Nodes) -> bool:
     return len({each.instance for each in attempts if each.outcome == "succeeded"}) == task.instances
 
 
-def _may_run(task: Task, nodes: Nodes) -> bool:
+def _may_run(task: Task, nodes: Nodes, ending: types.Status) -> bool:
+    """A failed run keeps the tasks that its failure held up. One under way must not wait for them."""
     paths = list(accumulate(task.id.split("."), joined))
-    return task.instances > 0 and nodes.skipped.isdisjoint(paths)
+    is_omitted = ending == "running" and not nodes.omitted.isdisjoint(paths)
+    return task.instances > 0 and nodes.skipped.isdisjoint(paths) and not is_omitted
 
 
 def _with_only(workflow: Workflow, names: set[str]) -> Workflow:

@@ -33,9 +33,19 @@ def read_together(files: list[File]) -> Iterator[Found]:
     if usage and all(file.role == "metrics" for file in files):
         yield Problem("skipped", _ONLY_METRICS)
     notes: dict[str, str] = {}  # each once, with the first file that it concerns
+    idle, has_workflow = [], False
     for file in files:
         if file.role != "metrics":
-            yield from _read_file(file, library, usage, notes)
+            is_idle = True
+            for found in _read_file(file, library, usage, notes):
+                is_idle = False
+                yield found
+            idle += [file] * is_idle
+            has_workflow |= not is_idle
+    # Beside a workflow, a file of templates alone has its use.
+    for file in idle:
+        if not (has_workflow and file.role == "templates"):
+            yield Problem("skipped", _NO_WORKFLOW, file=file.name)
     yield from (Problem("note", note, file=name) for note, name in notes.items())
 
 
@@ -47,7 +57,6 @@ def _read_file(
     with _noting(problems, file):
         resources = list(resources_in(file))
     library |= _library(resources)
-    count = 0
     for number, resource in enumerate(resources, 1):
         place = f"workflow {number}" if len(resources) > 1 else ""
         with _noting(problems, file, place, is_one=True):
@@ -55,17 +64,14 @@ def _read_file(
             if manifest.spec.entrypoint or not scope_of(manifest):
                 workflow, its_notes = read_manifest(manifest, file, library, usage)
                 notes |= {note: file.name for note in its_notes if note not in notes}
-                count += 1
                 yield Placed(workflow, place, file.name)
     yield from problems
-    if not (count or problems):
-        yield Problem("skipped", _NO_WORKFLOW, file=file.name)
 
 
 def _library(resources: list[dict]) -> dict[str, Spec]:
     found = {}
     for resource in resources:
-        if resource.get("kind", "").endswith("Template"):
+        if resource["kind"].endswith("Template"):
             with suppress(InvalidWorkflow):
                 manifest = documents.convert(resource, Manifest)
                 found[scope_of(manifest) or ""] = manifest.spec
