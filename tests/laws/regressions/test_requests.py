@@ -165,3 +165,13 @@ def test_more_machines_change_no_tasks_memory_though_larger_runs_had_more(owner)
     )
 
     assert few == many
+
+
+@pytest.mark.parametrize(("slowness", "is_said"), [(1, False), (2000, True)])
+def test_a_figure_that_stops_short_of_a_lone_strangers_runs_says_so(owner, person, slowness, is_said):
+    pipeline = Pipeline(1)
+    share_with_tool_names(person("lab"), pipeline.run(time=slowness))
+
+    answer = ask(owner, pipeline.plan())
+
+    assert any("may be too low" in warning for warning in answer.warnings) == is_said

@@ -93,6 +93,7 @@ def _estimate(
     result.warnings = [
         *explanations.about_the_size(outlook.plan, outlook.forecasts, untimed),
         *explanations.look_alikes(outlook.plan, outlook.forecasts),
+        *explanations.capped(outlook.plan, outlook.forecasts),
         *[explanations.EVERY_TASK_REPEATS] * outlook.repeats_every_task,
         *explanations.unused_metadata(query, used),
         *explanations.unsuitable_values(query.evidence),

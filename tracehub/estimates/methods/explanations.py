@@ -202,6 +202,17 @@ def about_the_size(plan: Graph, forecasts: Sequence[TaskForecast], untimed: Sequ
         yield f"No time is known for {_listed(untimed, len(forecasts))}, so the totals may be short."
 
 
+def capped(plan: Graph, forecasts: Sequence[TaskForecast]) -> Iterator[str]:
+    pairs = zip(plan.workflow.tasks, forecasts, strict=True)
+    if names := [
+        task.id for task, each in pairs if any(its and its.is_capped for its in (each.time, each.memory))
+    ]:
+        yield (
+            f"One other account's runs suggest far more than is requested for {_listed(names, len(forecasts))}. "
+            "As no other confirms it, the figures stop short of that, and may be too low."
+        )
+
+
 def look_alikes(plan: Graph, forecasts: Sequence[TaskForecast]) -> Iterator[str]:
     if plan.workflow.positional_ids:
         return  # numbered tasks are never known by more than their place

@@ -49,6 +49,7 @@ class Forecast(NamedTuple):
     used: frozenset[str] = frozenset()  # the plan's metadata that it follows
     beyond: float = 1  # the plan's size over the largest seen
     extrapolation: tuple[float, float] = (0, 0)  # the part of the half-widths that comes from scaling
+    is_capped: bool = False  # too few accounts say that it is more
 
 
 class _Sizes(NamedTuple):

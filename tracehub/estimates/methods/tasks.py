@@ -336,7 +336,10 @@ def _of_accounts(
     ]
     extrapolation = np.diff(np.median(levels, axis=0)).tolist()
     used = frozenset[str]().union(*[each.used for each in forecasts])
-    return Forecast(distribution, tail, used, min(each.beyond for each in forecasts), tuple(extrapolation))
+    is_capped = any(level[1] > log(reach) for level in levels)
+    return Forecast(
+        distribution, tail, used, min(each.beyond for each in forecasts), tuple(extrapolation), is_capped
+    )
 
 
 def _needs(forecasts: Sequence[Forecast], quantity: Quantity) -> list[float]:
