@@ -206,6 +206,28 @@ def test_a_regression_fails_the_command_whether_or_not_the_run_is_stored(tracehu
     assert [each["kind"] for each in record["regressions"]] == ["run_time", "task_time"]
 
 
+@pytest.mark.parametrize(
+    ("gib", "earlier", "exit_code"), [(12, 1, 3), (30, 1, 0), (30, 3, 3), (100, 3, 0), (2_000, 3, 0)]
+)
+def test_a_gate_does_not_judge_by_runs_of_another_size(tracehub, proxy, write, runs, gib, earlier, exit_code):
+    name = {"workflow": runs(1)[0].metadata["workflow"]}
+    given = [*map(pipeline_run, range(earlier)), pipeline_run(9, gib=gib, slower=20)]
+    path = write([replace(each, metadata=each.metadata | name) for each in given])
+    *_, last = tracehub("report", path, "--fail-on-regression", "--json", exit_code=exit_code).records
+    assert (last["regressions"] is None) == (exit_code == 0)
+
+
+def test_a_note_that_many_files_share_is_given_once(tracehub, listing):
+    paths = [listing(*map(job, range(count)), name=f"{count}.txt") for count in (1, 2, 3)]
+    said = tracehub("report", *paths, "--offline").stderr
+    assert (said.count("jobs or arrays found"), said.count("each kind of note is given once")) == (1, 1)
+
+
+def test_many_estimates_fit_80_columns(tracehub, proxy, write):
+    plans = [{"run_id": f"{number:070}", "tasks": [{"id": "a"}]} for number in range(21)]
+    assert max(map(len, tracehub("estimate", write(plans)).stdout.splitlines())) <= 80
+
+
 def test_a_gate_with_no_hub_does_not_pass(tracehub, listing):
     assert "needs a hub" in tracehub("report", listing(job(1)), "--fail-on-regression", exit_code=1).stderr
 

@@ -26,7 +26,10 @@ from tracehub.workflow.metadata_values import as_numbers
 from tracehub.workflow.outcomes import as_plan
 from tracehub.workflow.renaming import rename_tasks, restore_names, restore_names_in_costs
 from tracehub.workflow.request import EstimateRequest
+from tracehub.workflow.size_figures import SizeFigures
 from tracehub.workflow.types import Requested, Workflow
+
+_COMPARED_RUNS = 20
 
 
 def estimate_plan(*, workspace: Workspace, plan: Workflow) -> Estimate:
@@ -78,11 +81,22 @@ def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Qu
         estimates = estimate(queries, loaded.models, trained_at=loaded.trained_at, attach_evidence=attach)
     else:
         estimates = estimate(queries, None, attach_evidence=attach)
-    for each, query in zip(estimates, queries, strict=True):
+    for each, query, plan in zip(estimates, queries, plans, strict=True):
+        if isinstance(plan, EstimateRequest) and plan.ignore_stored_run:
+            each.earlier_sizes = _earlier_sizes(query)
         if isinstance(query, RunUnderWay):
             as_asked(query, each)
         each.model_version = loaded.version if loaded else None
     return [restore_names(each, plan) for each, plan in zip(estimates, plans, strict=True)]
+
+
+def _earlier_sizes(query: Query) -> list[SizeFigures]:
+    runs = (run.graph for run in query.evidence.own[:_COMPARED_RUNS])
+    return [
+        SizeFigures.of(run.workflow)
+        for run in runs
+        if run.workflow.status == "succeeded" and (query.is_test or not run.is_test)
+    ]
 
 
 def compare_machines(

@@ -4,7 +4,7 @@ A figure counts only if it is far from the typical one, outside the range that e
 enough to matter. A run has dozens of tasks, and an alarm that is often false is soon ignored.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from statistics import fmean, median
 from typing import Literal
@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from tracehub.exports.usage import attempt_memory, attempt_seconds
 from tracehub.workflow.estimate import Estimate, Quantiles, TaskEstimate
+from tracehub.workflow.size_figures import SizeFigures
 from tracehub.workflow.types import NO_REQUEST, Column, Measured, Outcome, Task, Workflow
 from tracehub.workflow.units import MIB, format_duration, format_memory
 
@@ -24,6 +25,9 @@ _BEYOND_RANGE = 1.25  # times p90, or the highest peak so far
 _SLIGHT_SECONDS = 60
 _SLIGHT_SHARE = 0.1  # of the run's time, or of all its tasks' time
 _SLIGHT_MEMORY = {"bytes": 512 * MIB, "machine_percent": 0.25}
+_LIKE_SIZE, _FAR_LARGER = 1.5, 4.5
+# With no earlier run of a like size, the expectation is scaled from others.
+_LEAST_RUNS_TO_SCALE, _SCALED_FACTOR = 3, 3
 
 RegressionKind = Literal["run_time", "task_time", "task_memory", "timeout", "out_of_memory"]
 
@@ -51,6 +55,26 @@ def has_history(history: Estimate) -> bool:
 
 def _own_tasks(history: Estimate) -> dict[str, TaskEstimate]:
     return {task.id: task for task in history.tasks if task.evidence == "own" and task.comparable}
+
+
+def well_founded(
+    found: list[Regression], trace: Workflow, earlier: Sequence[SizeFigures]
+) -> list[Regression] | None:
+    """What the `earlier` successful runs bear out, or `None` if they say nothing of a run of this size."""
+    if not is_comparable(trace):
+        return None
+    size = SizeFigures.of(trace)
+    ratios = [list(size.ratios(each, whole=trace.status == "succeeded")) for each in earlier]
+    if any(all(1 / _LIKE_SIZE < ratio < _LIKE_SIZE for ratio in each) for each in ratios):
+        return found
+    if len(earlier) < _LEAST_RUNS_TO_SCALE or all(max(each) > _FAR_LARGER for each in ratios):
+        return None
+    return [each for each in found if each.observed > _SCALED_FACTOR * each.expected]
+
+
+def is_comparable(trace: Workflow) -> bool:
+    """Jobs with a default name, such as `wrap`, share nothing but their requests."""
+    return "workflow" in trace.metadata or not (trace.traits.lone_jobs and trace.positional_ids)
 
 
 def find_regressions(trace: Workflow, history: Estimate) -> list[Regression]:

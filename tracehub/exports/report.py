@@ -11,7 +11,7 @@ from tracehub.exports import as_configured, engines_for, first_attempts
 from tracehub.exports.critical_path import critical_path
 from tracehub.exports.diagnosis import find
 from tracehub.exports.finding import Finding
-from tracehub.exports.regression import Regression, find_regressions, has_history
+from tracehub.exports.regression import Regression, find_regressions, has_history, well_founded
 from tracehub.exports.usage import Hours, Usage, attempt_memory, attempt_seconds, count_executors, task_usage
 from tracehub.workflow.estimate import Estimate, ResourceEstimate, TaskEstimate, TimeEstimate
 from tracehub.workflow.request import is_finished_run
@@ -123,7 +123,7 @@ def build_report(trace: Workflow, estimate: Estimate | None, history: Estimate |
         )
     regressions = None
     if history and has_history(history) and is_finished_run(trace):
-        regressions = find_regressions(trace, history)
+        regressions = well_founded(find_regressions(trace, history), trace, history.earlier_sizes or ())
     history = history or estimate
     # For a task without history in an unfamiliar plan, the estimate is only a guess.
     usual = {task.id: task for task in history.tasks if task.basis or not history.novel} if history else {}

@@ -9,7 +9,7 @@ from tracehub.exports.summary import Comparison, Summary
 from tracehub.exports.usage import HOUR, Hours, Usage
 from tracehub.workflow.units import UNKNOWN, format_bytes, format_duration, format_number
 
-NO_HISTORY = "none to compare with: upload earlier runs, or give them too"
+NO_HISTORY = "no earlier run of a like size to compare with: upload some, or give them too"
 MOST_USED = "The most that an attempt used, of the largest request"
 
 
@@ -94,7 +94,8 @@ def summary_facts(summary: Summary, most: int | None) -> Iterator[tuple[str, str
         for run in comparison.worse_runs[:most]:
             first, *others = run.regressions
             more = f" (findings: {len(others):,} more)" if others else ""
-            yield "Worse", f"{run.run_id or run.workflow}: {first.sentence()}{more}"
+            name = first.task_id and short_names([first.task_id])[first.task_id]
+            yield "Worse", f"{run.run_id or run.workflow}: {first.sentence(name)}{more}"
 
 
 def group_labels(summary: Summary) -> list[str]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from tracehub.workflow.size_figures import SizeFigures
 from tracehub.workflow.types import MemoryUnit, Requested
 
 ResourceClass = Literal["low", "medium", "high"]
@@ -175,6 +176,8 @@ class Estimate(Struct, kw_only=True, gc=False):
     memory_unit: MemoryUnit = "bytes"
     # The most of each resource that any task of the workspace's matching runs was granted.
     largest_grant: Requested | None = None
+    # Of the workspace's newest successful runs that a run may be compared with. Only with `ignore_stored_run`.
+    earlier_sizes: list[SizeFigures] | None = None
     # Where tasks share executors, these are sized and no task is.
     executors: ExecutorsEstimate | None = None
     next_tasks: list[str] = []

@@ -1,7 +1,7 @@
 """Estimates as text, for 80 columns."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice
 
@@ -20,7 +20,6 @@ _FEW_TASKS = 8  # are all shown
 _LARGEST_TASKS = 5
 _ROWS_IN_A_TABLE = 1_000
 _WARNINGS_OF_MANY = 10
-_TASK_HEADERS = ["Task", "", "Expected", "p90 or\nclass", "Requested", "Ask for"]
 
 Spell = Callable[[float | None], str]
 
@@ -38,13 +37,19 @@ def print_estimates(answers: Iterator[tuple[Workflow, Estimate]], *, all_tasks: 
     warnings: Counter[str] = Counter()
     rest = chain(first, answers)
     while page := [estimate for _, estimate in islice(rest, _ROWS_IN_A_TABLE)]:
-        headers = ["Run", "Evidence", "Tasks", "p10", "p50", "p90", "Cluster p50"]
-        print_table(headers, map(_run_row, page), text_columns=2)
+        _print_runs(page)
         warnings.update(warning for estimate in page for warning in estimate.warnings)
     for warning, count in warnings.most_common(_WARNINGS_OF_MANY):
         print_paragraph(f"Warning, for {counted(count, 'run')}: ", warning)
     others = ", and the other warnings" if len(warnings) > _WARNINGS_OF_MANY else ""
     say(f"Add --tasks or --json to see what each task needs{others}.")
+
+
+def _print_runs(estimates: list[Estimate]) -> None:
+    headers = ["Run", "Evidence", "Tasks", "p10", "p50", "p90", "Cluster\np50"]
+    rows = list(map(_run_row, estimates))
+    width = len(headers) - all(row[-1] == UNKNOWN for row in rows)
+    print_table(headers[:width], (row[:width] for row in rows), text_columns=2, always_fit=True)
 
 
 def print_estimate(
@@ -65,15 +70,13 @@ def print_estimate(
     labels = short_names(task.id for task in plan.tasks)
     pairs = list(zip(plan.tasks, estimate.tasks, strict=True))
     shown = pairs if all_tasks or len(pairs) <= _FEW_TASKS else _largest(pairs, estimate)
-    rows = (
-        row
-        for task, answer in shown
-        for row in _task_rows(task, answer, labels[task.id], estimate.memory_unit)
-    )
     if plan.shares_executors:
         print_executors(estimate.executors, shown)
+    elif all_tasks or any(answer.evidence or answer.finished or task.requested for task, answer in pairs):
+        _print_tasks(shown, labels, estimate.memory_unit)
     else:
-        print_table(_TASK_HEADERS, rows, text_columns=2, always_fit=True)
+        print_line(f"Nothing is known of its {counted(len(pairs), 'task')}.")
+        shown = pairs
     if more := len(pairs) - len(shown):
         print_line(f"{counted(more, 'more task')}: add --tasks for all.")
     print_line()
@@ -124,6 +127,13 @@ def _largest(pairs: list[tuple[Task, TaskEstimate]], estimate: Estimate) -> list
     # That a task could not be sized must not go unseen.
     unsized = [pair for pair in ordered if pair[1].evidence is None and not pair[1].finished][:1]
     return ordered[:_LARGEST_TASKS] + [pair for pair in unsized if pair not in ordered[:_LARGEST_TASKS]]
+
+
+def _print_tasks(shown: list[tuple[Task, TaskEstimate]], labels: Mapping[str, str], unit: MemoryUnit) -> None:
+    has_classes = any(answer.cpu.resource_class or answer.memory.resource_class for _, answer in shown)
+    headers = ["Task", "", "Expected", "p90 or\nclass" if has_classes else "p90", "Requested", "Ask for"]
+    rows = (row for task, answer in shown for row in _task_rows(task, answer, labels[task.id], unit))
+    print_table(headers, rows, text_columns=2, always_fit=True)
 
 
 def _task_rows(task: Task, answer: TaskEstimate, label: str, unit: MemoryUnit) -> list[list[str]]:

@@ -22,13 +22,27 @@ _LABELS = {"invalid": "Rejected", "unreadable": "Unreadable", "skipped": "Skippe
 _SHOWN_ON_A_TERMINAL = 20  # of each kind
 
 
-def read(paths: list[Path], meta: list[str] | None, *, what_if: Metadata | None = None) -> Reading:
-    """With `what_if`, even an empty one, the files are plans and all metadata describes their next run."""
+def read(
+    paths: list[Path], meta: list[str] | None, *, what_if: Metadata | None = None, brief: bool = False
+) -> Reading:
+    """With `what_if`, even an empty one, the files are plans and all metadata describes their next run.
+
+    With `brief`, a note that differs from an earlier one only in its file and its counts is left out.
+    """
     seen: Counter[str] = Counter()
+    notes: Counter[str] = Counter()
 
     def tell(problem: Problem) -> None:
         if problem in reading.lost_files[-1:]:
             return  # `conclude` tells of it
+        if brief and problem.kind == "note":
+            notes[words := "".join(filter(str.isalpha, problem.cause))] += 1
+            if notes[words] > 1:
+                if notes.total() == len(notes) + 1:
+                    say(
+                        "Note: each kind of note is given once. `tracehub convert` gives them for every file."
+                    )
+                return
         seen[problem.kind] += 1
         if seen[problem.kind] <= _SHOWN_ON_A_TERMINAL or not sys.stderr.isatty():
             say(f"{_LABELS[problem.kind]}: {problem}")

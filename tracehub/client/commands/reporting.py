@@ -170,7 +170,7 @@ def _verdict(comparison: Comparison) -> bool:
     if comparison.worse:
         say(f"Regression: {wording.comparison_in_words(comparison, 'run')}.")
     elif not comparison.compared:
-        say("Note: no finished run had a history to be compared with, so no regression could be found.")
+        say("Note: no finished run had a history at a like size, so no regression could be found.")
     return comparison.worse > 0
 
 

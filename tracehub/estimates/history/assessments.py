@@ -17,7 +17,6 @@ from tracehub.core.errors import PASSING
 from tracehub.estimates.answers import prepare, unify_metadata
 from tracehub.estimates.evidence.matching import attach_evidence
 from tracehub.estimates.evidence.queries import MAX_RUNS, StoredRun
-from tracehub.estimates.history.comparable import well_founded
 from tracehub.estimates.history.drift import find_drift
 from tracehub.estimates.history.filing import writing
 from tracehub.estimates.history.totals import NEWEST, unpack_figures
@@ -25,9 +24,10 @@ from tracehub.estimates.methods.estimator import estimate
 from tracehub.estimates.methods.inputs import PastRun
 from tracehub.estimates.models import HistoryRun, WorkflowHistory
 from tracehub.exports.history import Drift, RunFigures
-from tracehub.exports.regression import Regression, find_regressions
+from tracehub.exports.regression import Regression, find_regressions, is_comparable, well_founded
 from tracehub.traces.models import SECONDS_A_DAY, Trace
 from tracehub.workflow.estimate import Estimate, Quantiles
+from tracehub.workflow.size_figures import SizeFigures
 from tracehub.workflow.types import Exported, Workflow
 
 logger = logging.getLogger(__name__)
@@ -77,10 +77,15 @@ class Assessor:
     def _assess(self, row: HistoryRun, *, may_notify: bool) -> bool:
         found, figures = Assessment(), unpack_figures(row.figures)
         for run, expected, earlier in self._estimated([row], row.started_at):
-            if regressions := find_regressions(run, expected) if _is_comparable(run, row) else []:
+            if regressions := find_regressions(run, expected):
                 before = self._newest.filter(started_at__lte=row.started_at, ended_at__lte=row.started_at)
                 others = before.exclude(pk=row.pk).values_list("figures", flat=True)[:PAGE]
-                regressions = well_founded(regressions, figures, list(map(unpack_figures, others)))
+                sizes = [
+                    SizeFigures(each.input_bytes, each.machine_count, each.instances, each.task_input_bytes)
+                    for each in map(unpack_figures, others)
+                    if each.status == "succeeded" and each.is_test == figures.is_test
+                ]
+                regressions = well_founded(regressions, run, sizes) or []
             found = Assessment(expected.runtime_s, earlier, regressions[:_MOST_REGRESSIONS])
         arrived = max(row.ended_at, figures.uploaded_at)
         is_news = found.regressions and may_notify and time.time() - arrived < SECONDS_A_DAY
@@ -102,7 +107,7 @@ class Assessor:
         if len(whole) >= _LEAST_RUNS_FOR_DRIFT:
             newer = whole[: len(whole) // 2]
             answers = list(self._estimated(newer[:_DRIFTED_RUNS], newer[-1].started_at, apart_from=newer[-1]))
-            if len(answers) > 1 and _is_comparable(answers[0][0], newer[0]):
+            if len(answers) > 1 and is_comparable(answers[0][0]):
                 drift = find_drift([(run, expected) for run, expected, _ in answers])
         with writing(self._history.workspace_id):
             return self._update(drift=msgpack.encode(drift))
@@ -150,8 +155,3 @@ class Assessor:
 def is_large(run: RunFigures) -> bool:
     """Whether its estimate may take too long for a page to wait."""
     return run.task_count >= LARGE_TASKS or run.instances >= _LARGE_INSTANCES
-
-
-def _is_comparable(run: Workflow, row: HistoryRun) -> bool:
-    """Jobs with a default name, such as `wrap`, share nothing but their requests."""
-    return bool(row.name) or not (run.traits.lone_jobs and run.positional_ids)

@@ -8,7 +8,7 @@ from math import inf
 from typing import NamedTuple
 
 from django.db import transaction
-from msgspec import msgpack
+from msgspec import msgpack, structs
 
 from tracehub.accounts.models import Workspace
 from tracehub.core.bulk import groups_of, insert_rows
@@ -20,6 +20,7 @@ from tracehub.exports.history import RunFigures
 from tracehub.exports.usage import count_executors, task_usage
 from tracehub.traces.models import FORMAT_VERSION, IDS_IN_A_CHANGE, Trace, TraceChange
 from tracehub.workflow.metadata_values import amount
+from tracehub.workflow.size_figures import SizeFigures
 
 _BODIES_AT_A_TIME = 50
 _RUN_COLUMNS = [field.attname for field in HistoryRun._meta.fields]
@@ -100,11 +101,8 @@ def _summarize(trace: Trace) -> _Read:
         is_test=is_test_sized(run),
         has_task_names=trace.sealed_names is not None,
         task_count=trace.task_count,
-        input_bytes=amount(trace.metadata, "input_bytes"),
         samples=amount(trace.metadata, "samples"),
-        machine_count=amount(trace.metadata, "machine_count"),
-        instances=sum(task.instances for task in run.tasks),
-        task_input_bytes=sum(sum(filter(None, task.input_bytes or ())) for task in run.tasks) or None,
+        **structs.asdict(SizeFigures.of(run)),
     )
     tasks = []
     for task in run.tasks if trace.status != "running" else ():
