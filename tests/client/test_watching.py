@@ -41,6 +41,27 @@ def test_one_look_fits_80_columns_and_names_the_tasks_to_come(trace, tracehub, p
     assert not any(b"ALIGN" in request.body for request in proxy.seen)
 
 
+def test_a_trace_that_is_cut_in_a_row_is_estimated_with_its_tasks_to_come(trace, tracehub):
+    trace.write_text(until(rows_of(2), 0.4)[0][:-12])
+    result = tracehub("estimate", trace)
+    assert "Note: " + f"{trace}, line" in result.stderr
+    assert result.stdout.splitlines()[1].split()[0] == "Remaining:"
+    assert "\nCOUNT " in result.stdout
+    assert "As recommended" not in result.stdout
+    assert "cut short" in tracehub("convert", trace, exit_code=1).stderr
+
+
+def test_a_trace_with_no_time_of_day_gets_no_time_so_far(trace, tracehub):
+    header, *rows = (line.split("\t") for line in until(rows_of(2), 0.4)[0].splitlines())
+    kept = [header.index(name) for name in ("name", "status", "realtime")]
+    trace.write_text("".join("\t".join(row[at] for at in kept) + "\n" for row in [header, *rows]))
+    assert "so far" not in tracehub("watch", trace, "--once").stdout
+    for command in (["watch", "--once"], ["estimate"]):
+        [estimate] = tracehub(*command, trace, "--json").records
+        assert (estimate["progress"]["elapsed_s"], estimate["progress"]["share_done"]) == (None, None)
+        assert estimate["runtime_s"]["p50"] == pytest.approx(2120, rel=0.15)
+
+
 def test_a_run_is_live_outlasts_an_absent_hub_and_is_stored_once(trace, proxy, user, monkeypatch):
     monkeypatch.setattr(watching, "_RETRY_S", 0)
     monkeypatch.setattr(watching, "_FIRST_UPLOADS_S", 0)

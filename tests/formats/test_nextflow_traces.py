@@ -176,7 +176,7 @@ def test_a_cut_row_or_a_bad_value_is_reported_and_the_rest_is_kept():
     assert read.tasks["RNA:TRIM"].measured.runtime_s == [60, 0.123]
     assert read.workflow.runtime_s is None
     said = read.said("unreadable")
-    assert "line 4: a row that is cut short" in said
+    assert "line 4: the last row is cut short" in said
     assert "line 2: a value of peak_rss is not a size" in said
     assert "secret" not in said
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tracehub.client.errors import ClientError
 from tracehub.formats import native
 from tracehub.formats.found import NOBODY, Owner, Placed
+from tracehub.formats.nextflow.executions import UNFINISHED_ROW
 from tracehub.formats.reading import read_placed
 from tracehub.formats.sources import from_paths
 from tracehub.workflow.checks import check, check_metadata
@@ -33,7 +34,8 @@ class Reading:
     """One pass over the inputs, with a refusal in the place of each invalid workflow.
 
     `metadata` is added to every workflow. With `resize_inputs`, which suits plans, it describes the next run, and the
-    hub makes the instances and their inputs follow it. The counts and `problems` fill as the pass goes on.
+    hub makes the instances and their inputs follow it. Where the files `may_grow`, a half-written last row is no loss.
+    The counts and `problems` fill as the pass goes on.
     """
 
     def __init__(
@@ -42,12 +44,13 @@ class Reading:
         *,
         metadata: Metadata | None = None,
         resize_inputs: bool = False,
+        may_grow: bool = False,
         on_problem: Callable[[Problem], None] = lambda _: None,
     ) -> None:
         is_single = isinstance(inputs, str | os.PathLike | Mapping | Workflow)
         self._inputs = cast(Iterable[Any], [inputs] if is_single else inputs)
         self._metadata = metadata or {}
-        self._resize_inputs = resize_inputs
+        self._resize_inputs, self._may_grow = resize_inputs, may_grow
         try:
             check_metadata(self._metadata)
         except InvalidWorkflow as error:
@@ -129,6 +132,8 @@ class Reading:
                 self._owner = item.owner
                 yield item.workflow
                 continue
+            if self._may_grow and item.cause == UNFINISHED_ROW:
+                item.kind = "note"
             if item.kind == "unreadable" and item.file in named:
                 self.lost_files.append(item)
             yield item

@@ -180,7 +180,7 @@ def _from_the_files(run: Workflow) -> RunProgress:
 def _close(update: Update) -> None:
     """Whatever was still expected will not come."""
     progress, has_succeeded = update.progress, update.status == "succeeded"
-    took = _last_end_s(update.run)
+    took = None if progress.elapsed_s is None else _last_end_s(update.run)
     progress.elapsed_s, progress.share_done = took, 1 if has_succeeded else None
     named = {state.id for state in progress.states}
     progress.alerts = [alert for alert in progress.alerts if alert.partition(": ")[0] in named]
@@ -188,7 +188,8 @@ def _close(update: Update) -> None:
         state.state, state.instances = "finished" if state.done else "skipped", state.done
     if estimate := update.estimate:
         estimate.remaining_s = Quantiles(0, 0, 0) if has_succeeded else None
-        estimate.runtime_s, estimate.next_tasks = Quantiles(took, took, took) if has_succeeded else None, []
+        estimate.runtime_s = Quantiles(took, took, took) if has_succeeded and took is not None else None
+        estimate.next_tasks = []
         for task in estimate.tasks:
             task.finished |= has_succeeded
 
@@ -234,6 +235,6 @@ def _as_recorded(reading: Reading, update: Update) -> Workflow:
     ):
         # A bare trace does not show that it is whole, but it has reached an earlier run's end.
         took = _last_end_s(run)
-        is_timed = update.status == "succeeded" and not run.resumed
+        is_timed = update.status == "succeeded" and not run.resumed and update.progress.elapsed_s is not None
         return replace(run, status=update.status, runtime_s=took or None if is_timed else None)
     return run

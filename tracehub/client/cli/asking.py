@@ -197,5 +197,5 @@ def report(
         tool_names=tool_names,
         key_file=key_file,
     )
-    if reporting.report(files.read(paths, meta, brief=True), choices):
+    if reporting.report(files.read(paths, meta, for_report=True), choices):
         raise typer.Exit(_REGRESSION)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice
 
+from msgspec.structs import replace
+
 from tracehub.client.commands.display import print_line, print_paragraph, print_table
 from tracehub.client.commands.executor_tables import print_executors
 from tracehub.client.commands.messages import counted, say
@@ -56,10 +58,10 @@ def print_estimate(
     plan: Workflow, estimate: Estimate, *, title: str | None = None, all_tasks: bool = False
 ) -> None:
     print_paragraph("", title or run_title(estimate.run_id))
-    compared = [
-        [label, *(f"{p50} ({p10} to {p90})" for p50, p10, p90 in pair)] for label, pair in gains(estimate)
-    ]
-    for label, text in facts(estimate, with_totals=not compared):
+    # It is too late for a running workflow to gain from other requests.
+    totals = () if plan.status == "running" or estimate.progress else gains(estimate)
+    compared = [[label, *(f"{p50} ({p10} to {p90})" for p50, p10, p90 in pair)] for label, pair in totals]
+    for label, text in facts(estimate, with_totals=not (compared or estimate.progress)):
         print_paragraph(f"  {label + ':':<12}", text)
     if estimate.novel and "unlike" not in estimate.basis:
         print_line("  This plan is unlike anything that the hub has seen.")
@@ -67,8 +69,8 @@ def print_estimate(
     if compared:
         print_table(["", "As requested", "As recommended"], compared, text_columns=3)
         print_line()
-    labels = short_names(task.id for task in plan.tasks)
-    pairs = list(zip(plan.tasks, estimate.tasks, strict=True))
+    pairs = _with_later_tasks(plan, estimate)
+    labels = short_names(task.id for task, _ in pairs)
     shown = pairs if all_tasks or len(pairs) <= _FEW_TASKS else _largest(pairs, estimate)
     if plan.shares_executors:
         print_executors(estimate.executors, shown)
@@ -89,9 +91,9 @@ def print_estimate(
 def facts(estimate: Estimate, *, with_totals: bool = True) -> Iterator[tuple[str, str]]:
     later = estimate.progress.later_tasks if estimate.progress else []
     labels = short_names(task.id for task in [*estimate.tasks, *later])
-    yield "Runtime", _spread(estimate.runtime_s, format_duration) if estimate.runtime_s else "unknown"
     if estimate.remaining_s:
         yield "Remaining", _spread(estimate.remaining_s, format_duration)
+    yield "Runtime", _spread(estimate.runtime_s, format_duration) if estimate.runtime_s else "unknown"
     if limit := limit_in_words(estimate, labels):
         yield "Limited by", limit
     for label, total in (("Core-hours", estimate.core_hours), ("GiB-hours", estimate.memory_gib_hours)):
@@ -109,6 +111,18 @@ def facts(estimate: Estimate, *, with_totals: bool = True) -> Iterator[tuple[str
 
 def _spread(quantiles: Quantiles, spell: Spell) -> str:
     return f"{spell(quantiles.p50)} (p10 {spell(quantiles.p10)}, p90 {spell(quantiles.p90)})"
+
+
+def _with_later_tasks(plan: Workflow, estimate: Estimate) -> list[tuple[Task, TaskEstimate]]:
+    """A half-written trace lacks the tasks and instances that are still to come."""
+    pairs = list(zip(plan.tasks, estimate.tasks, strict=True))
+    if not (progress := estimate.progress):
+        return pairs
+    counts = {state.id: state.instances for state in progress.states}
+    pairs += [(Task(answer.id), answer) for answer in progress.later_tasks]
+    return [
+        (replace(task, instances=counts.get(task.id) or task.instances), answer) for task, answer in pairs
+    ]
 
 
 def _largest(pairs: list[tuple[Task, TaskEstimate]], estimate: Estimate) -> list[tuple[Task, TaskEstimate]]:

@@ -23,11 +23,11 @@ _SHOWN_ON_A_TERMINAL = 20  # of each kind
 
 
 def read(
-    paths: list[Path], meta: list[str] | None, *, what_if: Metadata | None = None, brief: bool = False
+    paths: list[Path], meta: list[str] | None, *, what_if: Metadata | None = None, for_report: bool = False
 ) -> Reading:
     """With `what_if`, even an empty one, the files are plans and all metadata describes their next run.
 
-    With `brief`, a note that differs from an earlier one only in its file and its counts is left out.
+    `for_report`, a note that differs from an earlier one only in its file and its counts is left out.
     """
     seen: Counter[str] = Counter()
     notes: Counter[str] = Counter()
@@ -35,7 +35,7 @@ def read(
     def tell(problem: Problem) -> None:
         if problem in reading.lost_files[-1:]:
             return  # `conclude` tells of it
-        if brief and problem.kind == "note":
+        if for_report and problem.kind == "note":
             notes[words := "".join(filter(str.isalpha, problem.cause))] += 1
             if notes[words] > 1:
                 if notes.total() == len(notes) + 1:
@@ -50,7 +50,10 @@ def read(
             say(f"{_LABELS[problem.kind]}: more follow. To see them all, add 2>problems.txt")
 
     metadata = described(meta, what_if or {})
-    reading = Reading(paths, metadata=metadata, resize_inputs=what_if is not None, on_problem=tell)
+    are_plans = what_if is not None
+    reading = Reading(
+        paths, metadata=metadata, resize_inputs=are_plans, may_grow=are_plans or for_report, on_problem=tell
+    )
     return reading
 
 

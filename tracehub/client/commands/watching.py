@@ -100,6 +100,8 @@ def describe(update: Update, width: int) -> Iterator[str]:
     rows = task_rows(progress, update.estimate, {task.id: task for task in update.run.tasks}, labels)
     is_counted = all(state.instances is not None for state in progress.states)
     titles = {"under_way": "Under way", "next": "Next"} if is_counted else _UNCOUNTED
+    if is_counted and not (update.run.edges_known or progress.earlier_run):
+        titles = titles | {"next": "Still to come"}
     titles = titles if update.status == "running" else {}
     yield from _tables(
         {title: [row for row in rows if row.state == state] for state, title in titles.items()}, width
@@ -118,13 +120,11 @@ def describe(update: Update, width: int) -> Iterator[str]:
 
 def _headline(update: Update, width: int) -> Iterator[str]:
     progress, estimate = update.progress, update.estimate
-    elapsed, share, title = (
-        format_duration(progress.elapsed_s),
-        progress.share_done,
-        f"{update.run.engine.title()} run",
-    )
+    share, title = progress.share_done, f"{update.run.engine.title()} run"
+    elapsed = progress.elapsed_s is not None and format_duration(progress.elapsed_s)
     if update.status != "running":
-        yield f"{title} {update.status} after {elapsed}: {instances_done(progress)}"
+        after = f" after {elapsed}" if elapsed else ""
+        yield f"{title} {update.status}{after}: {instances_done(progress)}"
         return
     if estimate and (left := estimate.remaining_s):
         end = datetime.now().astimezone() + timedelta(seconds=min(left.p50, 1e9))
@@ -132,7 +132,7 @@ def _headline(update: Update, width: int) -> Iterator[str]:
         low, middle, high = map(format_duration, (left.p10, left.p50, left.p90))
         yield f"About {middle} left ({low} to {high}), ending near {when}"
     bar = "" if share is None else f"[{'#' * int(share * _BAR):.<{_BAR}}] {int(100 * share)}%  "
-    yield f"{bar}{title}, {elapsed} so far"
+    yield f"{bar}{title}, {elapsed} so far" if elapsed else f"{title}, whose files have no time of day"
     finished = sum(state.state == "finished" for state in progress.states)
     tasks = f"; {finished:,} of {counted(len(progress.states), 'task')} finished" if finished else ""
     yield instances_done(progress) + tasks

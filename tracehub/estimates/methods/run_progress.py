@@ -22,6 +22,12 @@ _LEAST_SILENCE_S = 300
 def add_progress(run: RunUnderWay, outlook: Outlook, estimate: Estimate) -> None:
     last_end = max(each.last_end_s or 0 for each in run.progress)
     elapsed = max(run.workflow.elapsed_s or 0, last_end)
+    # `trace.fields` may leave out every time of day.
+    has_clock = (
+        not lists_only_ended(run.workflow)
+        or run.workflow.started_at is not None
+        or run.workflow.elapsed_s is not None
+    )
     counts = [
         max(task.instances, each.done)
         for task, each in zip(outlook.plan.workflow.tasks, run.progress, strict=True)
@@ -48,7 +54,9 @@ def add_progress(run: RunUnderWay, outlook: Outlook, estimate: Estimate) -> None
         for task, parents in zip(estimate.tasks, run.dag.parents, strict=True)
         if not task.finished and all(run.finished[parent] for parent in parents)
     ]
-    estimate.progress = RunProgress(rounded(elapsed), None, states, [], bool(run.earlier), alerts)
+    estimate.progress = RunProgress(
+        rounded(elapsed) if has_clock else None, None, states, [], bool(run.earlier), alerts
+    )
     if rest is None:
         if not estimate.runtime_s or estimate.runtime_s.p10 < elapsed:
             estimate.runtime_s, estimate.basis = None, _NO_EARLIER_RUN
@@ -58,6 +66,8 @@ def add_progress(run: RunUnderWay, outlook: Outlook, estimate: Estimate) -> None
         if untimed := [estimate.tasks[task].id for task in rest.untimed]:
             alerts.append(f"No time is known for {', '.join(untimed[:6])}, so more may be left.")
     estimate.remaining_s = rest.seconds
+    if not has_clock:
+        return
     estimate.runtime_s = Quantiles(*[rounded(elapsed + each) for each in astuple(rest.seconds)])
     estimate.progress.share_done = round(elapsed / (elapsed + rest.seconds.p50), 3) if rest.seconds.p50 else 1
 

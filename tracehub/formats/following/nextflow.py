@@ -90,7 +90,7 @@ class NextflowFollower(Follower):
             started_at=self._origin,
             runtime_s=None,
             # A readable trace has the times of an unknown zone, so the clock is read from the file's last change.
-            elapsed_s=round(last_end + self._file.quiet_s, 1),
+            elapsed_s=None if self._lacks_a_clock else round(last_end + self._file.quiet_s, 1),
             observed_at=time.time(),
             metadata=self._size,
             tasks=list(tasks.values()),
@@ -129,6 +129,12 @@ class NextflowFollower(Follower):
     @property
     def records(self) -> list[Path]:
         return [self.path, *(path for path, (_, found) in self._companions.items() if found is not None)]
+
+    @property
+    def _lacks_a_clock(self) -> bool:
+        """`trace.fields` may leave out every time of day."""
+        tallies = (tally.progress(None) for tally in self._tallies.values())
+        return self._origin is None and any(each.done > each.cached for each in tallies)
 
     @property
     def _graph(self) -> ProcessGraph | None:

@@ -86,6 +86,7 @@ _AMOUNTS = {
 }
 AMOUNT_FIELDS = tuple(_AMOUNTS)
 FIELDS = ("process", "name", "tag", "hash", "status", "error_action", *AMOUNT_FIELDS)
+UNFINISHED_ROW = "the last row is cut short, and is left out"
 
 
 class RowParser:
@@ -95,6 +96,7 @@ class RowParser:
         self._trusts_sizes = trusts_sizes
         self._has_comma = self._has_plain_size = self._has_marked_size = False
         self.lost: list[int] = []
+        self._ends_in_a_part = False
         self._unit = unit
         self._faults: dict[str, int] = {}
 
@@ -108,6 +110,7 @@ class RowParser:
             names = ((fields or {}).get(field, "") for field in ("process", "name"))
             process = next((name for name in names if name not in ("", "-")), "").partition("(")[0].strip()
             status = (fields or {}).get("status", "COMPLETED").upper()
+            self._ends_in_a_part = fields is None
             if process and status in STATUSES:
                 executions.append(_execution(sys.intern(process), status, row, self._amounts(row, place)))
             elif fields is None or "status" in row or "hash" in row:
@@ -120,7 +123,9 @@ class RowParser:
         return self._has_comma and self._has_plain_size and not self._has_marked_size
 
     def problems(self, file: str) -> Iterator[Problem]:
-        if self.lost:
+        if len(self.lost) == 1 and self._ends_in_a_part:
+            yield Problem("unreadable", UNFINISHED_ROW, f"{self._unit} {self.lost[0]}", file)
+        elif self.lost:
             cause = f"a row that is cut short, or lacks a name or a valid status, is left out ({len(self.lost):,})"
             yield Problem("unreadable", cause, f"{self._unit} {self.lost[0]}", file)
         for field, place in self._faults.items():
