@@ -14,6 +14,7 @@ from tracehub.workflow.units import format_duration, format_number, format_start
 _TOP, _BOTTOM, _HEIGHT = 8, 180, 210
 _LOW_BOTTOM, _LOW_HEIGHT = 110, 140
 _WIDEST = 0.06  # of the chart, for one run
+_WHOLE_RANGE = 3  # times the expected runtime, either way
 _SPARK_WIDTH, _SPARK_HEIGHT = 96, 22
 
 
@@ -21,10 +22,10 @@ def runtime_chart(runs: Sequence[AssessedRun]) -> str:
     """A dot for each run, over the range that was expected of it."""
     if not (times := [run.runtime_s for run in runs if run.runtime_s is not None]):
         return ""
-    # A wide range must not flatten the runs, so it is cut at the chart's edge.
-    scale = TimeScale.around(
-        [*times, *(run.expected_runtime_s.p50 for run in runs if run.expected_runtime_s)]
-    )
+    # A very wide range must not flatten the runs, so it is cut at the chart's edge.
+    for each in filter(None, (run.expected_runtime_s for run in runs)):
+        times += [max(each.p10, each.p50 / _WHOLE_RANGE), min(each.p90, each.p50 * _WHOLE_RANGE)]
+    scale = TimeScale.around(times)
 
     def height(seconds: float) -> float:
         return _BOTTOM - scale.share(seconds) * (_BOTTOM - _TOP)

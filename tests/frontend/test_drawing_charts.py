@@ -1,16 +1,20 @@
 import re
 from itertools import combinations
 from random import Random
+from types import SimpleNamespace
+from uuid import uuid4
 from xml.etree import ElementTree
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from frontend.charts.dag import Box, draw_dag
+from frontend.charts.history import runtime_chart
 from frontend.charts.outline import outline
 from frontend.charts.scales import TimeScale
 from frontend.labels import task_labels
 from tracehub.workflow.dag import build_dag
+from tracehub.workflow.estimate import Quantiles
 from tracehub.workflow.types import Task, Workflow
 
 
@@ -99,3 +103,15 @@ def test_any_runtimes_fit_on_an_axis(seconds):
     assert all(0 <= scale.share(each) <= 1 for each in seconds)
     assert len(scale.ticks()) <= 8
     assert not any(re.search("nan|inf", text) for _, text in scale.ticks())
+
+
+def test_the_axis_of_a_history_spans_the_range_that_was_expected():
+    run = SimpleNamespace(
+        runtime_s=None, expected_runtime_s=Quantiles(2 * 3600, 4 * 3600, 8 * 3600), started_at=1e9
+    )
+    ended = SimpleNamespace(
+        **vars(run) | {"runtime_s": 4 * 3600}, regressions=[], is_whole=True, trace_id=uuid4()
+    )
+    drawn = runtime_chart([run, ended])
+    assert ">2h<" in drawn
+    assert ">6h<" in drawn or ">8h<" in drawn
