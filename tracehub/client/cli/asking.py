@@ -21,7 +21,6 @@ from tracehub.client.cli.options import (
     WorkflowName,
 )
 from tracehub.client.errors import ClientError
-from tracehub.exports import ENGINES
 
 _REGRESSION = 3  # as an exit code: 1 is any other failure, and 2 a wrong use of options
 
@@ -49,7 +48,9 @@ def estimate(
     meta: Meta = None,
     engine: Annotated[
         str | None,
-        typer.Option("--as", metavar="|".join(ENGINES), help="Print this engine's config."),
+        typer.Option(
+            "--as", metavar="ENGINE", help="Print this engine's config, such as nextflow, snakemake or slurm."
+        ),
     ] = None,
     max_cpus: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="With --as: the most cores.")
