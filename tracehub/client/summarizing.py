@@ -17,6 +17,8 @@ from tracehub.workflow.types import Measured, Task, Workflow
 GROUPS_IN_MEMORY = 30_000  # where each job has a name of its own, the rest wait on disk
 _DAY = 86_400
 
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Group).decode
+
 _Key = tuple[str | None, str | None]
 
 
@@ -26,18 +28,21 @@ def summarize(
     """With the `top` groups of the largest waste, or all."""
     summary = Summary(by=by, noun="job")
     parts = _parts(runs, summary, by_day)
-    pieces = ((repr((part.name, part.user)), msgspec.msgpack.encode(part)) for part in parts)
+    pieces = ((repr((part.name, part.user)), _encode(part)) for part in parts)
     listed: list[tuple[tuple[float, ...], int, Group]] = []
     for position, gathered in enumerate(grouping.gather(pieces, MAX_DOCUMENT_BYTES)):
-        group, *others = (msgspec.msgpack.decode(piece, type=Group) for piece in gathered)
+        group, *others = map(_decode, gathered)
         for other in others:
             group.add(other)
-        summary.total.usage.add(group.usage)
-        heapq.heappush(listed, (group.usage.rank, -position, group))
-        if top and len(listed) > top:
-            summary.rest.add(heapq.heappop(listed)[2])
+        entry = group.usage.rank, -position, group
+        if top and len(listed) == top:
+            summary.rest.add(heapq.heappushpop(listed, entry)[2])
             summary.rest_count += 1
+        else:
+            heapq.heappush(listed, entry)
     summary.groups = [group for _, _, group in sorted(listed, reverse=True)]
+    for group in (*summary.groups, summary.rest):
+        summary.total.usage.add(group.usage)
     return summary
 
 
@@ -52,7 +57,7 @@ def _parts(runs: Iterable[tuple[Workflow, Owner]], summary: Summary, by_day: boo
             summary.unfinished += is_new
             continue
         summary.total.runs += is_new
-        if summary.noun == "job" and not is_one_job(trace):
+        if not (is_job := is_one_job(trace)):
             summary.noun = "run"
         if (start := trace.start_time) is not None:
             _note_start(summary, start)
@@ -63,7 +68,7 @@ def _parts(runs: Iterable[tuple[Workflow, Owner]], summary: Summary, by_day: boo
             if by == "task":
                 key = task.id, None
             if (group := groups.get(key)) is None:
-                is_one_kind = by == "task" or (by == "workflow" and is_one_job(trace) and key[0] == task.id)
+                is_one_kind = by == "task" or (by == "workflow" and is_job and key[0] == task.id)
                 group = groups[key] = Group(*key, extremes=Extremes() if is_one_kind else None)
             group.runs += is_new and (by == "task" or not position)
             count_task(group.usage, task, trace)

@@ -97,9 +97,14 @@ def workflow_name(trace: Workflow) -> str:
         return str(name)
     if is_one_job(trace):
         return trace.tasks[0].id
+    if trace.job_key and trace.traits.keyed_workflows:
+        return trace.job_key
     scope, mark, _ = trace.tasks[0].id.partition(":")
     is_shared = mark and all(task.id.startswith(scope + mark) for task in trace.tasks)
-    return scope if is_shared else f"unnamed {trace.engine}"
+    if is_shared:
+        return scope
+    # A digest is no name, but it keeps two applications apart.
+    return " ".join(filter(None, ["unnamed", trace.engine, trace.job_key and trace.job_key[:6]]))
 
 
 def is_one_job(trace: Workflow) -> bool:
