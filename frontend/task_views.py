@@ -115,7 +115,7 @@ def _needs_cells(task: Task, answer: TaskEstimate, label: str, unit: MemoryUnit)
     finished = tag("span", "badge success", "finished") if answer.finished else ""
     return [
         tag("th", "task", label, " ", finished, scope="row", title=task.id),
-        tag("td", "number", grouped(task.instances), data_label="Instances"),
+        tag("td", "number", grouped(answer.instances or task.instances), data_label="Instances"),
         tag("td", "nowrap", format_duration(time.p50), tag("small", "", spread), data_label="Takes"),
         _need_cell("Cores", answer.cpu, asked.cpu_cores, format_cores),
         _need_cell("Memory", answer.memory, asked.memory, partial(format_memory, unit=unit)),

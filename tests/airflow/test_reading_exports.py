@@ -295,3 +295,9 @@ def test_an_empty_operator_takes_no_time_and_a_task_marked_by_hand_has_none():
     untried = [instance(name, 1, 1, try_number=0, operator=f"{name}Operator") for name in ("Empty", "Python")]
     found = by_id(read_content(page("task_instances", [*untried, *instances()])).only)
     assert (found["Empty"].runtime_s, found["Python"].runtime_s) == (0, None)
+
+
+def test_a_row_of_the_command_that_lost_its_task_is_not_passed_over():
+    rows = as_the_command_lists(instances())
+    del rows[-1]["task_id"]
+    assert read_content(json.dumps(rows)).fault.place == "entry 5, task_id"

@@ -68,6 +68,11 @@ def test_a_template_has_the_name_that_its_runs_refer_to():
     assert [each.job_key for each in read(run, template).workflows] == ["report-2024"] * 2
 
 
+def test_a_retry_limit_may_be_written_with_a_point():
+    plan = manifest(container("a", retryStrategy={"limit": 2.0}))
+    assert read_content(json.dumps(plan)).only.templates[0].attempts == 3
+
+
 def test_a_run_under_way_does_not_wait_for_an_omitted_task():
     tasks = [step("a", "work"), step("b", "work", depends="a.Failed"), step("c", "work", depends="a")]
     run = Run(manifest(dag("main", *tasks), WORK)).pod(".a", "work", 0, 10)

@@ -72,6 +72,7 @@ class TaskEstimate(Struct, gc=False):
     # The evidence behind the recommendations, in words; `None` where there is none.
     basis: str | None = None
     comparable: bool = True  # false where the figures rest on other work or far smaller runs, so judge no run
+    instances: int | None = None  # how many the totals count, where the plan leaves that to the run
 
 
 class Bottleneck(Struct, gc=False):

@@ -134,7 +134,7 @@ def _largest(pairs: list[tuple[Task, TaskEstimate]], estimate: Estimate) -> list
         asked = task.requested or NO_REQUEST
         cores = max(asked.cpu_cores or 0, answer.cpu.recommended or 0) or 1
         memory = max(asked.memory or 0, answer.memory.recommended or 0)
-        size = task.instances * core_equivalents(cores, memory / GIB)
+        size = (answer.instances or task.instances) * core_equivalents(cores, memory / GIB)
         return task.id in upcoming, not answer.finished, size * (answer.runtime_s.p50 or 0), size
 
     ordered = sorted(pairs, key=weight, reverse=True)
@@ -159,7 +159,7 @@ def _task_rows(task: Task, answer: TaskEstimate, label: str, unit: MemoryUnit) -
             *_request(asked.runtime_s, time, format_duration),
         ],
         [
-            f"  {counted(task.instances, 'instance')}{', finished' if answer.finished else ''}",
+            f"  {counted(answer.instances or task.instances, 'instance')}{', finished' if answer.finished else ''}",
             *_resource("cores", asked.cpu_cores, answer.cpu, format_cores),
         ],
         [

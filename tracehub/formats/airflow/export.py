@@ -119,6 +119,8 @@ class Export:
             raise UnreadableFile("not one of Airflow's states", "state")
         if run_id and logical is not None:
             self._run_ids[dag_id, logical] = run_id
+        if not record.task_id and state and not run_id:
+            raise UnreadableFile("is missing", "task_id")
         if not record.task_id:
             start = None if start == logical else start  # `airflow dags test` gives the one for the other
             known = self.runs.get((dag_id, run_id or ""))

@@ -15,7 +15,7 @@ _COLOUR = re.compile(rb"\x1b\[[\d;]*m")
 # The command logs to standard output too.
 _LOG_LINE = re.compile(rb"^(?:\[?\d{4}-\d\d-\d\d[T ]|\S+\.py:\d+:? \w*Warning).*", re.MULTILINE)
 _JSON_START = re.compile(rb"^[ \t]*(?:\{|\[\s*[\[{\]])", re.MULTILINE)
-_starts_as_yaml = re.compile(rb"\s*(?:---\s+)?- dag_id: ").match
+_starts_as_yaml = re.compile(rb"\s*(?:---\s+)?- \W?dag_id\W?: ").match
 _TABLE_COLUMNS = {"dag_id", "state", "start_date", "end_date"}
 
 
@@ -76,7 +76,7 @@ def _without_log(content: bytes) -> bytes:
 
 
 def is_yaml(file: File) -> bool:
-    return _starts_as_yaml(_without_log(file.head)) is not None and b" start_date:" in file.head
+    return _starts_as_yaml(_without_log(file.head)) is not None and b"start_date" in file.head
 
 
 def _yaml(content: bytes) -> Iterator[list[Record]]:

@@ -176,4 +176,4 @@ def _attempts(strategy: RetryStrategy | None) -> int | None:
     if strategy.expression or strategy.retry_policy not in ("", "OnFailure", "Always"):
         return 1
     limit = str(_MANY_ATTEMPTS if strategy.limit is None else strategy.limit)
-    return int(limit) + 1 if re.fullmatch(r"[0-9]{1,9}", limit) else 1
+    return int(float(limit)) + 1 if re.fullmatch(r"[0-9]{1,9}(\.0)?", limit) else 1
