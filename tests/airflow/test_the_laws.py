@@ -149,3 +149,18 @@ def test_the_page_gives_the_figures_and_the_config_of_the_api(owner):
 
     assert msgspec.json.decode(estimate.html) == owner.estimate(next_run)
     assert config.html == exports.render("airflow", next_run, ask(owner, next_run)).text
+
+
+def test_a_plans_mapped_task_counts_as_in_the_past_runs(owner):
+    store(owner, dag_run(0, mapped=12), dag_run(1, mapped=12))
+    planned, repeated = ask(owner, plan()), ask(owner, dag_run(2, mapped=12))
+    assert [task.instances for task in planned.tasks] == [1, 12, 1, 1]
+    assert planned.core_hours.p50 == pytest.approx(repeated.core_hours.p50, rel=0.02)
+    assert planned.runtime_s.p50 == pytest.approx(repeated.runtime_s.p50, rel=0.02)
+
+
+def test_a_plan_that_names_no_dag_gets_no_cut_and_is_told_so(owner):
+    store(owner, dag_run(), dag_run(1, "tiny"))
+    answer = ask(owner, plan(None))
+    assert_nothing_lowered(plan(None), answer)
+    assert "does not name its workflow" in " ".join(answer.warnings)

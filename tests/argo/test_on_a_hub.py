@@ -51,6 +51,9 @@ def test_a_loop_over_an_output_counts_as_in_the_past_runs(member):
     single, unknown, known = (checks.ask(member, each) for each in (plan(1), read(document).only, plan()))
     assert unknown.core_hours.p50 == pytest.approx(known.core_hours.p50, rel=0.02)
     assert unknown.runtime_s.p50 == pytest.approx(known.runtime_s.p50, rel=0.02)
+    assert [task.instances for task in unknown.tasks] == [None, 3, None]
+    page = Visitor(member).post("/estimate/", dropped({"plan.json": document}))
+    assert "transform 3 " in page.text
     assert single.core_hours.p50 < known.core_hours.p50 / 2
 
 

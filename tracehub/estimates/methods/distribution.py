@@ -25,6 +25,7 @@ Obstacle = Literal[
     "other work",
     "other users",
     "unknown user",
+    "unknown workflow",
     "unfinished",
     "killed",
     "few accounts",

@@ -66,6 +66,8 @@ def _estimate(
     query.is_learned = learned_share == 1
     outlook = outlook_for(query, by_schedule=not is_crowded)
     tasks, figures = task_answers(query, outlook.forecasts, usage, classes, learned_share)
+    for answer, task, counted in zip(tasks, plan.tasks, outlook.plan.workflow.tasks, strict=True):
+        answer.instances = None if task.instances_known else counted.instances
     finished = {index for index, task in enumerate(tasks) if task.finished}
     result = Estimate(
         run_id=plan.run_id,

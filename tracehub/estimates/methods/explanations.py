@@ -28,6 +28,7 @@ OBSTACLES: Mapping[Obstacle | None, str] = {
     "other work": "the runs may have done other work",
     "other users": "several users have jobs of this name",
     "unknown user": "the jobs of this name asked for something else, and may be another user's",
+    "unknown workflow": "the plan does not name its workflow, and another may have tasks of these names",
     "unfinished": "no attempt has succeeded",
     "killed": "an attempt was killed at an unknown memory limit",
     "few accounts": "too few other accounts agree on the need",

@@ -184,10 +184,11 @@ class TaskEvidence:
         )
 
     def _own_obstacle(self, history: TaskHistory, plan: Graph) -> Obstacle | None:
+        is_job = not plan.workflow.traits.keyed_workflows
         if len({run.graph.workflow.job_key for run, _ in history.runs} - {None}) > 1:
-            return "other users"
+            return "other users" if is_job else "unknown workflow"
         if _may_be_another_users(history, plan):
-            return "unknown user"
+            return "unknown user" if is_job else "unknown workflow"
         if _all_did_other_work(history, plan):
             return "other work"
         # Jobs that are known only by their requests may have nothing else in common.
