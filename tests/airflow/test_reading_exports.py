@@ -300,4 +300,5 @@ def test_an_empty_operator_takes_no_time_and_a_task_marked_by_hand_has_none():
 def test_a_row_of_the_command_that_lost_its_task_is_not_passed_over():
     rows = as_the_command_lists(instances())
     del rows[-1]["task_id"]
-    assert read_content(json.dumps(rows)).fault.place == "entry 5, task_id"
+    found = read_content(json.dumps(rows))
+    assert (found.workflows, found.faults[0].place) == ([], "entry 5, task_id")
