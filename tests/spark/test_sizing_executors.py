@@ -226,3 +226,7 @@ def test_strangers_and_snapshots_lower_nothing_and_spoil_no_own_run(owner, outsi
     assert alone.runtime_s == after.runtime_s == row.runtime_s
     assert after.runtime_s.p50 == pytest.approx(30 + 2 * 8 * 10.5, rel=0.05)
     assert not any(each.recommended for each in ask(outsider, run).executors.settings.values())
+
+
+def test_a_log_without_executors_is_told_what_it_lacks():
+    assert "ExecutorAdded" in " ".join(estimate(replace(trace(etl()), executors=None)).warnings)

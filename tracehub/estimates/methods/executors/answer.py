@@ -46,7 +46,9 @@ def add_executors(query: Query, outlook: Outlook, estimate: Estimate) -> list[st
     if query.workflow.status == "running":
         return []
     if asked is None:
-        return ["No executor is sized, as the plan lists none. Give an event log of the job."]
+        return [
+            "No executor is sized, as the input lists none. That takes an event log with its ExecutorAdded events."
+        ]
     every_run = runs_for(query)
     if any(run.is_same_plan for run in every_run):
         runs = nearest_in_size(every_run)
@@ -111,7 +113,7 @@ def _size_count(
     elif count < planned.executors:
         basis = f"the stages are no slower on {count:,} than on {planned.executors:,}"
     else:
-        basis = "fewer would take longer" if count > 1 else "the runs needed no more"
+        basis = "on fewer, the stages would take longer" if count > 1 else "the runs needed no more"
     least = max(
         needed,
         _LEAST_CORES,
