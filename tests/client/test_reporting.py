@@ -217,6 +217,17 @@ def test_a_gate_does_not_judge_by_runs_of_another_size(tracehub, proxy, write, r
     assert (last["regressions"] is None) == (exit_code == 0)
 
 
+def test_a_run_that_failed_early_is_compared_with_the_whole_runs(tracehub, proxy, write):
+    def whole(seed, **changes):
+        run = pipeline_run(seed, **changes)
+        return replace(run, tasks=run.tasks + [replace(run.tasks[-1], id=f"late {n}") for n in range(8)])
+
+    killed = whole(9, outcome="out_of_memory")
+    path = write([whole(0), replace(killed, tasks=killed.tasks[:2])])
+    *_, last = tracehub("report", path, "--fail-on-regression", "--json", exit_code=3).records
+    assert [each["kind"] for each in last["regressions"]] == ["out_of_memory"]
+
+
 def test_a_note_that_many_files_share_is_given_once(tracehub, listing):
     paths = [listing(*map(job, range(count)), name=f"{count}.txt") for count in (1, 2, 3)]
     said = tracehub("report", *paths, "--offline").stderr

@@ -91,7 +91,12 @@ def answer(workspace: Workspace, plans: Sequence[Workflow], queries: Sequence[Qu
 
 
 def _earlier_sizes(query: Query) -> list[SizeFigures]:
-    runs = (run.graph for run in query.evidence.own[:_COMPARED_RUNS])
+    names = {task.id for task in query.workflow.tasks}
+    # A run that failed early has only the first of its workflow's tasks.
+    longer = (run.graph for run in query.evidence.own_partial[:_COMPARED_RUNS])
+    runs = [run.graph for run in query.evidence.own[:_COMPARED_RUNS]] or [
+        run for run in longer if names <= {task.id for task in run.workflow.tasks}
+    ]
     return [
         SizeFigures.of(run.workflow)
         for run in runs
