@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from benchmarks.speed.sacct import write_sacct
 from tests.exports.test_regressions import run as pipeline_run
+from tests.formats import inputs
 from tracehub.client import summarizing
 
 HEADER = "JobID|JobName|User|Account|State|Submit|Start|Elapsed|Timelimit|NCPUS|NTasks|ReqMem|AllocTRES|TotalCPU|MaxRSS"
@@ -226,6 +227,18 @@ def test_a_run_that_failed_early_is_compared_with_the_whole_runs(tracehub, proxy
     path = write([whole(0), replace(killed, tasks=killed.tasks[:2])])
     *_, last = tracehub("report", path, "--fail-on-regression", "--json", exit_code=3).records
     assert [each["kind"] for each in last["regressions"]] == ["out_of_memory"]
+
+
+def test_spark_applications_are_added_up_by_their_names_and_users(tracehub, tmp_path):
+    for number, name in enumerate(["Nightly ETL 2025-01-01", "Nightly ETL 2025-01-02", "Backfill"]):
+        start = {"App Name": name, "App ID": f"app-{number}", "User": "PLANTED"}
+        events = [each | start if "App ID" in each else each for each in inputs.SPARK_EVENTS]
+        (tmp_path / f"app-{number}").write_text(inputs.json_lines(events))
+    logs = sorted(tmp_path.glob("app-*"))
+    [summary] = tracehub("report", *logs, "--offline", "--by", "workflow", "--json").records
+    groups = {(each["name"], each["user"]): each["runs"] for each in summary["groups"]}
+    assert groups == {("Nightly ETL", "PLANTED"): 2, ("Backfill", "PLANTED"): 1}
+    assert not {"PLANTED", "Backfill"} & set(tracehub("convert", *logs).stdout.split('"'))
 
 
 def test_a_note_that_many_files_share_is_given_once(tracehub, listing):

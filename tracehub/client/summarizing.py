@@ -63,7 +63,7 @@ def _parts(runs: Iterable[tuple[Workflow, Owner]], summary: Summary, by_day: boo
             _note_start(summary, start)
         key: _Key = (owner.user if by == "user" else owner.account, None)
         if by == "workflow":
-            key = workflow_name(trace), owner.user
+            key = workflow_name(trace, owner.workflow), owner.user
         for position, task in enumerate(tasks):
             if by == "task":
                 key = task.id, None

@@ -92,8 +92,8 @@ class Summary(Struct, kw_only=True):
     comparison: Comparison | None = None
 
 
-def workflow_name(trace: Workflow) -> str:
-    if name := trace.metadata.get("workflow") or (trace.pipeline and trace.pipeline.name):
+def workflow_name(trace: Workflow, as_read: str | None = None) -> str:
+    if name := trace.metadata.get("workflow") or as_read or (trace.pipeline and trace.pipeline.name):
         return str(name)
     if is_one_job(trace):
         return trace.tasks[0].id

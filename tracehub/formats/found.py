@@ -11,6 +11,7 @@ class Owner(Struct, frozen=True, gc=False):
 
     user: str | None = None
     account: str | None = None
+    workflow: str | None = None  # its name, where the trace holds only a digest of that
 
 
 NOBODY = Owner()

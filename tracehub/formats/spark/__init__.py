@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Iterator
 
 from tracehub.formats.files import CUT_SHORT, File
-from tracehub.formats.found import Found
+from tracehub.formats.found import Found, Owner, Placed
 from tracehub.formats.spark.about import ABOUT as ABOUT
 from tracehub.formats.spark.application import Application
 from tracehub.formats.spark.events import ApplicationStart, databricks_part, read_events
@@ -89,7 +89,8 @@ def _results(application: Application) -> Iterator[Found]:
         return
     workflow = application.to_workflow()
     if workflow.tasks:
-        yield workflow
+        user = application.started.user
+        yield Placed(workflow, "", owner=Owner(str(user) if user else None, workflow=application.name))
         yield Problem("note", "; ".join(_remarks(workflow, application.is_compacted)), run_id=workflow.run_id)
     else:
         cause = "the application ran no stage" if application.ended else "the log ends before the first stage"

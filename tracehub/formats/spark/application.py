@@ -101,7 +101,7 @@ class Application:
             ),
             metadata=self._metadata(executors),
             executors=executors,
-            job_key=_job_key(self.started and self.started.app_name),
+            job_key=self.name and sha256(self.name.encode()).hexdigest()[:32],
             edges_known=all(stage.parent_ids is not None for stage, _ in linked),
             positional_ids=True,
             tasks=[
@@ -109,6 +109,10 @@ class Application:
                 for stage, parents in linked
             ],
         )
+
+    @property
+    def name(self) -> str | None:
+        return _lasting_name(self.started and self.started.app_name)
 
     def _status(self) -> Status:
         if self.ended is None:
@@ -173,7 +177,7 @@ def _check_time(time: float | None) -> None:
         raise UnreadableFile(f"a time of day is not in milliseconds: {_UNITS}")
 
 
-def _job_key(name: object) -> str | None:
+def _lasting_name(name: object) -> str | None:
     """Without the words that hold digits, as a date or an id changes with every run."""
     words = [word for word in re.findall(r"[^\W_]+", normalize("NFKC", str(name or ""))) if word.isalpha()]
-    return sha256(" ".join(words).encode()).hexdigest()[:32] if words else None
+    return " ".join(words) or None

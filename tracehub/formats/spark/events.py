@@ -139,6 +139,7 @@ class ApplicationStart(_Event):
     app_id: str | None = None
     app_name: Setting = None
     app_attempt_id: str | None = None
+    user: Setting = None
 
 
 class ApplicationEnd(_Event):
