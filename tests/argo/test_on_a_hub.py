@@ -6,7 +6,7 @@ import msgspec
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from tests.argo.runs import etl, etl_run, read
+from tests.argo.runs import Run, container, dag, etl, etl_run, manifest, read, step
 from tests.formats.samples import MARK, argo
 from tests.frontend.reading import Visitor, dropped
 from tests.laws import checks
@@ -55,6 +55,15 @@ def test_a_loop_over_an_output_counts_as_in_the_past_runs(member):
     page = Visitor(member).post("/estimate/", dropped({"plan.json": document}))
     assert "transform 3 " in page.text
     assert single.core_hours.p50 < known.core_hours.p50 / 2
+
+
+def test_a_workflow_of_one_step_takes_as_long_as_its_runs_with_their_retries(owner):
+    document = manifest(dag("main", step("work")), container("work", retryStrategy={"limit": 5}))
+    run = Run(document).pod(".work(0)", "work", 0, 590, "Failed").pod(".work(1)", "work", 600, 1200)
+    upload(owner, run.ended(1210).files)
+    answer = checks.ask(owner, read(document).only)
+    checks.assert_one_answer(answer)
+    assert (answer.runtime_s.p50, answer.tasks[0].runtime_s.p50) == pytest.approx((1210, 600), rel=0.01)
 
 
 def test_a_report_counts_the_request_as_held_and_not_the_limit():

@@ -48,7 +48,9 @@ class Graph:
 
     @property
     def is_one_job(self) -> bool:
-        return len(self.workflow.tasks) == 1 == self.workflow.tasks[0].instances
+        """Its runtime is its task's. A workflow of one step also waits for its scheduler and its retries."""
+        plan = self.workflow
+        return len(plan.tasks) == 1 == plan.tasks[0].instances and not plan.traits.keyed_workflows
 
     @cached_property
     def is_test(self) -> bool:
