@@ -175,3 +175,12 @@ def test_a_figure_that_stops_short_of_a_lone_strangers_runs_says_so(owner, perso
     answer = ask(owner, pipeline.plan())
 
     assert any("may be too low" in warning for warning in answer.warnings) == is_said
+
+
+def test_a_newcomer_is_not_warned_of_sizes_that_a_reader_derived(owner):
+    plan = replace(Pipeline(1).plan(), derived_keys=["input_bytes"])
+
+    warnings = " ".join(ask(owner, plan).warnings)
+
+    assert "samples was not used" in warnings
+    assert "input_bytes" not in warnings.replace("give its input_bytes", "")

@@ -9,8 +9,9 @@ import msgspec
 from tracehub.client.client import Client
 from tracehub.client.commands.display import print_json, print_line, print_table
 from tracehub.client.commands.files import parse_metadata
-from tracehub.client.commands.messages import counted, say
+from tracehub.client.commands.messages import say
 from tracehub.client.errors import ClientError, HubRefused
+from tracehub.exports.wording import counted
 from tracehub.workflow.metadata_values import spelled
 from tracehub.workflow.types import Measured, MemoryUnit, Requested, Task
 from tracehub.workflow.units import UNKNOWN, format_cores, format_duration, format_memory, format_start

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from tracehub.client.commands.display import print_line, print_paragraph, print_table
 from tracehub.client.commands.executor_tables import print_executors
-from tracehub.client.commands.messages import counted, say
+from tracehub.client.commands.messages import say
 from tracehub.exports.planning import gains, limit_in_words
 from tracehub.exports.short_names import short_names, shortened
 from tracehub.exports.usage import core_equivalents
+from tracehub.exports.wording import counted
 from tracehub.workflow.estimate import Estimate, Quantiles, ResourceEstimate, TaskEstimate, TimeEstimate
 from tracehub.workflow.types import NO_REQUEST, MemoryUnit, Requested, Task, Workflow
 from tracehub.workflow.units import GIB, UNKNOWN, format_cores, format_duration, format_memory, format_number

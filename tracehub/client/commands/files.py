@@ -8,10 +8,11 @@ from pathlib import Path
 import msgspec
 
 from tracehub.client.commands.display import print_json, with_progress
-from tracehub.client.commands.messages import counted, say
+from tracehub.client.commands.messages import say
 from tracehub.client.errors import ClientError
 from tracehub.client.input_sizes import measure_input
 from tracehub.client.reading import Reading
+from tracehub.exports.wording import counted
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.metadata_values import parse_value
 from tracehub.workflow.problems import Problem

@@ -12,7 +12,3 @@ def printable(text: str) -> str:
 def say(message: str) -> None:
     """On standard error, so that the output stays fit for a pipe."""
     print(printable(message), file=sys.stderr)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

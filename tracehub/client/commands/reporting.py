@@ -13,7 +13,7 @@ from msgspec import Struct
 from tracehub.client.client import Client
 from tracehub.client.commands.display import print_json, with_progress
 from tracehub.client.commands.files import conclude
-from tracehub.client.commands.messages import counted, say
+from tracehub.client.commands.messages import say
 from tracehub.client.commands.report_tables import GROUPS_SHOWN, TASKS_SHOWN, print_report, print_summary
 from tracehub.client.commands.run_reports import FEW_RUNS, Run, compare, reports
 from tracehub.client.errors import ClientError, NotLoggedIn
@@ -23,6 +23,7 @@ from tracehub.client.summarizing import summarize
 from tracehub.exports import report_page, spreadsheet, wording
 from tracehub.exports.report import Report
 from tracehub.exports.summary import Comparison, Grouping, Summary, as_document
+from tracehub.exports.wording import counted
 from tracehub.workflow.units import parse_duration
 
 _ON_A_PAGE = 25

@@ -10,11 +10,12 @@ from tracehub.client.client import PATIENCE_S, Client
 from tracehub.client.commands import naming
 from tracehub.client.commands.display import print_json, print_line, progress_bar, with_progress
 from tracehub.client.commands.files import conclude
-from tracehub.client.commands.messages import counted, say
+from tracehub.client.commands.messages import say
 from tracehub.client.credentials import read_key
 from tracehub.client.errors import ClientError, NotLoggedIn, explain
 from tracehub.client.reading import Reading
 from tracehub.client.uploads import UploadSummary, anonymized_lines
+from tracehub.exports.wording import counted
 from tracehub.workflow.pseudonyms import KEY_BYTES, Pseudonymizer
 
 _HOOK_PATIENCE_S = 5

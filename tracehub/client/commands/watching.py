@@ -16,11 +16,12 @@ from rich.text import Text
 
 from tracehub.client.client import Client
 from tracehub.client.commands.display import print_json
-from tracehub.client.commands.messages import counted, printable, say
+from tracehub.client.commands.messages import printable, say
 from tracehub.client.commands.uploading import describe_upload
 from tracehub.client.errors import ClientError
 from tracehub.client.watching import Update, Watcher
 from tracehub.exports.run_state import TaskRow, instances_done, task_labels, task_rows, with_labels
+from tracehub.exports.wording import counted
 from tracehub.workflow.pseudonyms import is_pseudonym
 from tracehub.workflow.units import format_duration
 

@@ -7,11 +7,12 @@ from math import inf
 from tracehub.estimates.methods.cluster import CLUSTER_KEYS, MACHINE_KEYS, stated, stated_capacity
 from tracehub.estimates.methods.covariates import CAPACITY_KEYS, DESCRIPTIVE_KEYS
 from tracehub.estimates.methods.distribution import Obstacle
-from tracehub.estimates.methods.inputs import Evidence, Graph
+from tracehub.estimates.methods.inputs import Evidence, Graph, Query
 from tracehub.estimates.methods.placement import Placement
 from tracehub.estimates.methods.predictions import RuntimePrediction
 from tracehub.estimates.methods.tasks import TaskForecast
 from tracehub.estimates.methods.workflow_runtime import Runtime
+from tracehub.exports.wording import counted
 from tracehub.workflow.estimate import Estimate
 from tracehub.workflow.metadata_values import unsuitable_keys
 from tracehub.workflow.shared_names import derived_names
@@ -49,7 +50,7 @@ def task_basis(forecast: TaskForecast, unit: MemoryUnit) -> str | None:
     if (history := forecast.own) and forecast.evidence == "own":
         memory, time = history.memory, history.time
         runs = len({id(run) for run, _ in history.runs})
-        parts.append(f"{_count(history.attempts, 'attempt')} in {runs:,} of your runs")
+        parts.append(f"{counted(history.attempts, 'attempt')} in {runs:,} of your runs")
         parts += [f"highest {history.memory_kind} {format_memory(memory.highest, unit)}"] * bool(
             memory.highest
         )
@@ -58,7 +59,7 @@ def task_basis(forecast: TaskForecast, unit: MemoryUnit) -> str | None:
         parts += [f"{time.kills} killed for time"] * bool(time.kills)
     for kind, what in (("tool", "this tool"), ("structure", "this pipeline")):
         if accounts := sum(source.kind == kind for source in forecast.others):
-            parts.append(f"shared runs of {what} from {_count(accounts, 'account')}")
+            parts.append(f"shared runs of {what} from {counted(accounts, 'account')}")
     beyond = max([each.beyond for each in (forecast.time, forecast.memory) if each], default=1)
     if beyond >= 1.05:
         parts.append(f"scaled to an input {beyond:,.1f} times the largest seen")
@@ -72,7 +73,7 @@ def with_obstacle(basis: str | None, obstacle: Obstacle | None) -> str | None:
 def runtime_basis(runtime: Runtime, prediction: RuntimePrediction, estimate: Estimate) -> str:
     sources = [f"{runtime.own_runs:,} of your own runs"] if runtime.own_runs else []
     if runtime.shared_runs:
-        sources.append(f"{_count(runtime.shared_runs, 'shared run')} of this pipeline")
+        sources.append(f"{counted(runtime.shared_runs, 'shared run')} of this pipeline")
     if sources:
         return " and ".join(sources)
     if runtime.distribution:
@@ -85,7 +86,7 @@ def runtime_basis(runtime: Runtime, prediction: RuntimePrediction, estimate: Est
     if prediction.runtime_s:
         if estimate.novel:
             return "A rough guess from other plans: this one is unlike any that the hub has seen"
-        return _count(prediction.runs, "similar shared run")
+        return counted(prediction.runs, "similar shared run")
     if estimate.novel:
         return "No runtime: this plan is unlike any run that the hub has seen. Upload one of its runs"
     return (
@@ -115,12 +116,14 @@ def bounded_requests(held_back: Sequence[str], above: Sequence[str], total: int)
         yield f"More than was ever granted is asked for {_listed(above, total)}. Check that it can be had."
 
 
-def unused_metadata(plan: Graph, used: frozenset[str]) -> Iterator[str]:
+def unused_metadata(plan: Query, used: frozenset[str]) -> Iterator[str]:
     used = used.union(derived_names(plan.workflow))
     # What a reader says of how a job was run is no setting of the user's.
     used |= {"machine_count", "cluster_cores", "partial_peaks", "memory_in_mib"}.intersection(
         plan.workflow.derived_keys
     )
+    if not plan.evidence:
+        used = used.union(plan.workflow.derived_keys)  # nothing could have used them, and nobody typed them
     unused = sorted(key for key in plan.workflow.metadata if key not in used and key not in DESCRIPTIVE_KEYS)
     yield from (f"{key} was not used: {_ADVICE[key]}." for key in unused if key in _ADVICE)
     if others := [key for key in unused if key not in _ADVICE]:
@@ -230,7 +233,3 @@ def _listed(names: Sequence[str], total: int) -> str:
         return f"all {total:,} tasks"
     more, names = len(names) - _NAMES_SHOWN, sorted(names)
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
