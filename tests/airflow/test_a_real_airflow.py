@@ -71,6 +71,8 @@ def story(tmp_path_factory):
         stored()
         serving.close()
         run("hub_stopped", EXAMPLE)
+        # On an idle machine the run ends before the plugin has given up on the hub.
+        wait_for(lambda: "TraceHub gave no advice" in airflow.log.read_text(), pause=0.5)
         serving.enter_context(hub)
         stored()
         yield told
