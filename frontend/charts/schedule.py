@@ -18,7 +18,7 @@ _MOST_BARS = 120
 _TOP, _BOTTOM, _HEIGHT = 18, 72, 80
 
 
-class Held(NamedTuple):
+class HeldPanel(NamedTuple):
     label: str
     peak: str
     svg: SafeString
@@ -26,7 +26,7 @@ class Held(NamedTuple):
 
 class ScheduleChart(NamedTuple):
     tasks: TaskSpansChart
-    held: list[Held]
+    held: list[HeldPanel]
 
 
 def schedule_chart(estimate: Estimate, labels: Sequence[str]) -> ScheduleChart | None:
@@ -61,7 +61,7 @@ def _held(
     spell: Callable[[float], str],
     step_s: float,
     scale: TimeScale,
-) -> Held:
+) -> HeldPanel:
     peak, together = max(amounts), ceil(len(amounts) / _MOST_BARS)
     top = max(peak, limit or 0)
     marks = [
@@ -87,4 +87,6 @@ def _held(
         y = _BOTTOM - (_BOTTOM - _TOP) * limit / top
         marks.append(tag("line", "limit", x1=0, x2="100%", y1=y, y2=y))
         marks.append(tag("text", "end", f"The cluster: {spell(limit)}", x="100%", y=y - 5))
-    return Held(label, spell(peak), chart(f"{label} held over time, at most {spell(peak)}", _HEIGHT, *marks))
+    return HeldPanel(
+        label, spell(peak), chart(f"{label} held over time, at most {spell(peak)}", _HEIGHT, *marks)
+    )

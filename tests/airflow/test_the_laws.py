@@ -21,7 +21,7 @@ from tests.laws.checks import (
 )
 from tests.laws.pipelines import with_metadata
 from tracehub import exports
-from tracehub.formats.airflow.run import Node, Run, Try, Usage, as_plan, as_trace
+from tracehub.formats.airflow.run import AttemptUsage, Run, TaskDefinition, Try, as_plan, as_trace
 from tracehub.workflow.types import NO_REQUEST, Requested
 from tracehub.workflow.units import GIB
 
@@ -30,7 +30,7 @@ GENEROUS = Requested(4, 32 * GIB)
 
 
 def nodes(names=NAMES, requested=GENEROUS):
-    return {name: Node(names[place + 1 : place + 2], requested) for place, name in enumerate(names)}
+    return {name: TaskDefinition(names[place + 1 : place + 2], requested) for place, name in enumerate(names)}
 
 
 def dag_run(number=0, dag_id="etl", *, scale=1.0, mapped=4, names=NAMES, requested=GENEROUS):
@@ -40,7 +40,7 @@ def dag_run(number=0, dag_id="etl", *, scale=1.0, mapped=4, names=NAMES, request
     for place, name in enumerate(names):
         for index in range(mapped if place == 1 else 1):
             seconds = scale * 300 * (place + 1) * draw.uniform(0.95, 1.05)
-            usage = Usage(seconds, 0.9 * seconds, scale * GIB * (place + 1) * draw.uniform(0.97, 1.03))
+            usage = AttemptUsage(seconds, 0.9 * seconds, scale * GIB * (place + 1) * draw.uniform(0.97, 1.03))
             times = {"start": clock + 2, "end": clock + 2 + seconds}
             tries.append(
                 Try(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from tracehub.exports import executors
-from tracehub.exports.finding import Finding
+from tracehub.exports.finding import ReportFinding
 from tracehub.workflow.types import Outcome, Workflow
 
 _ENDINGS: dict[Outcome, str] = {
@@ -13,7 +13,7 @@ _ENDINGS: dict[Outcome, str] = {
 }
 
 
-def _unsuccessful_attempts(trace: Workflow) -> Iterator[Finding]:
+def _unsuccessful_attempts(trace: Workflow) -> Iterator[ReportFinding]:
     for task in trace.tasks:
         if not (task.measured and (outcomes := task.measured.outcome)):
             continue
@@ -22,12 +22,15 @@ def _unsuccessful_attempts(trace: Workflow) -> Iterator[Finding]:
                 timed = zip(task.measured.runtime_s or (), outcomes, strict=False)
                 lost = sum(seconds or 0 for seconds, outcome in timed if outcome == kind)
                 share = f" in {count:,} of {len(outcomes):,} attempts" if len(outcomes) > 1 else ""
-                yield Finding(kind, task.id, ending + share, lost)
+                yield ReportFinding(kind, task.id, ending + share, lost)
 
 
 # An engine adds its function here. Each is given every run, and yields nothing where its measurements are lacking.
-_FINDERS: tuple[Callable[[Workflow], Iterable[Finding]], ...] = (_unsuccessful_attempts, executors.findings)
+_FINDERS: tuple[Callable[[Workflow], Iterable[ReportFinding]], ...] = (
+    _unsuccessful_attempts,
+    executors.findings,
+)
 
 
-def find(trace: Workflow) -> list[Finding]:
+def find(trace: Workflow) -> list[ReportFinding]:
     return sorted((each for finder in _FINDERS for each in finder(trace)), key=lambda each: -each.seconds)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tracehub.exports.finding import Finding
+from tracehub.exports.finding import ReportFinding
 from tracehub.workflow import pressure
 from tracehub.workflow.estimate import SETTING_LABELS, ExecutorsEstimate, TaskEstimate
 from tracehub.workflow.executors import Executors
@@ -52,7 +52,7 @@ def stage_row(task: Task, answer: TaskEstimate, label: str) -> tuple[str, ...]:
     )
 
 
-def findings(trace: Workflow) -> Iterator[Finding]:
+def findings(trace: Workflow) -> Iterator[ReportFinding]:
     if not trace.shares_executors:
         return
     notable = max(min(_NOTABLE_S, _NOTABLE_SHARE * (trace.runtime_s or 0)), _LEAST_S)
@@ -63,7 +63,7 @@ def findings(trace: Workflow) -> Iterator[Finding]:
         yield from _of_executors(trace, trace.executors)
 
 
-def _of_memory(task: Task, notable: float) -> Iterator[Finding]:
+def _of_memory(task: Task, notable: float) -> Iterator[ReportFinding]:
     if spilled := pressure.spilled_bytes(task):
         if pressure.has_skewed_data(task):
             remedy = "its largest partitions do not fit in memory"
@@ -71,13 +71,15 @@ def _of_memory(task: Task, notable: float) -> Iterator[Finding]:
             remedy = "give it more partitions, or more memory a core"
         else:
             remedy = "give it more memory a core, or smaller splits of its input"
-        yield Finding("spill", task.id, f"spilled {format_bytes(spilled)} to disk: {remedy}")
+        yield ReportFinding("spill", task.id, f"spilled {format_bytes(spilled)} to disk: {remedy}")
     share, seconds = pressure.gc_share([task]) or 0, (task.metrics and task.metrics.gc_s) or 0
     if share >= pressure.GC_BOUND and seconds >= notable:
-        yield Finding("gc", task.id, f"spent {share:.0%} of its tasks' time collecting garbage", seconds)
+        yield ReportFinding(
+            "gc", task.id, f"spent {share:.0%} of its tasks' time collecting garbage", seconds
+        )
 
 
-def _of_skew(task: Task, notable: float) -> Iterator[Finding]:
+def _of_skew(task: Task, notable: float) -> Iterator[ReportFinding]:
     seconds = pressure.successful_seconds(task)
     if len(seconds) < _LEAST_INSTANCES:
         return
@@ -93,18 +95,18 @@ def _of_skew(task: Task, notable: float) -> Iterator[Finding]:
         # The first tasks on an executor are slow together, as its code is not yet compiled.
         usual = seconds[(len(seconds) - 1) * 3 // 4]
     if longest >= pressure.SKEW * usual and longest - usual >= notable:
-        yield Finding("skew", task.id, text, longest - usual)
+        yield ReportFinding("skew", task.id, text, longest - usual)
 
 
-def _of_executors(trace: Workflow, executors: Executors) -> Iterator[Finding]:
+def _of_executors(trace: Workflow, executors: Executors) -> Iterator[ReportFinding]:
     if executors.killed:
         text = f"lost {executors.killed:,} of its executors for outgrowing their container's memory"
-        yield Finding("executors_killed", None, text)
+        yield ReportFinding("executors_killed", None, text)
     if not (executors.held_s and executors.cores) or executors.manager == "local":
         return
     busy = pressure.core_seconds(trace)
     idle = 1 - busy / (executors.held_s * executors.cores)
     if busy and idle >= _IDLE_SHARE and trace.full_runtime_s:
-        yield Finding(
+        yield ReportFinding(
             "idle_executors", None, f"ran no task on its executors' cores for {idle:.0%} of their time"
         )

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 
-class Finding(Struct, frozen=True):
+class ReportFinding(Struct, frozen=True):
     kind: str  # one word for scripts, such as `out_of_memory` or `spill`
     task_id: str | None  # `None` for the whole run
     text: str  # what follows the task's name: "ran out of memory in 2 of 9 attempts"

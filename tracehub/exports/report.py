@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tracehub.exports import as_configured, engines_for, first_attempts
 from tracehub.exports.critical_path import critical_path
 from tracehub.exports.diagnosis import find
-from tracehub.exports.finding import Finding
+from tracehub.exports.finding import ReportFinding
 from tracehub.exports.regression import Regression, find_regressions, has_history, well_founded
 from tracehub.exports.usage import Hours, Usage, attempt_memory, attempt_seconds, count_executors, task_usage
 from tracehub.workflow.estimate import Estimate, ResourceEstimate, TaskEstimate, TimeEstimate
@@ -86,7 +86,7 @@ class Report(Struct):
     memory_efficiency: float | None = None
     time_efficiency: float | None = None
     usage: Usage = field(default_factory=Usage)
-    findings: list[Finding] = []
+    findings: list[ReportFinding] = []
     regressions: list[Regression] | None = None  # `None` where there is no history to compare with
 
 

@@ -9,7 +9,7 @@ from tracehub.formats import native
 from tracehub.formats.errors import PastLimit, UnreadableFile
 from tracehub.formats.found import Placed
 from tracehub.formats.limits import LOCAL_LIMITS, Limits
-from tracehub.formats.recognition import Group, Recognizer
+from tracehub.formats.recognition import FileGroup, Recognizer
 from tracehub.formats.sources import Source, from_paths
 from tracehub.workflow.checks import check
 from tracehub.workflow.errors import InvalidWorkflow
@@ -42,14 +42,14 @@ def read_placed(sources: Iterable[Source], *, limits: Limits = LOCAL_LIMITS) -> 
     except PastLimit as error:
         yield Problem("unreadable", error.cause, file=error.file)
     # Where a folder gave nothing, its owner needs to know why.
-    if not any(isinstance(entry, Group) for entry in recognizer.entries):
+    if not any(isinstance(entry, FileGroup) for entry in recognizer.entries):
         yield from (Problem("skipped", cause, file=file) for cause, file in recognizer.hints.items())
     if foreign := recognizer.foreign:
         others = f" (files like it: {len(foreign) - 1:,} more)" if len(foreign) > 1 else ""
         yield Problem("skipped", f"holds something other than a run's records{others}", file=foreign[0])
 
 
-def _read_group(group: Group) -> Iterator[Placed | Problem]:
+def _read_group(group: FileGroup) -> Iterator[Placed | Problem]:
     name = group.files[0].name
     try:
         for found in group.engine.read(group.files):

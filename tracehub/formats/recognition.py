@@ -32,32 +32,32 @@ _is_sequence_data = re.compile(rb"[@>].*\n[ACGTUNacgtun]{20}|@(?:HD|SQ)\t|##file
 
 
 @dataclass
-class Group:
+class FileGroup:
     engine: ModuleType
     files: list[File] = field(default_factory=list)
 
 
 class Recognizer:
     def __init__(self, limits: Limits) -> None:
-        self.entries: list[Group | Problem] = []  # in input order
+        self.entries: list[FileGroup | Problem] = []  # in input order
         self.foreign: list[str] = []
         self.hints: dict[str, str] = {}  # what some of the foreign files seem to be, with one of each kind
         self._limits = limits
         self._budget = streams.Budget(limits)
         self._spool = Spool()
-        self._groups: dict[Hashable, Group] = {}
+        self._groups: dict[Hashable, FileGroup] = {}
 
     def add(self, source: Source) -> None:
         self._add(File(source, self._budget), depth=0)
 
-    def finish(self) -> list[Group | Problem]:
+    def finish(self) -> list[FileGroup | Problem]:
         """A script that merely lies in a folder of runs is no part of the input."""
-        groups = [entry for entry in self.entries if isinstance(entry, Group)]
+        groups = [entry for entry in self.entries if isinstance(entry, FileGroup)]
         if all(map(_lies_beside_runs, groups)):
             return self.entries
         self.foreign += [group.files[0].name for group in groups if _lies_beside_runs(group)]
         return [
-            entry for entry in self.entries if not (isinstance(entry, Group) and _lies_beside_runs(entry))
+            entry for entry in self.entries if not (isinstance(entry, FileGroup) and _lies_beside_runs(entry))
         ]
 
     def _add(self, file: File, depth: int) -> bool:
@@ -77,7 +77,7 @@ class Recognizer:
             return False
         key = (engine, engine.group(file)) if hasattr(engine, "group") else file
         if key not in self._groups:
-            self._groups[key] = Group(engine)
+            self._groups[key] = FileGroup(engine)
             self.entries.append(self._groups[key])
         self._groups[key].files.append(file)
         file.forget_head()
@@ -141,7 +141,7 @@ class Recognizer:
         return streams.as_file(chunks())
 
 
-def _lies_beside_runs(group: Group) -> bool:
+def _lies_beside_runs(group: FileGroup) -> bool:
     first = group.files[0]
     return first.source.in_folder and first.role in getattr(group.engine, "BESIDE_RUNS", ())
 

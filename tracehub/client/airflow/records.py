@@ -13,7 +13,7 @@ from tracehub.client.airflow.nodes import nodes_of, pod_of
 from tracehub.client.airflow.plugin import HAS_ROW_PER_ATTEMPT, USAGE_KEY
 from tracehub.client.airflow.pods import granted_memory
 from tracehub.formats.airflow.pods import requests_of
-from tracehub.formats.airflow.run import Run, Try, Usage, as_trace
+from tracehub.formats.airflow.run import AttemptUsage, Run, Try, as_trace
 from tracehub.formats.kubernetes import quantity
 from tracehub.workflow.types import Workflow
 
@@ -63,13 +63,13 @@ def _attempts(dag_run: Any, session: Any) -> Iterator[Any]:
         yield from session.execute(query.execution_options(include_all_attempts=True))
 
 
-def _usages(dag_run: Any, session: Any) -> Iterator[tuple[tuple, Usage]]:
+def _usages(dag_run: Any, session: Any) -> Iterator[tuple[tuple, AttemptUsage]]:
     query = select(Stored.value, Stored.task_id, Stored.key, *(getattr(Stored, name) for name in _INSTANCE))
     for value, *key in session.execute(
         query.where(Stored.dag_run_id == dag_run.id, Stored.key.startswith(USAGE_KEY))
     ):
         try:
-            yield tuple(key), msgspec.json.decode(value, type=Usage)
+            yield tuple(key), msgspec.json.decode(value, type=AttemptUsage)
         except msgspec.DecodeError:
             continue  # a reference into a store of the workers' own
 

@@ -22,14 +22,14 @@ _BYTES_OF_A_HISTORY = 2000  # on that scale: one account's, of one task, with it
 
 
 @dataclass
-class Meter:
+class CacheSize:
     packed_bytes: int = 0
 
 
 @dataclass
 class EvidenceCache:
     revision: int | None = None
-    meter: Meter = field(default_factory=Meter)
+    meter: CacheSize = field(default_factory=CacheSize)
     evidence: dict[Hashable, Evidence] = field(default_factory=dict)
     tools: KnownTools | None = None
 

@@ -14,7 +14,7 @@ from typing import Any, Literal
 import msgspec
 
 from tracehub.core.sql import select, select_by_keys
-from tracehub.estimates.evidence.cache import Meter
+from tracehub.estimates.evidence.cache import CacheSize
 from tracehub.estimates.methods.inputs import PastRun
 from tracehub.traces.models import FORMAT_VERSION, unpack_body
 from tracehub.workflow.metadata_values import as_numbers
@@ -100,7 +100,7 @@ class StoredRun(PastRun):
 class StoredRuns:
     """The runs that a workspace may learn from. Each is one object, however it was found."""
 
-    def __init__(self, workspace_id: int, meter: Meter) -> None:
+    def __init__(self, workspace_id: int, meter: CacheSize) -> None:
         self._workspace_id, self._meter = workspace_id, meter
         self._runs: dict[object, StoredRun] = {}
         self._found: dict[tuple[Column, object], list[StoredRun]] = defaultdict(list)
@@ -184,7 +184,7 @@ def tool_names() -> list[str]:
 class _Bodies:
     """The other bodies of one set of runs. Whoever reads one goes on to the next, so they are fetched together."""
 
-    def __init__(self, meter: Meter) -> None:
+    def __init__(self, meter: CacheSize) -> None:
         self.sizes: dict[Any, int] = {}
         self._fetched: dict[Any, bytes] = {}
         self._meter = meter

@@ -12,7 +12,7 @@ from msgspec import msgpack, structs
 
 from tracehub.accounts.models import Workspace
 from tracehub.core.bulk import groups_of, insert_rows
-from tracehub.estimates.history.grouping import Grouping, Identity
+from tracehub.estimates.history.grouping import Grouping, WorkflowIdentity
 from tracehub.estimates.history.savings import task_hours
 from tracehub.estimates.methods.sizes import is_test_sized
 from tracehub.estimates.models import HistoryRun, WorkflowHistory
@@ -31,7 +31,7 @@ _FILED = (
 
 
 class _Read(NamedTuple):
-    identity: Identity
+    identity: WorkflowIdentity
     row: HistoryRun
 
 
@@ -115,7 +115,7 @@ def _summarize(trace: Trace) -> _Read:
     if trace.started_at is not None:
         spans = [(task.start_offset_s or 0) + (task.runtime_s or 0) for task in run.tasks]
         start, end = trace.started_at, trace.started_at + (trace.runtime_s or max(spans))
-    identity = Identity.of(trace, run)
+    identity = WorkflowIdentity.of(trace, run)
     row = HistoryRun(
         trace_id=trace.pk,
         run_key=trace.run_key,

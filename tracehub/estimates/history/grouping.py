@@ -19,7 +19,7 @@ _SAMPLED_NAMES = 256
 _COMPARED = 500  # workflows, those that ran last
 
 
-class Identity(NamedTuple):
+class WorkflowIdentity(NamedTuple):
     scope: tuple[str, str]  # the engine and the memory unit
     name: str
     key: int  # equal for runs that are surely of one workflow
@@ -28,7 +28,7 @@ class Identity(NamedTuple):
     is_whole: bool
 
     @classmethod
-    def of(cls, trace: Trace, run: Workflow) -> "Identity":
+    def of(cls, trace: Trace, run: Workflow) -> "WorkflowIdentity":
         is_job = run.traits.lone_jobs and len(run.tasks) == 1
         key = trace.name_set
         if key is None:
@@ -47,7 +47,9 @@ class Identity(NamedTuple):
 class Grouping:
     """Places some runs. It writes nothing: `histories` holds those that it read, changed or made."""
 
-    def __init__(self, workspace_id: int, runs: Collection[Identity], present: Sequence[HistoryRun]) -> None:
+    def __init__(
+        self, workspace_id: int, runs: Collection[WorkflowIdentity], present: Sequence[HistoryRun]
+    ) -> None:
         self._workspace_id = workspace_id
         self._stored = WorkflowHistory.objects.filter(workspace=workspace_id).defer(
             "totals", "drift", "task_totals"
@@ -65,7 +67,7 @@ class Grouping:
             for history in self._stored.filter(sought):
                 self._know(history)
 
-    def place(self, run: Identity, present: HistoryRun | None) -> WorkflowHistory:
+    def place(self, run: WorkflowIdentity, present: HistoryRun | None) -> WorkflowHistory:
         if present and (present.key, present.name) == (run.key, run.name):
             history = self.histories[present.history_id]
         else:
@@ -77,7 +79,7 @@ class Grouping:
         self._index(history)
         return history
 
-    def _like(self, run: Identity) -> WorkflowHistory | None:
+    def _like(self, run: WorkflowIdentity) -> WorkflowHistory | None:
         """A name tells two workflows apart, however alike their tasks are."""
 
         def admits(history: WorkflowHistory) -> bool:
@@ -95,7 +97,7 @@ class Grouping:
         }
         return max(filter(shares.get, shares), key=shares.__getitem__, default=None)
 
-    def _new(self, run: Identity) -> WorkflowHistory:
+    def _new(self, run: WorkflowIdentity) -> WorkflowHistory:
         engine, unit = run.scope
         history = WorkflowHistory(
             workspace_id=self._workspace_id, engine=engine, memory_unit=unit, key=run.key
@@ -127,7 +129,9 @@ def _scope(history: WorkflowHistory) -> tuple[str, str]:
     return history.engine, history.memory_unit
 
 
-def _shared(names: frozenset[int], run: Identity, others: frozenset[int], history: WorkflowHistory) -> float:
+def _shared(
+    names: frozenset[int], run: WorkflowIdentity, others: frozenset[int], history: WorkflowHistory
+) -> float:
     """The share of their names that both have, or 0 for another workflow."""
     if cut := [max(each) for each in (names, others) if len(each) == _SAMPLED_NAMES]:
         last = min(cut)

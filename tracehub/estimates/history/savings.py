@@ -11,7 +11,7 @@ from tracehub.workflow.units import GIB
 _OTHER_WORK = 0.5  # of the first run's use. Below it, a request may be lower merely as the input is.
 
 
-class Held(Struct, array_like=True, gc=False):
+class Holding(Struct, array_like=True, gc=False):
     """One task's cores or GiB, in one run."""
 
     requested: float  # by an instance; 0 where unknown
@@ -24,8 +24,8 @@ class TaskHours(Struct, array_like=True, gc=False):
     id: str
     killed: int
     useful_hours: float  # of the attempts that were not killed
-    cpu: Held
-    memory: Held
+    cpu: Holding
+    memory: Holding
 
 
 class Baseline(Struct, array_like=True, gc=False):
@@ -46,10 +46,10 @@ def task_hours(task: Task, usage: Usage) -> TaskHours:
             useful += 0 if outcome in ("out_of_memory", "timeout") else seconds
     memory = asked.memory or min(filter(None, measured.memory_granted or ()), default=0)
 
-    def held(requested: float, hours: Hours) -> Held:
+    def held(requested: float, hours: Hours) -> Holding:
         share = hours.efficiency
         used = share * hours.held / (paid / HOUR) if share is not None else None
-        return Held(requested, hours.held, hours.wasted, used)
+        return Holding(requested, hours.held, hours.wasted, used)
 
     return TaskHours(
         task.id,
@@ -60,14 +60,14 @@ def task_hours(task: Task, usage: Usage) -> TaskHours:
     )
 
 
-def baseline(held: Held, useful_hours: float) -> Baseline | None:
+def baseline(held: Holding, useful_hours: float) -> Baseline | None:
     if not (held.requested and held.hours and useful_hours):
         return None
     mean = min(held.requested, held.hours / useful_hours)
     return Baseline(held.requested, mean, held.used)
 
 
-def saved(held: Held, useful_hours: float, first: Baseline | None) -> float:
+def saved(held: Holding, useful_hours: float, first: Baseline | None) -> float:
     """The lower request is charged with all that its killed attempts and their retries held."""
     if not first or not held.hours or not 0 < held.requested < first.requested:
         return 0

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tracehub.formats.airflow.run import Node
+from tracehub.formats.airflow.run import TaskDefinition
 from tracehub.formats.files import File
 
 _VERSIONS = 20  # of one DAG, that are tried
@@ -13,7 +13,7 @@ _VERSIONS = 20  # of one DAG, that are tried
 @dataclass(eq=False)
 class Definition:
     file: File
-    nodes: dict[str, Node]
+    nodes: dict[str, TaskDefinition]
     dag_id: str | None = None
 
 
@@ -36,7 +36,7 @@ class Definitions:
             if not each.dag_id:
                 self._by_names[frozenset(each.nodes)].append(each)
 
-    def nodes_for(self, dag_id: str, names: frozenset[str]) -> dict[str, Node] | None:
+    def nodes_for(self, dag_id: str, names: frozenset[str]) -> dict[str, TaskDefinition] | None:
         """A DAG may have gained tasks since the run. One that has lost any has other edges."""
         candidates = self._by_dag[dag_id][:_VERSIONS] or self._by_names[names][:_VERSIONS]
         if not candidates and len(self._dags) == 1:

@@ -10,8 +10,8 @@ from tracehub.formats import tables
 from tracehub.formats.airflow.definitions import Definition
 from tracehub.formats.airflow.graph import read_graph
 from tracehub.formats.airflow.pods import requests_in
-from tracehub.formats.airflow.records import Record, lists_in
-from tracehub.formats.airflow.run import ENDED, Node, Run, Try
+from tracehub.formats.airflow.records import ApiRecord, lists_in
+from tracehub.formats.airflow.run import ENDED, Run, TaskDefinition, Try
 from tracehub.formats.attempts import earliest
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import File
@@ -43,7 +43,7 @@ class Export:
         self.runs: dict[tuple[str, str], Run] = {}
         self.listings: dict[tuple[str, str], Listing] = {}
         self.definitions: list[Definition] = []
-        self.pages: list[Record] = []
+        self.pages: list[ApiRecord] = []
         self.dags_by_folder: dict[str, set[str]] = defaultdict(set)
         self.missing_runs = 0
         self.damaged: set[File] = set()
@@ -72,8 +72,8 @@ class Export:
             self.listings.setdefault((dag_id, run_id or f"at {logical or start}"), listing)
         self.missing_runs = max(max(self._run_totals) - len(self.runs), 0)
 
-    def _add_list(self, records: list[Record], file: File) -> None:
-        nodes: dict[str, Node] = {}
+    def _add_list(self, records: list[ApiRecord], file: File) -> None:
+        nodes: dict[str, TaskDefinition] = {}
         unnamed: dict[tuple[str, float | None], Listing] = {}
         for number, record in enumerate(records, 1):
             lists = (record.task_instances, record.dag_runs, record.tasks)
@@ -83,7 +83,7 @@ class Export:
                 continue
             if record.task_id and record.downstream_task_ids is not None:
                 timeout = record.execution_timeout
-                nodes[record.task_id] = Node(
+                nodes[record.task_id] = TaskDefinition(
                     record.downstream_task_ids, Requested(runtime_s=timeout.total_s if timeout else None)
                 )
             elif record.dag_id:
@@ -96,7 +96,7 @@ class Export:
         if nodes:
             self.definitions.append(Definition(file, nodes))
 
-    def _add_page(self, page: Record, file: File) -> None:
+    def _add_page(self, page: ApiRecord, file: File) -> None:
         """A script may have put several lists into one object."""
         if page.task_instances:
             self.pages.append(page)
@@ -108,7 +108,7 @@ class Export:
             self._add_list(listed or [], file)
 
     def _add_record(
-        self, dag_id: str, record: Record, file: File, unnamed: dict[tuple[str, float | None], Listing]
+        self, dag_id: str, record: ApiRecord, file: File, unnamed: dict[tuple[str, float | None], Listing]
     ) -> None:
         self.dags_by_folder[file.folder].add(dag_id)
         run_id = record.dag_run_id or record.run_id
@@ -166,7 +166,7 @@ class _Timetable:
         return run_id if others_end < moment <= end else None
 
 
-def _try_number(record: Record) -> int:
+def _try_number(record: ApiRecord) -> int:
     """The scheduler ends an empty operator itself, and may count no try."""
     if record.try_number is None or (record.try_number == 0 and record.operator in _EMPTY_OPERATORS):
         return 1

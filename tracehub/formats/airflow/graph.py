@@ -2,7 +2,7 @@
 
 import re
 
-from tracehub.formats.airflow.run import Node, parents_among
+from tracehub.formats.airflow.run import TaskDefinition, parents_among
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.files import CUT_SHORT, File
 
@@ -16,7 +16,7 @@ def is_graph(file: File) -> bool:
     return b"labelloc=t" in file.head and _HEADER.search(file.head_text) is not None
 
 
-def read_graph(file: File) -> tuple[str, dict[str, Node]]:
+def read_graph(file: File) -> tuple[str, dict[str, TaskDefinition]]:
     """The DAG's id and its tasks. A circle only joins the edges of a task group."""
     children: dict[str, list[str]] = {}
     tasks, is_closed = set(), False
@@ -29,11 +29,11 @@ def read_graph(file: File) -> tuple[str, dict[str, Node]]:
         is_closed |= line.rstrip() == "}"
     if not is_closed:
         raise UnreadableFile(CUT_SHORT, file=file.name)
-    parents = parents_among({name: Node(each) for name, each in children.items()}, tasks)
+    parents = parents_among({name: TaskDefinition(each) for name, each in children.items()}, tasks)
     direct: dict[str, list[str]] = {name: [] for name in tasks}
     for name in tasks:
         for parent in parents[name]:
             direct[parent].append(name)
     header = _HEADER.search(file.head_text)
     assert header
-    return header[1], {name: Node(sorted(each)) for name, each in direct.items()}
+    return header[1], {name: TaskDefinition(sorted(each)) for name, each in direct.items()}

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
-from tracehub.formats.airflow.records import Record
+from tracehub.formats.airflow.records import ApiRecord
 
 RunKey = tuple[str | None, str | None]
 
 ADVICE = "fetch every page, raising `offset` by `limit`, with `order_by=id`"
 
 
-def incomplete_runs(pages: list[Record]) -> dict[RunKey, str]:
+def incomplete_runs(pages: list[ApiRecord]) -> dict[RunKey, str]:
     """Why each run on a page of an incomplete list cannot be read: any of them may lack tasks."""
-    by_total: dict[int | None, list[Record]] = defaultdict(list)
+    by_total: dict[int | None, list[ApiRecord]] = defaultdict(list)
     for page in pages:
         if page.task_instances and len(page.task_instances) != page.total_entries:
             is_capped = page.total_entries == page.total_entries_limit
@@ -26,7 +26,7 @@ def incomplete_runs(pages: list[Record]) -> dict[RunKey, str]:
     }
 
 
-def _short(pages: list[Record], total: int) -> Iterator[tuple[list[Record], str]]:
+def _short(pages: list[ApiRecord], total: int) -> Iterator[tuple[list[ApiRecord], str]]:
     """Lists of equal length are told apart by their run or their DAG, unless a page spans several."""
     for depth in (2, 1):
         apart = _split(pages, depth)
@@ -44,7 +44,7 @@ def _short(pages: list[Record], total: int) -> Iterator[tuple[list[Record], str]
         yield pages, "a page may be missing, as each run has just one: fetch them with another `limit`"
 
 
-def _split(pages: list[Record], depth: int) -> list[list[Record]]:
+def _split(pages: list[ApiRecord], depth: int) -> list[list[ApiRecord]]:
     apart = defaultdict(list)
     for page in pages:
         scopes = {(each.dag_id, each.dag_run_id)[:depth] for each in page.task_instances or ()}
@@ -54,11 +54,11 @@ def _split(pages: list[Record], depth: int) -> list[list[Record]]:
     return list(apart.values())
 
 
-def _listed(pages: list[Record]) -> int:
+def _listed(pages: list[ApiRecord]) -> int:
     return len({_identity(each) for page in pages for each in page.task_instances or ()})
 
 
-def _without_total(pages: list[Record]) -> Iterator[tuple[list[Record], str]]:
+def _without_total(pages: list[ApiRecord]) -> Iterator[tuple[list[ApiRecord], str]]:
     """Cursors show only where a list starts and ends."""
     if sum(bool(page.next_cursor) - bool(page.previous_cursor) for page in pages) or all(
         page.next_cursor for page in pages
@@ -66,5 +66,5 @@ def _without_total(pages: list[Record]) -> Iterator[tuple[list[Record], str]]:
         yield pages, "a page is missing: follow `next_cursor` from the first page to the last"
 
 
-def _identity(each: Record) -> Hashable:
+def _identity(each: ApiRecord) -> Hashable:
     return each.dag_id, each.dag_run_id, each.task_id, each.map_index, each.region_id, each.region_index

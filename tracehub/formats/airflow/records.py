@@ -29,7 +29,7 @@ class Timeout(Struct):
         return self.days * 86_400 + self.seconds + self.microseconds / 1e6
 
 
-class Record(Struct, gc=False):
+class ApiRecord(Struct, gc=False):
     """A task instance, a run, a task, a DAG, or a page of one of these. No other field is read."""
 
     dag_id: str | None = None
@@ -50,17 +50,17 @@ class Record(Struct, gc=False):
     downstream_task_ids: list[str] | None = None
     execution_timeout: Timeout | None = None
 
-    task_instances: "list[Record] | None" = None
-    dag_run: "Record | None" = None
-    dag_runs: "list[Record] | None" = None
-    tasks: "list[Record] | None" = None
+    task_instances: "list[ApiRecord] | None" = None
+    dag_run: "ApiRecord | None" = None
+    dag_runs: "list[ApiRecord] | None" = None
+    tasks: "list[ApiRecord] | None" = None
     total_entries: int | None = None
     total_entries_limit: int | None = None
     next_cursor: str | None = None
     previous_cursor: str | None = None
 
 
-_decoder = msgspec.json.Decoder(Record | list[Record])
+_decoder = msgspec.json.Decoder(ApiRecord | list[ApiRecord])
 
 
 def json_part(content: bytes) -> bytes:
@@ -79,11 +79,11 @@ def is_yaml(file: File) -> bool:
     return _starts_as_yaml(_without_log(file.head)) is not None and b"start_date" in file.head
 
 
-def _yaml(content: bytes) -> Iterator[list[Record]]:
+def _yaml(content: bytes) -> Iterator[list[ApiRecord]]:
     # Every command asks each engine about its files, and few need a YAML parser.
     from tracehub.formats.yaml_documents import load_all
 
-    return (documents.convert(each, list[Record]) for each in load_all(_without_log(content)))
+    return (documents.convert(each, list[ApiRecord]) for each in load_all(_without_log(content)))
 
 
 def table_header(file: File) -> tables.Header | None:
@@ -92,7 +92,7 @@ def table_header(file: File) -> tables.Header | None:
     )
 
 
-def lists_in(file: File) -> Iterator[list[Record]]:
+def lists_in(file: File) -> Iterator[list[ApiRecord]]:
     """The records of each document."""
     if file.role == "table":
         yield _table(file)
@@ -109,7 +109,7 @@ def lists_in(file: File) -> Iterator[list[Record]]:
         raise UnreadableFile(error.cause, error.place, file.name) from None
 
 
-def _table(file: File) -> list[Record]:
+def _table(file: File) -> list[ApiRecord]:
     header = table_header(file)
     assert header
     wanted = _TABLE_COLUMNS | {"task_id", "run_id", "logical_date", "execution_date", "map_index"}
@@ -125,4 +125,4 @@ def _table(file: File) -> list[Record]:
                 rows[-1].setdefault(name, []).append(cell)
         else:
             rows.append({name: [cell] for name, cell in cells.items()})
-    return msgspec.convert([{name: "".join(row[name]) for name in row} for row in rows], list[Record])
+    return msgspec.convert([{name: "".join(row[name]) for name in row} for row in rows], list[ApiRecord])

@@ -22,7 +22,7 @@ _LONGEST_PAUSE_S = 3600
 _CLOCK_SLACK_S = 60
 
 
-class Usage(Struct, frozen=True):
+class AttemptUsage(Struct, frozen=True):
     """What the plugin measured of one attempt, over all the processes that worked on it."""
 
     working_s: float
@@ -42,10 +42,10 @@ class Try(Struct, kw_only=True, gc=False):
     end: float | None = None
     requested: Requested = NO_REQUEST
     memory_granted: float | None = None
-    usage: Usage | None = None
+    usage: AttemptUsage | None = None
 
 
-class Node(Struct, frozen=True):
+class TaskDefinition(Struct, frozen=True):
     """A task as its DAG defines it."""
 
     children: Sequence[str] = ()
@@ -60,7 +60,7 @@ class Run(Struct, kw_only=True):
     end: float | None = None
 
 
-def as_plan(dag_id: str | None, nodes: Mapping[str, Node]) -> Workflow:
+def as_plan(dag_id: str | None, nodes: Mapping[str, TaskDefinition]) -> Workflow:
     parents = parents_among(nodes, set(nodes))
     requests = {name: node.requested for name, node in nodes.items() if node.requested != NO_REQUEST}
     # Any task may be mapped, or lie in a mapped group: few exports say so, and none says how often.
@@ -70,7 +70,7 @@ def as_plan(dag_id: str | None, nodes: Mapping[str, Node]) -> Workflow:
     return Workflow(engine=ENGINE, status="planned", job_key=dag_id, tasks=tasks)
 
 
-def as_trace(run: Run, tries: Iterable[Try], nodes: Mapping[str, Node] | None) -> Workflow:
+def as_trace(run: Run, tries: Iterable[Try], nodes: Mapping[str, TaskDefinition] | None) -> Workflow:
     """`nodes` is `None` where the DAG is unknown."""
     by_task: dict[str, dict[tuple, list[Try]]] = defaultdict(lambda: defaultdict(list))
     for each in sorted(tries, key=lambda each: (each.instance, each.number)):
@@ -84,7 +84,9 @@ def as_trace(run: Run, tries: Iterable[Try], nodes: Mapping[str, Node] | None) -
     parents = parents_among(nodes or {}, kept)
     attempts = {
         name: _attempts(
-            instances[name], (nodes or {}).get(name, Node()), status != "running" or states[name] <= ENDED
+            instances[name],
+            (nodes or {}).get(name, TaskDefinition()),
+            status != "running" or states[name] <= ENDED,
         )
         for name in parents | instances
         if name in kept
@@ -115,7 +117,7 @@ def as_trace(run: Run, tries: Iterable[Try], nodes: Mapping[str, Node] | None) -
     return workflow
 
 
-def parents_among(nodes: Mapping[str, Node], kept: set[str]) -> dict[str, list[str]]:
+def parents_among(nodes: Mapping[str, TaskDefinition], kept: set[str]) -> dict[str, list[str]]:
     """Each node's parents, by depth and name, looking past those that are not kept. Raises `InvalidWorkflow`."""
     direct: dict[str, list[str]] = {name: [] for name in nodes}
     for name, node in nodes.items():
@@ -137,17 +139,19 @@ def parents_among(nodes: Mapping[str, Node], kept: set[str]) -> dict[str, list[s
     return {name: parents[name] for name in sorted(parents, key=lambda name: (depths[name], name))}
 
 
-def _status(run: Run, states: Mapping[str, set[str]], nodes: Mapping[str, Node] | None) -> Status:
+def _status(run: Run, states: Mapping[str, set[str]], nodes: Mapping[str, TaskDefinition] | None) -> Status:
     if run.state:
         return _STATUSES.get(run.state, "running")
     if not all(each <= ENDED for each in states.values()):
         return "running"
     # Airflow judges a run by its leaves.
-    leaves = [each for name, each in states.items() if not (nodes and nodes.get(name, Node()).children)]
+    leaves = [
+        each for name, each in states.items() if not (nodes and nodes.get(name, TaskDefinition()).children)
+    ]
     return "failed" if any(each & FAILED for each in leaves) else "succeeded"
 
 
-def _attempts(instances: list[list[Try]], node: Node, with_outcomes: bool) -> list[Attempt]:
+def _attempts(instances: list[list[Try]], node: TaskDefinition, with_outcomes: bool) -> list[Attempt]:
     ran = [history for history in instances if history[-1].state not in ("skipped", "removed")]
     return [
         _attempt(each, number, node.requested.runtime_s, with_outcomes)

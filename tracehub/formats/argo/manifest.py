@@ -35,14 +35,14 @@ class Arguments(_Resource):
     parameters: list[Parameter] | None = None
 
 
-class Resources(_Resource):
+class ResourceRequirements(_Resource):
     requests: dict[str, Scalar] | None = None
     limits: dict[str, Scalar] | None = None
 
 
 class Container(_Resource):
     name: str = ""
-    resources: Resources | None = None
+    resources: ResourceRequirements | None = None
 
 
 class PodSpec(_Resource):
@@ -73,13 +73,13 @@ class Sequence(_Resource):
     end: Scalar = None
 
 
-class Step(_Resource):
+class WorkflowStep(_Resource):
     """A step, a DAG's task or a hook."""
 
     name: str = ""
     template: str = ""
     template_ref: Reference | None = None
-    inline: "Template | None" = None
+    inline: "TemplateSpec | None" = None
     arguments: Arguments | None = None
     dependencies: list[str] | None = None
     depends: str = ""
@@ -87,19 +87,19 @@ class Step(_Resource):
     with_param: str = ""
     with_sequence: Sequence | None = None
     on_exit: str = ""
-    hooks: "dict[str, Step] | None" = None
+    hooks: "dict[str, WorkflowStep] | None" = None
 
 
-class Dag(_Resource):
-    tasks: list[Step] | None = None
+class DagTemplate(_Resource):
+    tasks: list[WorkflowStep] | None = None
     target: str = ""
 
 
-class Template(_Resource):
+class TemplateSpec(_Resource):
     name: str = ""
     inputs: Arguments | None = None
-    dag: Dag | None = None
-    steps: list[list[Step]] | None = None
+    dag: DagTemplate | None = None
+    steps: list[list[WorkflowStep]] | None = None
     container: Container | None = None
     script: Container | None = None
     container_set: PodSpec | None = None
@@ -108,20 +108,20 @@ class Template(_Resource):
     timeout: str = ""
     retry_strategy: RetryStrategy | None = None
     pod_spec_patch: str = ""
-    pod_resources: Resources | None = None
+    pod_resources: ResourceRequirements | None = None
 
 
 class Spec(_Resource):
     entrypoint: str = ""
-    templates: list[Template] | None = None
-    template_defaults: Template | None = None
+    templates: list[TemplateSpec] | None = None
+    template_defaults: TemplateSpec | None = None
     workflow_template_ref: Reference | None = None
     arguments: Arguments | None = None
     retry_strategy: RetryStrategy | None = None
     pod_spec_patch: str = ""
-    pod_resources: Resources | None = None
+    pod_resources: ResourceRequirements | None = None
     on_exit: str = ""
-    hooks: dict[str, Step] | None = None
+    hooks: dict[str, WorkflowStep] | None = None
     workflow_spec: "Spec | None" = None  # of a CronWorkflow
 
 
@@ -150,7 +150,7 @@ class Status(_Resource):
     nodes: dict[str, Node] | None = None
     compressed_nodes: str = ""
     offload_node_status_version: str = ""
-    stored_templates: dict[str, Template] | None = None
+    stored_templates: dict[str, TemplateSpec] | None = None
     stored_workflow_template_spec: Spec | None = None
 
 

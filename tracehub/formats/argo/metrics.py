@@ -43,7 +43,7 @@ class _Answer(Struct, gc=False):
 _DECODER = msgspec.json.Decoder(_Answer | list[_Series], strict=False)
 
 
-class Usage(NamedTuple):
+class PodUsage(NamedTuple):
     start: float  # when the pod had a node, where that is known
     cores: float | None
     memory: float | None
@@ -74,7 +74,7 @@ class Metrics:
 
     def usage(
         self, names: Iterable[str], namespace: str, containers: Iterable[str], start: float, end: float
-    ) -> Usage:
+    ) -> PodUsage:
         """Of the pod with one of `names`. A name can be used again, so only its own time counts."""
         series = [
             each
@@ -108,7 +108,7 @@ class Metrics:
         peaks = [
             max((v for each in covering(MEMORY, name) for _, v in each), default=None) for name in containers
         ]
-        return Usage(began, _total(cores), _total(peaks) or None)
+        return PodUsage(began, _total(cores), _total(peaks) or None)
 
 
 def _rate(samples: _Samples) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tracehub.formats import tables
 from tracehub.formats.argo.manifest import Manifest, Node
 from tracehub.formats.argo.metrics import Metrics
-from tracehub.formats.argo.outline import Outline, joined
+from tracehub.formats.argo.outline import TemplateGraph, joined
 from tracehub.formats.argo.pods import Pod
 from tracehub.formats.attempts import Attempt
 from tracehub.workflow.errors import InvalidWorkflow
@@ -38,7 +38,7 @@ class Nodes:
         self,
         nodes: dict[str, Node],
         manifest: Manifest,
-        outline: Outline,
+        outline: TemplateGraph,
         metrics: Metrics,
         start: float | None,
     ) -> None:

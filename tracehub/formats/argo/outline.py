@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tracehub.formats.argo.manifest import Dag, Manifest, Spec, Step, Template
+from tracehub.formats.argo.manifest import DagTemplate, Manifest, Spec, TemplateSpec, WorkflowStep
 from tracehub.formats.argo.parameters import Parameters, Values
 from tracehub.formats.argo.pods import Pods
 from tracehub.formats.limits import MAX_JSON_DEPTH
@@ -41,12 +41,12 @@ def joined(path: str, name: str) -> str:
     return f"{path}.{name}" if path and name else path or name
 
 
-class Outline:
+class TemplateGraph:
     """Raises `InvalidWorkflow`."""
 
     def __init__(self, manifest: Manifest, library: Library) -> None:
         self.tasks: dict[str, Task] = {}
-        self.definitions: dict[str, Template] = {}  # by task
+        self.definitions: dict[str, TemplateSpec] = {}  # by task
         self.recursions: dict[
             str, str
         ] = {}  # from a step that calls an enclosing template to that one's path
@@ -61,7 +61,7 @@ class Outline:
         if not spec.entrypoint:
             raise InvalidWorkflow("is missing", field="spec.entrypoint")
         self.root = spec.entrypoint
-        entry = Step(template=spec.entrypoint, on_exit=spec.on_exit, hooks=spec.hooks)
+        entry = WorkflowStep(template=spec.entrypoint, on_exit=spec.on_exit, hooks=spec.hooks)
         given = self.parameters.named(spec.arguments, {}) | self.parameters.named(own.arguments, {})
         self._step(entry, _Call("", _LOCAL, None, {}, 1, {}), [], given)
 
@@ -69,7 +69,9 @@ class Outline:
     def templates(self) -> list[templates.Template]:
         return list(self._for_patching.values())
 
-    def _step(self, step: Step, call: _Call, after: list[str], given: Values | None = None) -> list[str]:
+    def _step(
+        self, step: WorkflowStep, call: _Call, after: list[str], given: Values | None = None
+    ) -> list[str]:
         """Adds its tasks, and returns those that a later step waits for."""
         self._steps += 1
         if self._steps > _MOST_STEPS or len(self.tasks) > MAX_TASKS:
@@ -84,7 +86,7 @@ class Outline:
         )
         given = self.parameters.named(step.arguments, call.inputs) if given is None else given
         last = self._call(step, call, after, given)
-        hooks = (step.hooks or {}) | ({"exit": Step(template=step.on_exit)} if step.on_exit else {})
+        hooks = (step.hooks or {}) | ({"exit": WorkflowStep(template=step.on_exit)} if step.on_exit else {})
         for name, hook in hooks.items():
             if name != "exit":
                 self._step(
@@ -96,7 +98,7 @@ class Outline:
             )
         return last
 
-    def _call(self, step: Step, call: _Call, after: list[str], given: Values) -> list[str]:
+    def _call(self, step: WorkflowStep, call: _Call, after: list[str], given: Values) -> list[str]:
         scope, name = call.scope, step.template
         if reference := step.template_ref:
             scope, name = reference.scope, self.parameters.fill(reference.template, call.inputs)
@@ -128,7 +130,7 @@ class Outline:
             after = self._union(ends) if steps else after
         return after
 
-    def _dag(self, dag: Dag, call: _Call, after: list[str]) -> list[str]:
+    def _dag(self, dag: DagTemplate, call: _Call, after: list[str]) -> list[str]:
         steps = {step.name: (position, step) for position, step in enumerate(dag.tasks or ())}
         needs = {
             name: [*(step.dependencies or ()), *_DEPENDENCY.findall(step.depends)]
@@ -153,7 +155,7 @@ class Outline:
             ends[name] = self._step(step, _at(call, f"dag/tasks/{position}"), before)
         return self._union([ends[name] for name in targets]) if targets else after
 
-    def _leaf(self, template: Template, step: Step, call: _Call, after: list[str]) -> list[str]:
+    def _leaf(self, template: TemplateSpec, step: WorkflowStep, call: _Call, after: list[str]) -> list[str]:
         pod = self.pods.of(template, call.inputs)
         requested = None if pod.requested == NO_REQUEST else pod.requested
         task = Task(call.path or self.root, after, call.instances, template.name or None, requested)
@@ -204,10 +206,10 @@ def _effective(own: Spec, manifest: Manifest, library: Library) -> Spec:
 
 def _templates(
     spec: Spec, manifest: Manifest, library: Library
-) -> dict[tuple[str, str], tuple[Template, str | None]]:
+) -> dict[tuple[str, str], tuple[TemplateSpec, str | None]]:
     """By scope and name, each with its place in the manifest that a patch is for."""
 
-    def elsewhere() -> Iterator[tuple[str, Template]]:
+    def elsewhere() -> Iterator[tuple[str, TemplateSpec]]:
         yield from ((scope, each) for scope, other in library.items() for each in other.templates or ())
         stored = manifest.status.stored_templates if manifest.status else None
         yield from ((key.rpartition("/")[0], each) for key, each in (stored or {}).items())

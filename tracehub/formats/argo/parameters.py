@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 
-from tracehub.formats.argo.manifest import Arguments, Scalar, Step
+from tracehub.formats.argo.manifest import Arguments, Scalar, WorkflowStep
 from tracehub.formats.limits import MAX_SUBSTITUTED_BYTES
 from tracehub.workflow.errors import InvalidWorkflow
 from tracehub.workflow.units import format_bytes
@@ -48,7 +48,7 @@ class Parameters:
         self._spend(len(text) + 1)
         return _TAG.sub(value_of, text)
 
-    def repeats(self, step: Step, local: Values) -> int | None:
+    def repeats(self, step: WorkflowStep, local: Values) -> int | None:
         """How often a step runs. `None` where only the run will tell."""
         if step.with_items:
             return len(step.with_items)

@@ -4,7 +4,14 @@ import re
 from typing import NamedTuple
 
 from tracehub.formats import documents, yaml_documents
-from tracehub.formats.argo.manifest import Container, PodSpec, Resources, RetryStrategy, Spec, Template
+from tracehub.formats.argo.manifest import (
+    Container,
+    PodSpec,
+    ResourceRequirements,
+    RetryStrategy,
+    Spec,
+    TemplateSpec,
+)
 from tracehub.formats.argo.parameters import UNKNOWN, Parameters, Values
 from tracehub.formats.kubernetes import quantity
 from tracehub.workflow import templates
@@ -32,17 +39,17 @@ class Pod(NamedTuple):
 class Pods:
     def __init__(self, spec: Spec, parameters: Parameters) -> None:
         self._spec, self._parameters = spec, parameters
-        self._defaults = spec.template_defaults or Template()
+        self._defaults = spec.template_defaults or TemplateSpec()
         self._known: dict[tuple, Pod] = {}
         self._takes_inputs: dict[int, bool] = {}
 
-    def of(self, template: Template, inputs: Values, retries: int = 0) -> Pod:
+    def of(self, template: TemplateSpec, inputs: Values, retries: int = 0) -> Pod:
         key = id(template), retries, *(inputs.items() if self.takes_inputs(template) else ())
         if key not in self._known:
             self._known[key] = self._pod(template, inputs, retries)
         return self._known[key]
 
-    def takes_inputs(self, template: Template) -> bool:
+    def takes_inputs(self, template: TemplateSpec) -> bool:
         if id(template) not in self._takes_inputs:
             texts = (
                 self._own_patch(template),
@@ -54,7 +61,7 @@ class Pods:
         return self._takes_inputs[id(template)]
 
     def for_patching(
-        self, template: Template, inputs: Values, name: str, path: str | None
+        self, template: TemplateSpec, inputs: Values, name: str, path: str | None
     ) -> templates.Template:
         spec, patch, deadline = self._spec, self._own_patch(template), self._deadline(template)
         pod = self.of(template, inputs, retries=_MANY_ATTEMPTS)
@@ -79,13 +86,13 @@ class Pods:
             patched=is_ours,
         )
 
-    def _own_patch(self, template: Template) -> str:
+    def _own_patch(self, template: TemplateSpec) -> str:
         return template.pod_spec_patch or self._defaults.pod_spec_patch
 
-    def _deadline(self, template: Template) -> str:
+    def _deadline(self, template: TemplateSpec) -> str:
         return str(template.active_deadline_seconds or self._defaults.active_deadline_seconds or "")
 
-    def _pod(self, template: Template, inputs: Values, retries: int) -> Pod:
+    def _pod(self, template: TemplateSpec, inputs: Values, retries: int) -> Pod:
         def fill(text: object) -> str:
             return self._parameters.fill(str(text), inputs, retries)
 
@@ -124,7 +131,7 @@ class Pods:
             is_known and not any(None in each.values() for each in containers.values()),
         )
 
-    def _containers(self, template: Template) -> dict[str, _Amounts]:
+    def _containers(self, template: TemplateSpec) -> dict[str, _Amounts]:
         if template.container_set:
             return {each.name: _amounts(each.resources) for each in template.container_set.containers or ()}
         if not (own := template.container or template.script):
@@ -141,7 +148,7 @@ def _pod_spec(text: str) -> PodSpec | None:
         return None
 
 
-def _amounts(resources: Resources | None) -> _Amounts:
+def _amounts(resources: ResourceRequirements | None) -> _Amounts:
     return {
         (kind, "gpu" if name.endswith("/gpu") else name): _quantity(str(value))
         for kind in ("requests", "limits")

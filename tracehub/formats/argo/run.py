@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tracehub.formats.argo import metrics
 from tracehub.formats.argo.manifest import Manifest, Status, nodes_of
 from tracehub.formats.argo.nodes import Nodes, moment
-from tracehub.formats.argo.outline import Library, Outline, joined, scope_of
+from tracehub.formats.argo.outline import Library, TemplateGraph, joined, scope_of
 from tracehub.formats.attempts import build_task, earliest, elapsed
 from tracehub.formats.files import File
 from tracehub.workflow import types
@@ -49,7 +49,7 @@ def read_manifest(
     found = nodes_of(status, file)
     if not found and _lacks_its_nodes(manifest, status):
         raise InvalidWorkflow(_NO_NODES, field="status.nodes")
-    outline = Outline(manifest, library)
+    outline = TemplateGraph(manifest, library)
     plan = Workflow(
         engine="argo",
         status="planned",

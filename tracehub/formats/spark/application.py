@@ -7,7 +7,7 @@ from unicodedata import normalize
 from tracehub.formats.attempts import elapsed
 from tracehub.formats.errors import UnreadableFile
 from tracehub.formats.spark import events
-from tracehub.formats.spark.executors import Allocation, number
+from tracehub.formats.spark.executors import ExecutorAllocation, number
 from tracehub.formats.spark.stages import Stage, link
 from tracehub.workflow.executors import Executors
 from tracehub.workflow.limits import MAX_ATTEMPTS, MAX_START_TIME, MAX_TASKS
@@ -25,7 +25,7 @@ class Application:
         self.started: events.ApplicationStart | None = None
         self.ended: events.ApplicationEnd | None = None
         self.has_later_parts = False
-        self._allocation = Allocation()
+        self._allocation = ExecutorAllocation()
         self._last_job_end: float | None = None
         self._stages: dict[int, Stage] = {}
         self._active_jobs: dict[int, list[int]] = {}

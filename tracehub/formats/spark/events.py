@@ -73,7 +73,7 @@ class ShuffleReadMetrics(_Part):
     local_bytes_read: float = 0
 
 
-class TaskMetrics(_Part):
+class LoggedTaskMetrics(_Part):
     executor_run_time: float | None = None  # milliseconds
     executor_cpu_time: float | None = None  # nanoseconds
     jvm_gc_time: float | None = None  # milliseconds
@@ -195,7 +195,7 @@ class TaskEnd(_Event):
     task_info: TaskInfo
     stage_attempt_id: int = 0
     task_type: str = ""
-    task_metrics: TaskMetrics | None = None
+    task_metrics: LoggedTaskMetrics | None = None
     task_executor_metrics: ExecutorMetrics | None = None
 
 

@@ -30,7 +30,7 @@ _ADAPTIVE_SINCE = 3, 2
 
 
 @dataclass
-class Allocation:
+class ExecutorAllocation:
     """Times are Unix milliseconds."""
 
     settings: Properties | None = None

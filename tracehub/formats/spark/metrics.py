@@ -21,7 +21,7 @@ class StageMetrics:
     _shuffled: float = 0
     _reads: array = field(default_factory=lambda: array("d"))
 
-    def add_attempt(self, metrics: events.TaskMetrics, input_bytes: float | None) -> None:
+    def add_attempt(self, metrics: events.LoggedTaskMetrics, input_bytes: float | None) -> None:
         """`input_bytes` is `None` unless it succeeded."""
         self._is_logged = True
         self._gc_ms += metrics.jvm_gc_time or 0

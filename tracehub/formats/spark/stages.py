@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from tracehub.formats.attempts import Attempt, elapsed
 from tracehub.formats.following.tally import Tally
-from tracehub.formats.spark.events import EndReason, TaskEnd, TaskMetrics, keyword
+from tracehub.formats.spark.events import EndReason, LoggedTaskMetrics, TaskEnd, keyword
 from tracehub.formats.spark.metrics import StageMetrics
 from tracehub.workflow.types import Column, Measured, Outcome, Progress, Requested, Task
 
@@ -49,7 +49,7 @@ class Stage:
         return f"stage {self.id}"
 
     def add_attempt(self, event: TaskEnd, origin_ms: float | None) -> None:
-        info, metrics = event.task_info, event.task_metrics or TaskMetrics()
+        info, metrics = event.task_info, event.task_metrics or LoggedTaskMetrics()
         index = info.index
         # A stage's retry numbers its tasks anew. Since Spark 3.3 the partition says which they are.
         if info.partition_id >= 0 and event.stage_attempt_id:
