@@ -53,7 +53,7 @@ class Bench:
         return {"name": f"Refresh, {name}", "seconds": timed.seconds, "peak_mb": timed.peak_mb}
 
     def estimate_all(self, name: str, path: Path, plans: int) -> dict:
-        seconds = self.tracehub("estimate", path, "--json").seconds
+        seconds = self.tracehub("estimate", path, "--json", "--plan-only").seconds
         return {"name": f"`tracehub estimate`, {plans:,} {name}", "plans_per_s": plans / seconds}
 
     def database(self) -> psycopg.Connection:

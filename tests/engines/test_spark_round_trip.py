@@ -17,6 +17,7 @@ def test_real_executors_obey_the_written_config_and_hold_less(tracehub, proxy, t
     logs = run_spark(tmp_path, OVERSIZED, master=MASTER)
     (written := tmp_path / "written.conf").write_text(tracehub("estimate", logs, "--as", "spark").stdout)
     settings = properties(written.read_text())
+    assert "spark.executor.memory" in settings, written.read_text()
 
     before = read_folder(logs).workflow.executors
     after = read_folder(run_spark(tmp_path, OVERSIZED, written, master=MASTER)).workflow

@@ -126,6 +126,10 @@ def test_want_of_memory_raises_what_ran_out():
     assert (written[OVERHEAD], MEMORY in written) == ("3328m", False)
 
 
+def test_garbage_collection_in_a_nearly_empty_heap_stops_no_cut():
+    assert config(trace(etl(64, gc=0.3)))[MEMORY] == config(trace(etl(64)))[MEMORY] != "16g"
+
+
 def test_partitions_rise_for_a_large_or_spilling_shuffle_and_fall_for_a_tiny_one():
     def partitions(adaptive="true", **step):
         written = config(

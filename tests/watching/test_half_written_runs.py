@@ -148,3 +148,14 @@ def test_a_newcomer_with_a_dag_file_is_timed_by_a_strangers_run(owner, outsider,
     estimate = outsider.estimate(follower.summary())
     assert estimate["remaining_s"]["p50"] == pytest.approx(left, rel=0.4)
     assert not estimate["progress"]["earlier_run"]
+
+
+def test_a_converted_trace_that_is_edited_into_a_running_plan_keeps_its_finished_tasks(outsider):
+    whole = read_files({"trace.txt": until(rows_of(1), 1)[0]}).workflow
+    first, *rest = whole.tasks
+    waiting = [replace(task, measured=None, runtime_s=None, start_offset_s=None) for task in rest]
+    assert whole.status_inferred
+
+    estimate = outsider.estimate(replace(whole, status="running", tasks=[first, *waiting]))
+
+    assert [task["id"] for task in estimate["tasks"] if task["finished"]] == [first.id]

@@ -43,7 +43,11 @@ def lists_only_ended(workflow: Workflow) -> bool:
 def counts_instances(workflow: Workflow) -> bool:
     """Whether it says how far each task has come. Otherwise a task with an outcome is finished."""
     has_counts = workflow.status == "running" and any(task.progress for task in workflow.tasks)
-    return has_counts or lists_only_ended(workflow)
+    # No trace knows the requests or the count of a task that has not begun, so somebody has written this plan.
+    plans_ahead = any(
+        not task.has_outcome and (task.requested or task.instances > 1) for task in workflow.tasks
+    )
+    return has_counts or (lists_only_ended(workflow) and not plans_ahead)
 
 
 def later_record(stored: Workflow, sent: Workflow) -> Workflow:

@@ -97,7 +97,9 @@ def _stored(workspace: Workspace, run: Workflow) -> Iterator[EarlierRun]:
     common = Counter[int]()
     if names := hashed_names(workspace.pk, run):
         common.update(each for sets in name_sets_with(names).values() for each, _ in sets)
-        traces = traces.filter(name_set__in=[each for each, _ in common.most_common(_MOST_COMPARED)])
+        # As a subquery, or SQLite would walk all of the workspace's traces.
+        alike = Trace.objects.filter(name_set__in=[each for each, _ in common.most_common(_MOST_COMPARED)])
+        traces = traces.filter(pk__in=alike.values("pk"))
     else:
         traces = traces.filter(name_set=None, task_count__gte=len(run.tasks))
     rows = traces.order_by("-recency").values_list(

@@ -19,7 +19,7 @@ _LARGEST_SPLIT = 128 * MIB
 _WORTH_A_CUT = 0.9
 _IN_MEMORY = 10  # the size of shuffled rows, as a multiple of that on the wire
 _UNSAMPLED = 2  # an instance's own peak leaves out some of its operators
-_ROOMY_HEAP, _SECONDS_TO_JUDGE_GC = 0.7, 60
+_SECONDS_TO_JUDGE_GC = 60
 _SLIGHT_SPILL = 0.05  # of what the task read
 _NOT_SAMPLED = (
     "no run sampled the executors' memory. Record one with spark.eventLog.logStageExecutorMetrics=true, "
@@ -126,9 +126,7 @@ def _raises(run: ExecutorRun, layout: Layout) -> Iterator[tuple[float, str]]:
                 min(max(need, more), 2 * more / _MARGIN),
                 f"{task.id} spilled {format_bytes(spilled)} in a heap of {heap}",
             )
-    has_room = run.is_sampled and run.heap_peak < _ROOMY_HEAP * had
-    is_long = pressure.attempt_seconds(run.tasks) >= _SECONDS_TO_JUDGE_GC
-    if run.gc_share >= pressure.GC_BOUND and is_long and not has_room:
+    if run.is_gc_bound and pressure.attempt_seconds(run.tasks) >= _SECONDS_TO_JUDGE_GC:
         yield more, f"{run.gc_share:.0%} of the tasks' time went to garbage collection in a heap of {heap}"
 
 

@@ -18,6 +18,7 @@ from tracehub.workflow.types import Task, Workflow
 
 _LIKE_SIZE = 4.5
 _FAR_SMALLER = 2  # than a run that is nearer to the plan's size
+_ROOMY_HEAP = 0.7
 _NEWEST, _LARGEST = 10, 3
 
 
@@ -47,11 +48,17 @@ class ExecutorRun:
         return pressure.is_sampled(self.workflow)
 
     @cached_property
+    def is_gc_bound(self) -> bool:
+        """Collections in a heap that never came near full are a start-up's, or a busy machine's."""
+        has_room = self.is_sampled and self.heap_peak < _ROOMY_HEAP * (self.executors.memory or 0)
+        return self.gc_share >= pressure.GC_BOUND and not has_room
+
+    @cached_property
     def is_pressed(self) -> bool:
         """Whether it showed any want of memory, so that its peaks are only lower bounds."""
         return (
             bool(self.executors.killed)
-            or self.gc_share >= pressure.GC_BOUND
+            or self.is_gc_bound
             or any(pressure.spilled_bytes(task) or pressure.memory_kills(task) for task in self.tasks)
         )
 
