@@ -3,7 +3,14 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from msgspec.structs import replace
 
 from tests.formats import inputs
-from tests.formats.engine_files import nextflow_dot, read_files, snakemake_job, snakemake_log
+from tests.formats.engine_files import (
+    nextflow_dot,
+    nextflow_row,
+    nextflow_trace,
+    read_files,
+    snakemake_job,
+    snakemake_log,
+)
 from tests.visiting import signed_in, text
 from tests.watching.runs import SECONDS, rows_of, until
 from tracehub.formats.following.finding import find_run
@@ -159,3 +166,13 @@ def test_a_converted_trace_that_is_edited_into_a_running_plan_keeps_its_finished
     estimate = outsider.estimate(replace(whole, status="running", tasks=[first, *waiting]))
 
     assert [task["id"] for task in estimate["tasks"] if task["finished"]] == [first.id]
+
+
+def test_rows_that_are_all_under_way_make_no_edited_plan(outsider):
+    begun = {"status": "RUNNING", "exit": "-", "duration": "-", "realtime": "-", "%cpu": "-", "peak_rss": "-"}
+    rows = [nextflow_row(1, "TRIM (a)"), *(nextflow_row(n, f"ALIGN ({n})", **begun) for n in (2, 3))]
+
+    estimate = outsider.estimate(read_files({"trace.txt": nextflow_trace(rows)}).workflow)
+
+    assert [task["finished"] for task in estimate["tasks"]] == [False, False]
+    assert {state["id"]: state["state"] for state in estimate["progress"]["states"]}["ALIGN"] == "under_way"

@@ -10,7 +10,7 @@ from tracehub.formats.nextflow import ending
 from tracehub.formats.nextflow.executions import Execution, without_repeats
 from tracehub.formats.nextflow.graph import ProcessGraph
 from tracehub.formats.nextflow.size import run_size
-from tracehub.workflow.types import Pipeline, Status, Task, Workflow
+from tracehub.workflow.types import Pipeline, Progress, Status, Task, Workflow
 
 ENGINE = "nextflow"
 
@@ -98,6 +98,9 @@ def build_trace(run: Run, *, shutdown_expected: bool) -> Workflow:
         tasks.append(task)
     resumed = len(fresh) < len(in_order)
     status = _status(run, in_order, shutdown_expected)
+    for task in tasks if status == "running" else ():
+        if not task.has_outcome:  # its rows are all under way
+            task.progress = Progress(running=task.instances)
     lacks_tasks = status == "running" or _may_lack_tasks(run, in_order)
     is_whole = not lacks_tasks or (
         not (run.rows_lost or run.has_longer_sibling) and ending.ends_by_gathering(in_order)
