@@ -29,7 +29,7 @@ from tracehub.estimates.methods.toy_inputs import NEAR
 from tracehub.workflow.types import NO_REQUEST, Task
 
 # A plan is of a like size up to this factor beyond the largest run, or the second where runs show the slope.
-_LIKE_SIZE, _LIKE_SIZE_ON_A_KNOWN_SLOPE = 4.5, 16
+LIKE_SIZE, _LIKE_SIZE_ON_A_KNOWN_SLOPE = 4.5, 16
 # From the median to p10 and p90 of the next run, until runs show it.
 _TIME_PRIOR, _MEMORY_PRIOR, _CORES_PRIOR = 0.33, 0.15, 0.15
 _BUSY_SHARE, _SATURATED = 0.95, 0.8
@@ -306,7 +306,7 @@ class Forecaster:
         may_shrink = self.own and not is_test
         tail = past.tail(expected, upper, may_skip=not series.open_kills, may_shrink=may_shrink)
         beyond = amount_of(planned.max() - sizes[-1])
-        like = _LIKE_SIZE_ON_A_KNOWN_SLOPE if fit.scaling.shows_size else _LIKE_SIZE
+        like = _LIKE_SIZE_ON_A_KNOWN_SLOPE if fit.scaling.shows_size else LIKE_SIZE
         obstacle: Obstacle | None = (
             "test" if not self._real[runs[0]] else "larger" if beyond > like and not is_reference else None
         )
@@ -321,10 +321,10 @@ class Forecaster:
         asked, before = plan.workflow.tasks[index].requested or NO_REQUEST, self.history.requested
         pairs = (asked.memory, before.memory), (asked.runtime_s, before.runtime_s)
         grown = max([ratio(now, then) for now, then in pairs if now and then], default=1)
-        obstacle = tail.obstacle or ("asks more" if grown > _LIKE_SIZE else None)
+        obstacle = tail.obstacle or ("asks more" if grown > LIKE_SIZE else None)
         # A size that a reader worked out is no sign that the plan differs from runs which were stored without one.
         is_stated = plan.size.input_bytes and not (self.own and "input_bytes" in plan.workflow.derived_keys)
-        if self._covariates.is_far_below(plan.workflow.metadata, _LIKE_SIZE):
+        if self._covariates.is_far_below(plan.workflow.metadata, LIKE_SIZE):
             obstacle = obstacle or "larger"
         if is_stated and not self._is_sized and not (measure and measure[0] == "instance"):
             obstacle = obstacle or "unsized"
@@ -334,7 +334,7 @@ class Forecaster:
         if self.own and measure and measure[1] == "reference":
             samples = [run.graph.size.sample_bytes or 0 for run, _ in self.history.runs]
             obstacle = obstacle or (
-                "larger" if (plan.size.sample_bytes or 0) > _LIKE_SIZE * max(samples) else None
+                "larger" if (plan.size.sample_bytes or 0) > LIKE_SIZE * max(samples) else None
             )
         return tail._replace(growth=max(tail.growth, grown) if grown > 1 else tail.growth, obstacle=obstacle)
 

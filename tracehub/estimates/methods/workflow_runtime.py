@@ -120,8 +120,8 @@ class RuntimeEvidence:
         said = []
         for runs, calibration, metadata in self._calibrations(plan, tests):
             # Where no task was timed, a schedule is empty.
-            logs, longest = calibration.forecast_again(metadata), max(run.runtime_s or 0 for run in runs)
-            said.append(logs if any(run.measured for run in runs) else _as_it_ran(longest))
+            is_timed, longest = any(run.measured for run in runs), max(run.runtime_s or 0 for run in runs)
+            said.append(calibration.forecast_again(metadata) if is_timed else _as_it_ran(longest))
         return self._of_all(plan, tests, said)
 
     def _calibrations(

@@ -8,6 +8,7 @@ from math import ceil
 
 from tracehub.estimates.methods.counterparts import is_distinctive
 from tracehub.estimates.methods.distribution import Obstacle
+from tracehub.estimates.methods.forecasts import LIKE_SIZE
 from tracehub.estimates.methods.inputs import PastRun, Query
 from tracehub.estimates.methods.observations import RECENT_S, newest
 from tracehub.estimates.methods.tasks import TaskForecast
@@ -16,7 +17,6 @@ from tracehub.workflow.executors import Executors
 from tracehub.workflow.metadata_values import amount
 from tracehub.workflow.types import Task, Workflow
 
-_LIKE_SIZE = 4.5
 _FAR_SMALLER = 2  # than a run that is nearer to the plan's size
 _ROOMY_HEAP = 0.7
 _NEWEST, _LARGEST = 10, 3
@@ -112,7 +112,7 @@ def _obstacles(
         yield "test"
     if not whole:
         yield "unfinished"
-    if min(run.most_growth for run in whole) > _LIKE_SIZE:
+    if min(run.most_growth for run in whole) > LIKE_SIZE:
         yield "larger"
     for key in ("input_bytes", "samples"):
         if amount(plan.metadata, key) and not any(amount(run.workflow.metadata, key) for run in whole):
